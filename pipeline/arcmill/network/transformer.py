@@ -1,5 +1,6 @@
 """A Hugging Face encoder as a source of word vectors: each word gets its first subword's state."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from arcmill.network.word_types import subword_ids
 TRANSFORMER_FOLDER = "transformer"
 # Later subwords of a very long word say little, and would only crowd out its neighbours.
 _MAX_SUBWORDS = 12
+_LAYER = re.compile(r"\blayers?\.(\d+)\.")
 
 
 def windows(lengths: Offsets, room: int) -> tuple[Offsets, Offsets, Offsets]:
@@ -62,6 +64,13 @@ class Transformer(nn.Module):
         positions = getattr(settings, "max_position_embeddings", config.window + 2) - 2
         window = min(config.window, tokenizer.model_max_length, positions)
         self._room = window - len(self._opening) - len(self._closing)
+
+    def freeze(self, layers: int) -> None:
+        """Keep the embeddings and the lowest `layers` out of training."""
+        for name, parameter in self.model.named_parameters():
+            layer = _LAYER.search(name)
+            if int(layer[1]) < layers if layer else name.startswith("embeddings."):
+                parameter.requires_grad_(False)
 
     def forward(self, forms: list[str], types: Offsets, lengths: Offsets) -> Tensor:
         """[words, size], for words of these `types` in sentences of these `lengths`."""

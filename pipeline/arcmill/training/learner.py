@@ -29,6 +29,8 @@ class Learner:
         self.network, self._recipe, self._weights, self._steps = network, recipe, weights, steps
         if network.transformer and not recipe.tune_transformer_embeddings:
             network.transformer.model.get_input_embeddings().requires_grad_(False)
+        if network.transformer and recipe.frozen_transformer_layers:
+            network.transformer.freeze(recipe.frozen_transformer_layers)
         self.trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._optimizer = self._new_optimizer()
         self._average = [p.detach().clone() for p in self.trained.values() if recipe.averaging]
@@ -76,6 +78,8 @@ class Learner:
 
     def _loss(self, examples: Examples, batch: Offsets) -> tuple[Tensor, int]:
         network = self.network.train()
+        if network.transformer:
+            network.transformer.train(self._recipe.transformer_dropout)
         sentences, rows = examples.sentences.take(batch), examples.sentences.word_rows(batch)
         types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
         states = network.encode(types, vectors, np.arange(len(rows)), sentences.lengths)

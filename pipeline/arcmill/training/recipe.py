@@ -72,6 +72,10 @@ class LoopRecipe(Settings):
     learning_rate: float = Field(0.004, gt=0)
     transformer_learning_rate: float = Field(5e-5, ge=0)
     tune_transformer_embeddings: bool = True
+    # So many of the transformer's lowest layers stay as they are, and need no backward pass.
+    frozen_transformer_layers: int = Field(0, ge=0)
+    # Whether the transformer's own dropout is on. On a CPU it is a large share of a step.
+    transformer_dropout: bool = True
     # `linear` warms up, then falls to 0. `inverse` divides by 1 + decay * epoch.
     schedule: Literal["linear", "inverse"] = "linear"
     warmup: float = Field(0.05, ge=0, lt=1)
