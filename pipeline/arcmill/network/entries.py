@@ -10,7 +10,8 @@ import numpy as np
 
 from arcmill.arrays import Offsets
 from arcmill.network.spelling import spelling_features
-from arcmill.network.word_types import FormIds, WordTypes, subword_ids
+from arcmill.network.subwords import Subwords
+from arcmill.network.word_types import FormIds, WordTypes
 
 UNKNOWN = 0
 SUBWORDS_FILE = "subwords.json"
@@ -64,9 +65,8 @@ class SubwordLookup(Lookup):
     def __init__(self, folder: Path) -> None:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(str(folder / SUBWORDS_FILE))
-        self.rows = tokenizer.get_vocab_size()
-        self._ids = subword_ids(tokenizer)
+        subwords = Subwords(Tokenizer.from_file(str(folder / SUBWORDS_FILE)))
+        self.rows, self._ids = subwords.count, FormIds(subwords)
 
     def __call__(self, types: WordTypes) -> Bags:
         return self._ids(types.forms)

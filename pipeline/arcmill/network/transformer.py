@@ -11,7 +11,8 @@ from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.errors import require_extra
 from arcmill.network.config import TransformerConfig
 from arcmill.network.devices import to_device
-from arcmill.network.word_types import subword_ids
+from arcmill.network.subwords import Subwords
+from arcmill.network.word_types import FormIds
 
 TRANSFORMER_FOLDER = "transformer"
 # Later subwords of a very long word say little, and would only crowd out its neighbours.
@@ -59,7 +60,7 @@ class Transformer(nn.Module):
         self._opening = probe["input_ids"][: is_text[0]]
         self._closing = probe["input_ids"][is_text[-1] + 1 :]
         self._padding = tokenizer.pad_token_id or 0
-        self._ids = subword_ids(tokenizer.backend_tokenizer, [tokenizer.unk_token_id or 0])
+        self._ids = FormIds(Subwords(tokenizer.backend_tokenizer, [tokenizer.unk_token_id or 0]))
         # RoBERTa and its kin spend two of their positions on padding.
         positions = getattr(settings, "max_position_embeddings", config.window + 2) - 2
         window = min(config.window, tokenizer.model_max_length, positions)

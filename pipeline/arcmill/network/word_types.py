@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -43,15 +42,3 @@ class FormIds:
         runs = list(map(self._ids_of, forms))
         offsets = offsets_of(np.fromiter(map(len, runs), np.int64, len(runs)))
         return np.fromiter(chain.from_iterable(runs), np.int64, offsets[-1]), offsets
-
-
-def subword_ids(tokenizer: Any, fallback: Sequence[int] = ()) -> FormIds:
-    """Forms to the ids of a `tokenizers.Tokenizer`; `fallback` for a form that gets none."""
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    # A word that spells a special token, such as "[SEP]", is text like any other.
-    tokenizer.encode_special_tokens = True
-    # Byte-level tokenizers mark the start of a word by the space before it.
-    return FormIds(
-        lambda form: tokenizer.encode(f" {form}", add_special_tokens=False).ids or fallback
-    )

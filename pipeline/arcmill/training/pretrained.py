@@ -12,6 +12,7 @@ from arcmill.arrays import Scores
 from arcmill.errors import ArcmillError, UsageError, require_extra
 from arcmill.network.config import SubwordsConfig, TransformerConfig, WordsConfig
 from arcmill.network.entries import SUBWORDS_FILE
+from arcmill.network.subwords import Subwords
 from arcmill.network.transformer import TRANSFORMER_FOLDER
 
 # The deviation of a subword vector: about that of the learned vectors beside it.
@@ -36,7 +37,7 @@ def fetch_subwords(config: SubwordsConfig, folder: Path) -> Tensor:
     """Put the tokenizer in the model's `folder`, and give [subwords, size] principal components."""
     tokenizer, model = _pretrained(config.source, "network.subwords.source")
     tokenizer.backend_tokenizer.save(str(folder / SUBWORDS_FILE), pretty=False)
-    count = tokenizer.backend_tokenizer.get_vocab_size()
+    count = Subwords(tokenizer.backend_tokenizer).count
     vectors = model.get_input_embeddings().weight.detach().float()[:count]
     if config.size > vectors.shape[1]:
         raise UsageError(f"network.subwords.size: {config.source} has {vectors.shape[1]}")
