@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arcmill.parser import Parser
+from arcmill.evaluation.measures import Given, evaluate
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.folder import CONFIG_FILE, Decoding
 from arcmill.store.options import ParserOptions
 from arcmill.training.data import with_trees
-from arcmill.training.evaluation import Given, evaluate
 from arcmill.training.recipe import load_recipe
 from arcmill.training.recipe_files import recipe_values
 from arcmill.training.run import train_model
@@ -125,7 +125,7 @@ def run(experiment: Experiment, data: Path, work: Path, split: str) -> dict[str,
         gold = with_trees(gold, f"{prefix}-{split}.ptb.gz")
     decodings: tuple[Decoding, ...] = ("greedy", "exact")
     for decoding in decodings:
-        parser = Parser(ParserOptions(model=str(model)), decoding=decoding)
+        parser = LoadedModel(ParserOptions(model=str(model)), decoding=decoding)
         scores = evaluate(parser, gold, experiment.given).scores
         figures[f"las_{decoding}"] = round(scores["las"].f1, 2)
     if recipe.constituency:

@@ -22,9 +22,9 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from arcmill.corpus.folder import TABLES, open_corpus
-from arcmill.corpus.storage import Storage
-from arcmill.corpus.verify import verify
+from arcmill.corpus.ledger.verify import verify
+from arcmill.corpus.tables.folder import TABLES, open_folder
+from arcmill.storage.folders import Storage
 from benchmarks.object_store import BUCKET, s3_server
 
 SAMPLE = Path(__file__).parent.parent / "examples" / "harbour.jsonl"
@@ -89,7 +89,7 @@ class Trial:
                 times -= 1
                 check_whole_and_single(read_rows(out))
             self._run(out)
-            assert not verify(open_corpus(out))[1], f"{out} is not sound"
+            assert not verify(open_folder(out))[1], f"{out} is not sound"
             assert _rounded(read_rows(out)) == _rounded(self._reference), f"{out} has other rows"
         return rounds
 

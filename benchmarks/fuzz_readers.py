@@ -16,13 +16,13 @@ from random import Random
 from types import FrameType
 from typing import Any, get_args
 
+from arcmill.corpus.inputs.readers import reader_class
+from arcmill.corpus.inputs.readers.base import Reader, Span
+from arcmill.corpus.inputs.readers.lines import LineReader
+from arcmill.corpus.inputs.readers.streams import Stream
+from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
+from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.options import MIB, FormatName, ReadOptions
-from arcmill.corpus.readers import reader_class
-from arcmill.corpus.readers.base import Reader, Span
-from arcmill.corpus.readers.lines import LineReader
-from arcmill.corpus.readers.streams import Stream
-from arcmill.corpus.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.sources import Source
 from benchmarks import fuzz_inputs as inputs
 
 TARGETS = (*get_args(FormatName), "compressed")

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from arcmill.parser import Parser
+from arcmill.evaluation.measures import hardware
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
-from arcmill.training.evaluation import hardware
 from arcmill.trees.files import read_text, split_lines
 from benchmarks import processes
 
@@ -23,7 +23,7 @@ _BATCH_SENTENCES, _COMPARED_SENTENCES = 4000, 500
 
 
 def measure(model: str, dump: str, workers: int, device: str) -> dict[str, Any]:
-    on_device, on_cpu = (Parser(ParserOptions(model=model, device=d)) for d in (device, "cpu"))
+    on_device, on_cpu = (LoadedModel(ParserOptions(model=model, device=d)) for d in (device, "cpu"))
     texts = [json.loads(line)["text"] for line in split_lines(read_text(dump)) if line.strip()]
     sentences = on_device.segment(pa.array(texts, pa.large_string()))
     order = np.arange(len(sentences))

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
+from arcmill.corpus.inputs.sources import list_sources
 from arcmill.corpus.options import MIB, ReadOptions
-from arcmill.corpus.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.sources import list_sources
 
 
 class Bomb(NamedTuple):

@@ -19,10 +19,10 @@ from typing import Any
 import pyarrow as pa
 
 import arcmill
-from arcmill.parser import Parser
+from arcmill.evaluation.measures import evaluate, hardware, measure_throughput
+from arcmill.evaluation.pareto import Measured, plot_front
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
-from arcmill.training.evaluation import evaluate, hardware, measure_throughput
-from arcmill.training.pareto import Measured, plot_front
 from arcmill.trees.scoring import score
 from arcmill.trees.treebank import parse_treebank, read_treebank
 from benchmarks import processes
@@ -115,7 +115,7 @@ def main() -> None:
     if given.udpipe:
         results["UDPipe 1"] = time_udpipe(given.udpipe, chunks, given.gold)
     if given.gold:
-        chosen = Parser(ParserOptions(model=given.model, segmenter=given.segmenter))
+        chosen = LoadedModel(ParserOptions(model=given.model, segmenter=given.segmenter))
         own["las"] = round(evaluate(chosen, read_treebank(given.gold)).scores["las"].f1, 2)
     for model in given.also:
         results[f"Arcmill {Path(model).name}"] = time_other(model, chunks, given.gold)
@@ -130,7 +130,7 @@ def main() -> None:
 
 def time_other(model: str, chunks: pa.Table, gold: str | None) -> dict[str, Any]:
     """Another model of Arcmill's, timed as the peers are."""
-    parser = Parser(ParserOptions(model=model, device="cpu"))
+    parser = LoadedModel(ParserOptions(model=model, device="cpu"))
     words = 8_000 if parser.config.network.transformer else 200_000
     rate = measure_throughput(parser, spread(chunks, words)[0]).words_per_second
     las = {"las": round(evaluate(parser, read_treebank(gold)).scores["las"].f1, 2)} if gold else {}

@@ -25,7 +25,7 @@ from arcmill.network.inference import Inference
 from arcmill.store.folder import WEIGHTS_FILE
 from arcmill.store.locate import locate_model
 from arcmill.text import udpipe
-from arcmill.text.labeler import Labeler
+from arcmill.text.learned.labeler import Labeler
 from benchmarks.inline_pool import InlinePool
 
 # Done once for each distinct word, so left out of the count.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from arcmill.errors import ArcmillError, UsageError
 
 if TYPE_CHECKING:
-    from arcmill.analytics.search import Match
+    from arcmill.analytics.search.matches import Match
     from arcmill.analytics.sentence import Sentence, Word
     from arcmill.api.corpus import Corpus, open_corpus
     from arcmill.api.document import Document
     from arcmill.api.parser import Parser, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ArcmillError",
     "Corpus",
@@ -30,7 +30,7 @@ __all__ = [
 _HOMES = {
     "Corpus": "api.corpus",
     "Document": "api.document",
-    "Match": "analytics.search",
+    "Match": "analytics.search.matches",
     "Parser": "api.parser",
     "Sentence": "analytics.sentence",
     "Word": "analytics.sentence",

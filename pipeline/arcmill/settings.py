@@ -15,10 +15,15 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any], origin: str) -> Self:
+    def stored(cls, values: Any) -> Self:
+        """From a file that Arcmill wrote. Keys that a later release added are left out."""
+        return cls.model_validate(values, extra="ignore")
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any], origin: str, *, stored: bool = False) -> Self:
         """Validate `values`, or raise one line that names `origin` and each key at fault."""
         try:
-            return cls.model_validate(values)
+            return cls.stored(values) if stored else cls.model_validate(values)
         except ValidationError as error:
             faults = "; ".join(_describe(fault) for fault in error.errors())
             raise UsageError(f"{origin}: {faults}") from None

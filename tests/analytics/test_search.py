@@ -5,7 +5,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from arcmill import UsageError, open_corpus
-from arcmill.analytics import reading, search
+from arcmill.analytics.database import reading
+from arcmill.analytics.search import matches as search
 from tests.analytics.support import arcmill, imported, rows, tree
 from tests.support import run_arcmill
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import arcmill
-from arcmill.corpus.schema import ARCS
+from arcmill.corpus.tables.schema import ARCS
 from tests.corpus.support import LINES, SAMPLE
 from tests.support import run_arcmill
 

@@ -6,9 +6,9 @@ import duckdb
 import pytest
 
 from arcmill.corpus import run
-from arcmill.corpus.folder import TABLES, open_corpus
+from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.verify import verify
+from arcmill.corpus.tables.folder import TABLES, open_folder
 from benchmarks.faults import read_rows
 from tests.support import ROOT
 
@@ -37,7 +37,7 @@ class Workspace:
 
     def rows(self, out=None):
         """The rows of a corpus, which must be sound."""
-        assert verify(open_corpus(out or self.out))[1] == []
+        assert verify(open_folder(out or self.out))[1] == []
         return read_rows(str(out or self.out))
 
     def fresh_rows(self, **values):

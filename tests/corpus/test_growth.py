@@ -4,11 +4,12 @@ import gzip
 
 import pytest
 
-from arcmill.corpus import parts, stages
-from arcmill.corpus.folder import open_corpus
-from arcmill.corpus.status import corpus_status
-from arcmill.corpus.storage import Storage
+from arcmill.corpus.ledger import parts
+from arcmill.corpus.ledger.status import corpus_status
+from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.worker import stages
 from arcmill.errors import UsageError
+from arcmill.storage.folders import Storage
 from benchmarks.faults import check_whole_and_single, read_rows
 from tests.corpus.support import LINES, assert_same_rows, fail_on_call
 
@@ -46,7 +47,7 @@ def test_a_changed_file_is_replaced_and_its_neighbours_stay_even_when_gone(space
     (space.inbox / "a.jsonl").unlink()
     assert space.parse(shard_mb=shard_mb).figures()["records"] == 2
     assert_same_rows(space.rows(), expected)
-    assert corpus_status(open_corpus(space.out))["reasons"] == {"invalid_json": 2}
+    assert corpus_status(open_folder(space.out))["reasons"] == {"invalid_json": 2}
 
 
 def test_a_file_that_became_empty_loses_its_rows(space):
@@ -64,7 +65,7 @@ def test_an_interrupted_run_goes_on_with_its_own_cut(space, monkeypatch, name):
     fail_on_call(monkeypatch, stages, "predict", 4)
     with pytest.raises(OSError):
         space.parse(shard_mb=0.0005)
-    status, before = corpus_status(open_corpus(space.out)), written(space)
+    status, before = corpus_status(open_folder(space.out)), written(space)
     assert (status["state"], status["run"]["shards"]) == ("interrupted", 3)
 
     assert space.parse(shard_mb=5).totals.shards == status["run"]["planned_shards"] - 3
@@ -124,7 +125,7 @@ def test_an_input_lost_in_mid_run_costs_no_other_and_fails_the_run(space, monkey
         return reach(corpus)
 
     with monkeypatch.context() as patch:
-        patch.setattr("arcmill.corpus.shard_run.drafting", disturbed)
+        patch.setattr("arcmill.corpus.worker.shard_run.drafting", disturbed)
         [message] = space.parse().faults()
     assert f"b.jsonl {fault} during the run" in message
     assert models(space).keys() == {"a.jsonl", "c.jsonl"}

@@ -9,9 +9,9 @@ from unittest.mock import patch
 import fsspec
 import pytest
 
-from arcmill.corpus.claim import claimed
-from arcmill.corpus.storage import Storage
+from arcmill.corpus.ledger.claim import claimed
 from arcmill.errors import ArcmillError
+from arcmill.storage.folders import Storage
 from arcmill.store.remote import upload_folder
 from benchmarks.faults import Trial
 from benchmarks.object_store import BUCKET, s3_server

@@ -8,12 +8,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from arcmill.corpus import claim, run, stages
-from arcmill.corpus.folder import open_corpus
+from arcmill.corpus import run
+from arcmill.corpus.ledger import claim
+from arcmill.corpus.ledger.status import corpus_status
 from arcmill.corpus.options import STAGES, RunOptions
-from arcmill.corpus.status import corpus_status
-from arcmill.corpus.storage import Storage
+from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.storage.folders import Storage
 from tests.corpus.support import LINES, fail_on_call
 from tests.support import SAMPLE_TREEBANK
 
@@ -52,7 +54,7 @@ def test_a_retried_stage_does_only_what_is_missing(space, monkeypatch):
     fail_on_call(monkeypatch, stages, "predict", 3)
     with pytest.raises(OSError):
         stage(space, "predict")
-    progress = corpus_status(open_corpus(space.out))["run"]["staged_shards"]
+    progress = corpus_status(open_folder(space.out))["run"]["staged_shards"]
     assert progress == {"segment": shards, "predict": 2, "decode": 0}
     assert [stage(space, name)["shards"] for name in STAGES[:3]] == [0, shards - 2, shards]
 

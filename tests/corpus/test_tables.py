@@ -8,8 +8,9 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus import run, stages
-from arcmill.corpus.folder import TABLES
+from arcmill.corpus import run
+from arcmill.corpus.tables.folder import TABLES
+from arcmill.corpus.worker import stages
 from arcmill.errors import UsageError
 from tests.corpus.readers.dumps import parquet
 from tests.corpus.readers.published import PUBLISHED, TEXTS

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus.folder import open_corpus
-from arcmill.corpus.manifest import entry_file, read_entries
-from arcmill.corpus.parts import Draft, part_file
-from arcmill.corpus.verify import verify
+from arcmill.corpus.ledger.manifest import entry_file, read_entries
+from arcmill.corpus.ledger.parts import Draft, part_file
+from arcmill.corpus.ledger.verify import verify
+from arcmill.corpus.tables.folder import open_folder
 from tests.corpus.support import LINES
 
 
@@ -17,7 +17,7 @@ from tests.corpus.support import LINES
 def corpus(space):
     space.write("a.jsonl", {"text": "Bees hum now."}, *LINES)
     space.parse(shard_mb=0.001)
-    return open_corpus(space.out)
+    return open_folder(space.out)
 
 
 def rewrite(corpus, table, column, values):

@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from arcmill.loaded_model import LoadedModel
 from arcmill.network import gpus
-from arcmill.parser import Parser
 from arcmill.store.options import ParserOptions
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank
@@ -16,7 +16,7 @@ from tests.support import SAMPLE_TREEBANK, run_arcmill, shared_data
 
 
 def agreement(model, texts):
-    parsers = (Parser(ParserOptions(model=str(model), device=d)) for d in ("cpu", "cuda"))
+    parsers = (LoadedModel(ParserOptions(model=str(model), device=d)) for d in ("cpu", "cuda"))
     on_cpu, on_gpu = (parser.parse(pa.array(texts)).heads for parser in parsers)
     return np.mean(on_cpu == on_gpu)
 
@@ -58,5 +58,5 @@ def test_parse_on_gpu_workers(tmp_path):
     run_arcmill("parse", SAMPLE, "--out", tmp_path, *options)
     found = duckdb.sql(f"SELECT head FROM '{tmp_path}/arcs/*' ORDER BY doc_key, sentence, word")
     texts = pa.array([json.loads(line)["text"] for line in LINES])
-    expected = Parser(ParserOptions(device="cpu")).parse(texts).heads
+    expected = LoadedModel(ParserOptions(device="cpu")).parse(texts).heads
     assert np.mean(found.fetchnumpy()["head"] == expected) >= 0.99

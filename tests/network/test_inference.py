@@ -6,12 +6,12 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from arcmill.network.bilstm import BiLSTM, Padding
 from arcmill.network.boundaries import BOUNDARIES
 from arcmill.network.cpu.inference import CpuInference
 from arcmill.network.cpu.kernels import tanh
-from arcmill.network.torch_inference import TorchInference
-from arcmill.network.transformer import windows
+from arcmill.network.modules.bilstm import BiLSTM, Padding
+from arcmill.network.modules.inference import TorchInference
+from arcmill.network.modules.transformer import windows
 from arcmill.store.weights import load_inference, load_network, save_network
 from arcmill.trees.sentences import Sentences
 from tests.recipes import sample_trees

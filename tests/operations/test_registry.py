@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.parser import Parser
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from arcmill.store.registry import download_model, mlflow_client, pin_version
 from arcmill.training.tracking import MODEL_TAG, open_tracker
@@ -71,7 +71,7 @@ def test_pyfunc_gives_the_parsers_own_trees(logged, folder):
 
     texts = ["The ferry left at noon. It carried forty passengers.", "", "Gulls don't wait."]
     rows = mlflow.pyfunc.load_model("models:/tracked@champion").predict(texts)
-    expected = Parser(ParserOptions(model=str(folder))).parse(pa.array(texts))
+    expected = LoadedModel(ParserOptions(model=str(folder))).parse(pa.array(texts))
     for column in ("form", "lemma", "head", "deprel", "start_char"):
         assert rows[column].tolist() == expected.words[column].to_pylist()
     assert set(rows["document"]) == {0, 2}
@@ -81,7 +81,7 @@ def test_pyfunc_gives_the_parsers_own_trees(logged, folder):
 
 def test_an_alias_and_its_version_share_one_download(logged, figures):
     assert pin_version("models:/tracked@champion") == "models:/tracked/1"
-    parser = Parser(ParserOptions(model="models:/tracked@champion"))
+    parser = LoadedModel(ParserOptions(model="models:/tracked@champion"))
     assert parser.model_id == figures["model"]
     (parser.folder / "README.md").write_text("seen")
     assert (download_model("models:/tracked/1") / "README.md").read_text() == "seen"

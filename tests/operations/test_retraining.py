@@ -12,7 +12,7 @@ from arcmill.operations.candidate import open_candidate
 from arcmill.operations.champions import RegisteredParser
 from arcmill.operations.retraining import Retraining, Step
 from arcmill.operations.steps import run_steps
-from arcmill.training.progress import Progress
+from arcmill.training.progress import TrainingProgress
 from tests.support import SAMPLE_TREEBANK
 
 pytestmark = pytest.mark.xdist_group("mlflow")
@@ -65,7 +65,7 @@ def test_a_recipe_that_cannot_be_trained_stops_at_the_check(file):
 
 
 def test_an_interrupted_training_goes_on_in_the_same_run(file, mlflow_store, monkeypatch):
-    log_epoch = Progress.epoch
+    log_epoch = TrainingProgress.epoch
 
     def interrupt(self, number, *rest):
         log_epoch(self, number, *rest)
@@ -73,8 +73,8 @@ def test_an_interrupted_training_goes_on_in_the_same_run(file, mlflow_store, mon
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("arcmill.training.loop.CHECKPOINT_SECONDS", 0)
-        patched.setattr(Progress, "epoch", interrupt)
+        patched.setattr("arcmill.training.network.loop.CHECKPOINT_SECONDS", 0)
+        patched.setattr(TrainingProgress, "epoch", interrupt)
         run(file)
     resumed = arcmill("retrain", file, "--json")
     assert "going on from step" in resumed.stderr

@@ -1,7 +1,7 @@
 import pytest
 
-from arcmill.training.segmenter import SegmenterRecipe, train_segmenter
-from arcmill.training.udpipe import UDPipeRecipe, train_udpipe
+from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
+from arcmill.training.segmenter.udpipe import UDPipeRecipe, train_udpipe
 from tests.text.support import SEGMENTERS, load_pipeline, sample_treebank
 
 

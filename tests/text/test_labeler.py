@@ -6,9 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from arcmill.text.edits import find_edits, spell_out
-from arcmill.text.labeler import KeyIndex, Labeler, LabelerConfig
-from arcmill.training.segmenter_fit import convolve
+from arcmill.text.learned.edits import find_edits, spell_out
+from arcmill.text.learned.labeler import KeyIndex, Labeler, LabelerConfig
+from arcmill.training.segmenter.fit import convolve
 
 
 @pytest.mark.parametrize("span", [50, 1 << 31])

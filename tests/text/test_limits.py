@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from arcmill.text import cutter
-from arcmill.text.cuts import Cuts
-from arcmill.text.segmenter import NetworkSegmenter
-from arcmill.text.segmenting import segment_documents
+from arcmill.text.documents.cuts import Cuts
+from arcmill.text.documents.segmenting import segment_documents
+from arcmill.text.learned import cutter
+from arcmill.text.learned.segmenter import NetworkSegmenter
 from arcmill.trees.sentences import Sentences
 from tests.text.support import ONE_PROCESS, check_invariants, load_pipeline, rows, segment
 

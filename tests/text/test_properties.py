@@ -8,7 +8,7 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from arcmill.parser import Parser
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from tests.text.support import (
     ONE_PROCESS,
@@ -71,7 +71,7 @@ def test_neither_do_earlier_batches_or_long_neighbours(text_model, segmenter, pi
 
 @pytest.fixture(scope="module")
 def parser(tiny_model, segmenter):
-    return Parser(ParserOptions(model=str(tiny_model), segmenter=segmenter, device="cpu"))
+    return LoadedModel(ParserOptions(model=str(tiny_model), segmenter=segmenter, device="cpu"))
 
 
 def assert_trees(sentences):

@@ -9,8 +9,8 @@ import regex
 from arcmill.errors import ArcmillError
 from arcmill.store.locate import locate_model
 from arcmill.training import segmenter as training
-from arcmill.training.segmenter import SegmenterRecipe, train_segmenter
-from arcmill.training.udpipe import UDPipeRecipe, train_udpipe
+from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
+from arcmill.training.segmenter.udpipe import UDPipeRecipe, train_udpipe
 from arcmill.trees.treebank import parse_treebank, read_treebank
 from tests.support import shared_data
 from tests.text.support import (

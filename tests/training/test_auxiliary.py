@@ -3,8 +3,8 @@ from collections import Counter
 import pytest
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.training.auxiliary import AuxiliaryData, load_auxiliary
-from arcmill.training.gaze import FEATURES, GROUPS
+from arcmill.training.auxiliary.gaze import FEATURES, GROUPS
+from arcmill.training.auxiliary.labels import AuxiliaryData, load_auxiliary
 from arcmill.trees.treebank import parse_treebank
 from tests.support import shared_data
 from tests.trees.oracles import conllu

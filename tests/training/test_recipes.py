@@ -5,19 +5,19 @@ import pyarrow as pa
 import pytest
 
 from arcmill.corpus import run
-from arcmill.corpus.folder import open_corpus
+from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.verify import verify
+from arcmill.corpus.tables.folder import open_folder
 from arcmill.encodings.registry import encoding_names
 from arcmill.errors import UsageError
-from arcmill.network.torch_inference import TorchInference
-from arcmill.parser import Parser
+from arcmill.loaded_model import LoadedModel
+from arcmill.network.modules.inference import TorchInference
 from arcmill.store.options import ParserOptions
-from arcmill.training.assembly import new_network
-from arcmill.training.auxiliary import load_auxiliary
+from arcmill.training.auxiliary.labels import load_auxiliary
 from arcmill.training.data import with_trees
-from arcmill.training.examples import NO_TARGET, Examples, Source
-from arcmill.training.learner import Learner
+from arcmill.training.network.assembly import new_network
+from arcmill.training.network.examples import NO_TARGET, Examples, Supply
+from arcmill.training.network.learner import Learner
 from arcmill.training.recipe import load_recipe
 from arcmill.training.recipe_files import shipped_recipes
 from arcmill.training.run import train_model
@@ -59,7 +59,7 @@ def train_and_parse(recipe, folder, checkpoints, monkeypatch):
     trees = {"train": TREES, "dev": TREES} if recipe.constituency else None
     train_model(recipe, train=sample, dev=sample, trees=trees, out=model, checkpoints=checkpoints)
     run.parse([str(SAMPLE)], str(folder / "corpus"), ParseOptions(model=str(model)))
-    assert verify(open_corpus(folder / "corpus"))[1] == []
+    assert verify(open_folder(folder / "corpus"))[1] == []
     return read_rows(str(folder / "corpus"))
 
 
@@ -97,7 +97,7 @@ def test_each_output_can_fit_a_handful_of_sentences(name, tmp_path, transformer,
         assert len(tasks) == 12
         labelled = labelled.with_words(**{task: auxiliary.words[task] for task in tasks})
     outputs = choose_outputs(labelled, auxiliary, recipe)
-    examples = Examples([Source(labelled)], outputs, recipe.network)
+    examples = Examples([Supply(labelled)], outputs, recipe.network)
     network = new_network(recipe.network, examples.sentences, outputs, tmp_path)
     learner = Learner(network, recipe.training, loss_weights(recipe), steps=200)
     for step in range(200):
@@ -121,7 +121,9 @@ def test_a_transformer_model_needs_nothing_of_its_source(tmp_path, checkpoints, 
     source = make_transformer(tmp_path / "source")
     train_and_parse(shrunk("accurate", source), tmp_path, checkpoints, monkeypatch)
     shutil.rmtree(source)
-    parsed = Parser(ParserOptions(model=str(tmp_path / "model"))).parse(pa.array(["Bees hum."]))
+    parsed = LoadedModel(ParserOptions(model=str(tmp_path / "model"))).parse(
+        pa.array(["Bees hum."])
+    )
     assert parsed.word_count == 3
 
 

@@ -9,11 +9,11 @@ import pytest
 from safetensors.numpy import load_file
 
 from arcmill.errors import ArcmillError
+from arcmill.loaded_model import LoadedModel
 from arcmill.network.vocabularies import Vocabularies
-from arcmill.parser import Parser
 from arcmill.store.options import ParserOptions
-from arcmill.training import loop
-from arcmill.training.learner import Learner
+from arcmill.training.network import loop
+from arcmill.training.network.learner import Learner
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from tests.corpus.support import SAMPLE
@@ -61,7 +61,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
         weights.append(network.lexers["spelling"].table.detach().half().numpy())
         return {"las": next(scores)}
 
-    monkeypatch.setattr("arcmill.training.network_part._judge", judge)
+    monkeypatch.setattr("arcmill.training.network.part._judge", judge)
     figures = train(tmp_path / "model", "training.epochs=10", "training.patience=0.2")
     assert (figures["best_epoch"], len(weights)) == (2, 4)
     saved = load_file(tmp_path / "model" / "network.safetensors")["lexers.spelling.table"]
@@ -75,7 +75,9 @@ def test_a_treebank_with_no_dev_text_lemmas_or_xpos_gives_a_whole_model(tmp_path
     (tmp_path / "bare.conll").write_text("\n".join(bare).rstrip(), "utf-8")
     recipe = load_recipe("tiny", ["text.segmenter=network"])
     train_model(recipe, train=str(tmp_path / "bare.conll"), out=tmp_path / "model")
-    parsed = Parser(ParserOptions(model=str(tmp_path / "model"))).parse(pa.array(["Bees hum ."]))
+    parsed = LoadedModel(ParserOptions(model=str(tmp_path / "model"))).parse(
+        pa.array(["Bees hum ."])
+    )
     assert parsed.words["lemma"].null_count == parsed.words["xpos"].null_count == 3
     assert parsed.words["upos"].null_count == 0
     assert "dev, taken from the training file" in (tmp_path / "model" / "README.md").read_text()

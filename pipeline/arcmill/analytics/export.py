@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from arcmill.analytics.reading import all_sentences
-from arcmill.corpus.folder import Corpus
+from arcmill.analytics.database.reading import all_sentences
+from arcmill.corpus.tables.folder import CorpusFolder
 from arcmill.trees.writing import conllu_blocks
 
 
-def export_conllu(corpus: Corpus) -> Iterator[str]:
+def export_conllu(corpus: CorpusFolder) -> Iterator[str]:
     """A block for each sentence, in input order."""
     for batch in all_sentences(corpus):
         opens_document = pc.equal(batch.info["sentence"], 1)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import IO
 
 from arcmill.analytics.printable import without_controls
-from arcmill.corpus.storage import locate
 from arcmill.errors import UsageError
+from arcmill.storage.folders import locate
 
 
 @contextmanager

@@ -1,58 +1,26 @@
-"""Sentences as plain Python objects, for pictures and for the Python API."""
+"""Sentences as the Python API hands them out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from arcmill.analytics.draw.diagram import draw_svg
+from arcmill.analytics.words import SentenceRow, Word
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
     from conllu import TokenList
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
-    """A row of `arcs`. `id` is its `word` column: the word's number in its sentence, from 1."""
-
-    id: int
-    form: str
-    lemma: str | None
-    upos: str | None
-    xpos: str | None
-    feats: str | None
-    head: int
-    deprel: str
-    start_char: int
-    end_char: int
-    token: str | None
-    confidence: float | None
-    repaired: bool
+__all__ = ["Sentence", "Word", "unpack"]
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(SentenceRow):
     """A row of `sentences`, with its words. `number` counts from 1 in the document."""
-
-    doc_id: str | None
-    number: int
-    text: str
-    start_char: int
-    end_char: int
-    split: bool
-    tree: str | None
-    words: tuple[Word, ...] = field(repr=False)
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def __iter__(self) -> Iterator[Word]:
-        return iter(self.words)
-
-    def __getitem__(self, index: int) -> Word:
-        return self.words[index]
 
     def to_conllu(self) -> "TokenList":
         """The sentence as a token list of the `conllu` package."""
@@ -67,8 +35,6 @@ class Sentence:
 
     def to_svg(self) -> str:
         """An arc diagram."""
-        from arcmill.analytics.diagram import draw_svg
-
         return draw_svg(self)
 
     def _repr_svg_(self) -> str:

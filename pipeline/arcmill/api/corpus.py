@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from arcmill.analytics.database import Connection, connect, explained
-from arcmill.analytics.queries import run_query
-from arcmill.analytics.reading import all_sentences
-from arcmill.analytics.search import Match, Search
+from arcmill.analytics.database.connection import Connection, connect, explained
+from arcmill.analytics.database.queries import run_query
+from arcmill.analytics.database.reading import all_sentences
+from arcmill.analytics.search.matches import Match, Search
 from arcmill.analytics.sentence import Sentence, unpack
-from arcmill.corpus import folder
+from arcmill.corpus.tables.folder import CorpusFolder, open_folder
 from arcmill.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
@@ -23,13 +23,13 @@ Table = Literal["arcs", "sentences", "documents", "rejects"]
 
 def open_corpus(location: str | os.PathLike[str]) -> "Corpus":
     """The corpus that `arcmill parse` or `arcmill import` wrote to a folder or fsspec URL."""
-    return Corpus(folder.open_corpus(location))
+    return Corpus(open_folder(location))
 
 
 class Corpus:
     """Made by `open_corpus`. It holds no rows: each call reads the tables as they are then."""
 
-    def __init__(self, stored: folder.Corpus) -> None:
+    def __init__(self, stored: CorpusFolder) -> None:
         self._stored = stored
 
     def __repr__(self) -> str:

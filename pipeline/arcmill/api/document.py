@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
-from arcmill.corpus.rows import arc_rows
+from arcmill.corpus.worker.rows import arc_rows
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Document:
 
     def to_svg(self) -> str:
         """An arc diagram of each sentence, one under the other."""
-        from arcmill.analytics.diagram import draw_stack
+        from arcmill.analytics.draw.diagram import draw_stack
 
         return draw_stack(self.sentences)
 

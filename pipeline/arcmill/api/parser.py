@@ -8,10 +8,10 @@ from typing import overload
 import numpy as np
 import pyarrow as pa
 
-from arcmill import parser as engine
 from arcmill.api.document import Document
 from arcmill.arrays import offsets_of
-from arcmill.corpus.fields import well_formed
+from arcmill.corpus.inputs.fields import well_formed
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import Device, ParserOptions
 from arcmill.text.options import Engine, Newlines
 from arcmill.trees.sentences import Sentences
@@ -46,13 +46,13 @@ def load(
         "max_sentence_words": max_sentence_words,
     }
     values = {name: value for name, value in given.items() if value is not None}
-    return Parser(engine.Parser(ParserOptions.checked(values, "load")))
+    return Parser(LoadedModel(ParserOptions.checked(values, "load")))
 
 
 class Parser:
     """Made by `load`. Calling it is the same as calling `parse`."""
 
-    def __init__(self, stages: engine.Parser) -> None:
+    def __init__(self, stages: LoadedModel) -> None:
         self._stages = stages
 
     @property

@@ -34,13 +34,13 @@ def sql(
     as_json: AsJson = False,
 ) -> None:
     """Query the tables and their views with DuckDB."""
-    from arcmill.analytics.database import connect, explained
-    from arcmill.analytics.formats import write_rows
-    from arcmill.analytics.queries import ready_queries, run_query
-    from arcmill.corpus.folder import open_corpus
+    from arcmill.analytics.database.connection import connect, explained
+    from arcmill.analytics.database.formats import write_rows
+    from arcmill.analytics.database.queries import ready_queries, run_query
+    from arcmill.corpus.tables.folder import open_folder
     from arcmill.trees.files import read_text
 
-    corpus = open_corpus(directory)
+    corpus = open_folder(directory)
     if query is None:
         for name, ready in ready_queries().items():
             print(f"{name}: {ready.summary}")
@@ -70,6 +70,6 @@ def export(
     """Print a corpus as CoNLL-U, in input order."""
     from arcmill.analytics.export import export_conllu
     from arcmill.analytics.output import write_text
-    from arcmill.corpus.folder import open_corpus
+    from arcmill.corpus.tables.folder import open_folder
 
-    write_text(export_conllu(open_corpus(directory)), out)
+    write_text(export_conllu(open_folder(directory)), out)

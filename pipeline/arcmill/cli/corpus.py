@@ -44,10 +44,10 @@ def import_trees(inputs: Inputs, out: Output, as_json: FiguresAsJson = False, **
 def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
     """Show a corpus's counts and rejects, and how far its latest run has come."""
     from arcmill.analytics.printable import printable
-    from arcmill.corpus.folder import open_corpus
-    from arcmill.corpus.status import corpus_status
+    from arcmill.corpus.ledger.status import corpus_status
+    from arcmill.corpus.tables.folder import open_folder
 
-    figures = corpus_status(open_corpus(directory))
+    figures = corpus_status(open_folder(directory))
     if as_json:
         print(json.dumps(figures))
         return
@@ -71,10 +71,10 @@ def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
 def verify(directory: Directory, as_json: FiguresAsJson = False) -> None:
     """Check the parts against the manifest, that the counts add up, and every tree."""
     from arcmill.analytics.printable import printable
-    from arcmill.corpus import verify as checks
-    from arcmill.corpus.folder import open_corpus
+    from arcmill.corpus.ledger import verify as checks
+    from arcmill.corpus.tables.folder import open_folder
 
-    totals, faults = checks.verify(open_corpus(directory))
+    totals, faults = checks.verify(open_folder(directory))
     figures = totals.figures()
     if as_json:
         print(json.dumps({**figures, "faults": faults}))

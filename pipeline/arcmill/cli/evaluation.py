@@ -48,10 +48,10 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Score a model on a treebank by the CoNLL 2018 rules, from raw text by default."""
-    from arcmill.parser import Parser
+    from arcmill.evaluation import measures as evaluation
+    from arcmill.evaluation.calibration import accuracy_by_confidence
+    from arcmill.loaded_model import LoadedModel
     from arcmill.store.options import ParserOptions
-    from arcmill.training import evaluation
-    from arcmill.training.calibration import accuracy_by_confidence
     from arcmill.training.data import with_trees
     from arcmill.trees.breakdown import breakdown
     from arcmill.trees.treebank import read_treebank
@@ -59,7 +59,7 @@ def evaluate(
     options = ParserOptions(
         model=model, segmenter=segmenter, tagger=tagger, udpipe=udpipe, device=device
     )
-    parser, treebank = Parser(options, decoding=decoding), read_treebank(gold)
+    parser, treebank = LoadedModel(options, decoding=decoding), read_treebank(gold)
     if not len(treebank.sentences):
         raise ArcmillError(f"{gold} holds no sentences")
     if trees:

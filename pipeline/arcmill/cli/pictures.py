@@ -35,11 +35,11 @@ def show(
     if (text is None) == (corpus is None):
         raise UsageError("give either the text to draw or --corpus DIR")
     if corpus is not None:
-        from arcmill.analytics.reading import find_sentences
+        from arcmill.analytics.database.reading import find_sentences
         from arcmill.analytics.sentence import unpack
-        from arcmill.corpus.folder import open_corpus
+        from arcmill.corpus.tables.folder import open_folder
 
-        sentences = list(unpack(find_sentences(open_corpus(corpus), doc, sentence or 1)))
+        sentences = list(unpack(find_sentences(open_folder(corpus), doc, sentence or 1)))
     elif doc is not None or sentence is not None:
         raise UsageError("--doc and --sentence need --corpus DIR")
     else:
@@ -50,15 +50,15 @@ def show(
         raise UsageError("the text holds no words")
     match choose_format(format_name, out, get_args(Format)):
         case "svg":
-            from arcmill.analytics.diagram import draw_stack
+            from arcmill.analytics.draw.diagram import draw_stack
 
             write_text([draw_stack(sentences), "\n"], out)
         case "html":
-            from arcmill.analytics.pages import trees_page
+            from arcmill.analytics.pages.render import trees_page
 
             write_text(trees_page(sentences), out)
         case _:
-            from arcmill.analytics.terminal import draw_text
+            from arcmill.analytics.draw.terminal import draw_text
 
             write_text(["\n".join(map(draw_text, sentences))], out)
 
@@ -76,10 +76,10 @@ def report(
 ) -> None:
     """Describe a corpus on one self-contained HTML page."""
     from arcmill.analytics.output import is_terminal, write_text
-    from arcmill.analytics.pages import report_page
-    from arcmill.corpus.folder import open_corpus
+    from arcmill.analytics.pages.render import report_page
+    from arcmill.corpus.tables.folder import open_folder
 
     out = "report.html" if is_terminal(out) else out
-    write_text(report_page(open_corpus(directory)), out)
+    write_text(report_page(open_folder(directory)), out)
     if out:
         typer.echo(f"Wrote {out}", err=True)

@@ -13,7 +13,7 @@ from arcmill.corpus.pools import ONE_THREAD
 from arcmill.errors import ArcmillError
 
 if TYPE_CHECKING:
-    from arcmill.corpus.summary import Summary
+    from arcmill.corpus.ledger.summary import Summary
 
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")

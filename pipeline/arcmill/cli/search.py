@@ -7,7 +7,7 @@ import typer
 from arcmill.cli.results import AsJson, Directory, Out, choose_format
 
 if TYPE_CHECKING:
-    from arcmill.analytics.search import Search
+    from arcmill.analytics.search.matches import Search
 
 app = typer.Typer()
 
@@ -47,16 +47,16 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find the trees that match a pattern in Grew's syntax."""
-    from arcmill.analytics.database import explained
-    from arcmill.analytics.formats import write_rows
+    from arcmill.analytics.database.connection import explained
+    from arcmill.analytics.database.formats import write_rows
     from arcmill.analytics.output import write_text
-    from arcmill.analytics.search import Search
-    from arcmill.corpus.folder import open_corpus
+    from arcmill.analytics.search.matches import Search
+    from arcmill.corpus.tables.folder import open_folder
 
     counting = count or bool(by)
     formats = _COUNT_FORMATS if counting else get_args(Format)
     chosen = choose_format("json" if as_json else format_name, out, formats)
-    found = Search(open_corpus(directory), pattern, by or ())
+    found = Search(open_folder(directory), pattern, by or ())
     with explained():
         if sql:
             query = found.compiled.counts_sql if counting else found.compiled.matches_sql
@@ -76,9 +76,9 @@ def _write_matches(
 ) -> None:
     import os
 
-    from arcmill.analytics.formats import write_rows
+    from arcmill.analytics.database.formats import write_rows
+    from arcmill.analytics.draw.terminal import concordance_line
     from arcmill.analytics.output import is_terminal, write_text
-    from arcmill.analytics.terminal import concordance_line
 
     if format_name == "text":
         colour = is_terminal(out) and not os.environ.get("NO_COLOR")
@@ -89,7 +89,7 @@ def _write_matches(
     elif format_name == "conllu":
         write_text(found.conllu(limit), out)
     elif format_name == "html":
-        from arcmill.analytics.pages import search_page
+        from arcmill.analytics.pages.render import search_page
 
         write_text(search_page(found, _TREES_ON_A_PAGE if limit is None else limit), out)
     else:

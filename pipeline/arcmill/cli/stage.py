@@ -62,8 +62,8 @@ for _stage, _summary in _LATER_STAGES.items():
 @app.command()
 def release(out: Output, run_id: RunId = _RUN_ID, as_json: FiguresAsJson = False) -> None:
     """Give up the claim of a run that stopped between two stages."""
-    from arcmill.corpus import claim
-    from arcmill.corpus.storage import Storage
+    from arcmill.corpus.ledger import claim
+    from arcmill.storage.folders import Storage
 
     _print({"released": claim.release(Storage(out), run_id)}, as_json)
 

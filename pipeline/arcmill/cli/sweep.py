@@ -11,7 +11,7 @@ import typer
 from arcmill.errors import ArcmillError, UsageError, require_extra
 
 if TYPE_CHECKING:
-    from arcmill.training.sweep_run import Outcome, Run
+    from arcmill.training.sweep.run import Outcome, Run
 
 app = typer.Typer()
 
@@ -68,7 +68,7 @@ def sweep(
 
     The same command trains only the runs that have not finished.
     """
-    from arcmill.training.sweep_grid import grid_points, parse_seeds
+    from arcmill.training.sweep.grid import grid_points, parse_seeds
 
     if bool(train) == bool(treebank) or (release and not treebank):
         raise UsageError("give either --train FILE, or --treebank NAME with an optional --release")
@@ -82,8 +82,8 @@ def sweep(
     if plot:
         require_extra("matplotlib", "plot")
 
-    from arcmill.training.sweep_plan import Sweep, plan_runs
-    from arcmill.training.sweep_summary import Summary
+    from arcmill.training.sweep.plan import Sweep, plan_runs
+    from arcmill.training.sweep.summary import SweepSummary
     from arcmill.training.ud_download import DEFAULT_RELEASE, fetch_treebank
 
     files = {"train": train, "dev": dev, "test": test}
@@ -98,7 +98,7 @@ def sweep(
     )
     outcomes = _finish(runs, workers or 1, scheduler, tracking_uri)
 
-    summary = Summary(outcomes, f"{speed}_per_second", accuracy)
+    summary = SweepSummary(outcomes, f"{speed}_per_second", accuracy)
     print(json.dumps(summary.as_dict()) if as_json else summary.table(), flush=True)
     _say(f"wrote {', '.join(map(str, summary.save(folder, plot=plot)))}")
     if failed := sum(outcome.figures is None for outcome in outcomes):
@@ -111,8 +111,8 @@ def _finish(
     """Train the unfinished runs. Gives the outcomes of all, in order."""
     from arcmill.corpus.pools.clients import dask_client
     from arcmill.store.registry import mlflow_client
-    from arcmill.training.sweep import train_runs
-    from arcmill.training.sweep_run import Outcome
+    from arcmill.training.sweep.dispatch import train_runs
+    from arcmill.training.sweep.run import Outcome
 
     outcomes = {run.name: Outcome(run, run.figures()) for run in runs}
     waiting = [run for run, figures, _ in outcomes.values() if figures is None]

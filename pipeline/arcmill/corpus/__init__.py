@@ -1,1 +1,1 @@
-"""Readers, the shard plan, stages, Dask and the output tables."""
+"""From input files to a corpus of Parquet tables: runs, and all that they are made of."""

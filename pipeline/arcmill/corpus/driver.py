@@ -6,24 +6,24 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from arcmill.corpus.cutting import cut
-from arcmill.corpus.folder import open_corpus
-from arcmill.corpus.isolation import run_shard_carefully
+from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.job import Job
-from arcmill.corpus.manifest import entry_names, read_entries
+from arcmill.corpus.ledger.manifest import entry_names, read_entries
+from arcmill.corpus.ledger.parts import retire, sweep
+from arcmill.corpus.ledger.shards import WORK, Shard
+from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Summary, Totals
 from arcmill.corpus.options import STAGES, RunOptions, Stage
-from arcmill.corpus.parts import retire, sweep
-from arcmill.corpus.plan import Outline, Plan, begin_run, outline_run
+from arcmill.corpus.planning.cutting import cut
+from arcmill.corpus.planning.plan import Outline, Plan, begin_run, outline_run
 from arcmill.corpus.pools import Pool, Task
+from arcmill.corpus.pools.dispatch import Work, open_pool, run_all
 from arcmill.corpus.progress import ShardProgress
-from arcmill.corpus.shard_run import progress_file, run_shard
-from arcmill.corpus.shards import WORK, Shard
-from arcmill.corpus.sources import Source
-from arcmill.corpus.storage import SCRATCH, Storage
-from arcmill.corpus.summary import RUN_FILE, RunRecord, Summary, Totals
-from arcmill.corpus.workers import Work, open_pool, run_all
+from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.worker.isolation import run_shard_carefully
+from arcmill.corpus.worker.shard_run import milestone_file, run_shard
 from arcmill.errors import UsageError
 from arcmill.network.gpus import usable_gpus
+from arcmill.storage.folders import SCRATCH, Storage
 from arcmill.store.options import Device
 
 
@@ -86,7 +86,7 @@ class Driver:
         storage = self._storage
         record = storage.load(RUN_FILE, RunRecord)
         assert record is not None
-        sweep(open_corpus(storage.url), entry_names(storage))
+        sweep(open_folder(storage.url), entry_names(storage))
         if not record.finished:
             failures = (*record.failures, *self._failures)
             record = record.model_copy(update={"finished": time.time(), "failures": failures})
@@ -127,12 +127,12 @@ class Driver:
             shard
             for shard in plan.shards
             if shard.name not in published
-            and not any(progress_file(shard.name, later) in files for later in onward)
+            and not any(milestone_file(shard.name, later) in files for later in onward)
         ]
 
     def _retiring(self, plan: Plan, shards: list[Shard]) -> Iterator[Shard]:
         """Each shard, once the rows that it replaces are gone. They stay as long as they can."""
-        corpus, holders = open_corpus(self._storage.url), defaultdict(list)
+        corpus, holders = open_folder(self._storage.url), defaultdict(list)
         for name, paths in plan.stale.items():
             for path in paths:
                 holders[path].append(name)

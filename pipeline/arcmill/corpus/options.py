@@ -1,104 +1,31 @@
 """What a run is asked to do. Imports nothing heavy, so a feed's file can hold these."""
 
-import codecs
-import io
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
+from arcmill.corpus.inputs.options import MIB, DocumentUnit, FormatName, KeptField, ReadOptions
 from arcmill.settings import Settings
 from arcmill.store.options import ParserOptions
 
-FormatName = Literal["jsonl", "parquet", "csv", "tsv", "text", "wiki", "wet", "conllu"]
-DocumentUnit = Literal["file", "paragraph", "line"]
+__all__ = [
+    "MIB",
+    "STAGES",
+    "DocumentUnit",
+    "FormatName",
+    "KeptField",
+    "ModelChange",
+    "ParseOptions",
+    "ReadOptions",
+    "RunOptions",
+    "Stage",
+]
+
 ModelChange = Literal["keep", "reparse"]
 Stage = Literal["segment", "predict", "decode", "publish"]
 
 # What each shard goes through, after the plan.
 STAGES: tuple[Stage, ...] = get_args(Stage)
-MIB = 1 << 20
-_TYPES = ("string", "int", "float", "bool", "date", "timestamp")
-_TYPE_ALIASES = {"str": "string", "int64": "int", "float64": "float", "boolean": "bool"}
-_OWN_COLUMNS = ("doc_key", "doc_id", "source", "position", "sentences", "words", "model")
-
-
-class KeptField(NamedTuple):
-    column: str
-    field: str
-    type: str
-
-    @classmethod
-    def parse(cls, text: str) -> "KeptField":
-        """From `[COLUMN=]FIELD[:TYPE]`."""
-        column, _, rest = text.rpartition("=")
-        field, kind = rest.rsplit(":", 1) if ":" in rest else (rest, "string")
-        kind = _TYPE_ALIASES.get(kind.lower(), kind.lower())
-        if kind not in _TYPES or not field:
-            raise ValueError(f"'{text}' is not FIELD[:TYPE] with a type of {', '.join(_TYPES)}")
-        column = column or field
-        return cls(f"input_{column}" if column.lower() in _OWN_COLUMNS else column, field, kind)
-
-
-class ReadOptions(Settings):
-    """How files become records."""
-
-    # None goes by each file's name.
-    format: FormatName | None = None
-    encoding: str = "utf-8"
-    text_field: str = "text"
-    id_field: str = "id"
-    keep: tuple[str, ...] = ()
-    where: tuple[str, ...] = ()
-    # Names for the columns of CSV or TSV files that have no header.
-    columns: tuple[str, ...] = ()
-    documents: DocumentUnit = "file"
-    max_record_mb: float = Field(64, gt=0, le=1024)
-    max_json_depth: int = Field(100, ge=1, le=500)
-
-    @field_validator("keep", "columns", mode="before")
-    @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        items = [value] if isinstance(value, str) else value
-        if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
-            return value
-        return [name.strip() for item in items for name in item.split(",") if name.strip()]
-
-    @field_validator("keep")
-    @classmethod
-    def _distinct_columns(cls, keep: tuple[str, ...]) -> tuple[str, ...]:
-        columns = [KeptField.parse(text).column.lower() for text in keep]
-        if twice := [column for column in columns if columns.count(column) > 1]:
-            raise ValueError(f"the column '{twice[0]}' is kept twice")
-        return keep
-
-    @field_validator("where")
-    @classmethod
-    def _conditions(cls, where: tuple[str, ...]) -> tuple[str, ...]:
-        for condition in where:
-            if condition.find("=") < 1:
-                raise ValueError(f"'{condition}' is not FIELD=VALUE")
-        return where
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise ValueError(f"'{encoding}' is not a text encoding that Python knows") from None
-        return codecs.lookup(encoding).name.removesuffix("-sig")
-
-    @property
-    def kept_fields(self) -> list[KeptField]:
-        return [KeptField.parse(text) for text in self.keep]
-
-    @property
-    def kept_types(self) -> dict[str, str]:
-        return {kept.column: kept.type for kept in self.kept_fields}
-
-    @property
-    def max_record_bytes(self) -> int:
-        return int(self.max_record_mb * MIB)
 
 
 class RunOptions(Settings):

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
-from arcmill.corpus.claim import claimed
 from arcmill.corpus.driver import Driver
-from arcmill.corpus.folder import check_output, open_corpus
+from arcmill.corpus.inputs.sources import Source, list_sources
 from arcmill.corpus.job import IMPORTED, Job
+from arcmill.corpus.ledger.claim import claimed
+from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Summary
 from arcmill.corpus.options import ParseOptions, RunOptions, Stage
-from arcmill.corpus.plan import PLAN_FILE, Plan
+from arcmill.corpus.planning.plan import PLAN_FILE, Plan
 from arcmill.corpus.progress import say
-from arcmill.corpus.sources import Source, list_sources
-from arcmill.corpus.storage import Storage
-from arcmill.corpus.summary import RUN_FILE, RunRecord, Summary
+from arcmill.corpus.tables.folder import check_output, open_folder
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.storage.folders import Storage
 from arcmill.store.options import Device
 
 
@@ -58,7 +58,7 @@ def later_stage(
     stage: Stage, out: str, run_id: str, options: RunOptions, device: Device | None
 ) -> Summary | dict[str, Any]:
     """`publish` gives the run's summary. `device` stands in for the plan's."""
-    storage = open_corpus(out).storage
+    storage = open_folder(out).storage
     with claimed(storage, run_id, options.lease) as claim:
         record = storage.load(RUN_FILE, RunRecord)
         plan = storage.load(PLAN_FILE, Plan)

@@ -1,1 +1,1 @@
-"""Torch modules: words in, label scores out."""
+"""Words in, label scores out. Only `modules` imports torch."""

@@ -1,6 +1,6 @@
 """What a network knows by name: the entries of its embeddings and the labels of its outputs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal, Self, cast
 
@@ -47,4 +47,6 @@ class Vocabularies:
             Output(output["role"], tuple(output["columns"]), tuple(map(tuple, output["labels"])))
             for output in stored["outputs"]
         )
-        return cls(**stored | {"outputs": tuple(outputs)})
+        known = {item.name: stored[item.name] for item in fields(cls) if item.name in stored}
+        known["outputs"] = tuple(outputs)
+        return cls(**known)

@@ -1,5 +1,6 @@
 """The model that a retraining is working on, kept in a folder from one step to the next."""
 
+import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,13 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from arcmill.errors import ArcmillError
 from arcmill.settings import Settings
+from arcmill.storage.drafts import appearing_whole
 
 
-class Progress(Settings):
+class CandidateRecord(Settings):
     format: Literal[1] = 1
     fingerprint: str
     recipe: dict[str, Any]
@@ -38,10 +39,10 @@ class Candidate:
         return self._files / f"{name}.conllu"
 
     @property
-    def progress(self) -> Progress:
+    def progress(self) -> CandidateRecord:
         try:
-            return Progress.model_validate_json(self._record.read_bytes())
-        except (FileNotFoundError, ValidationError):
+            return CandidateRecord.stored(json.loads(self._record.read_bytes()))
+        except (FileNotFoundError, ValueError):
             raise ArcmillError("there is no candidate: run the step 'check' first") from None
 
     def can_resume(self, fingerprint: str) -> bool:
@@ -51,7 +52,7 @@ class Candidate:
             return False
         return progress.fingerprint == fingerprint and not progress.decided
 
-    def begin(self, progress: Progress, splits: Mapping[str, str]) -> None:
+    def begin(self, progress: CandidateRecord, splits: Mapping[str, str]) -> None:
         """Drop the candidate before this one."""
         self._record.unlink(missing_ok=True)
         self.drop_files()
@@ -67,10 +68,9 @@ class Candidate:
         if self._files.exists():
             shutil.rmtree(self._files)
 
-    def _save(self, progress: Progress) -> None:
-        partial = self._record.with_suffix(".partial")
-        partial.write_text(progress.model_dump_json(indent=2), encoding="utf-8")
-        partial.replace(self._record)
+    def _save(self, progress: CandidateRecord) -> None:
+        with appearing_whole(self._record) as draft:
+            draft.write_text(progress.model_dump_json(indent=2), encoding="utf-8")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.candidate import Candidate, Progress, open_candidate
+from arcmill.operations.candidate import Candidate, CandidateRecord, open_candidate
 from arcmill.operations.champions import RegisteredParser
 from arcmill.operations.promotion import Measurement, decide
 from arcmill.operations.retraining import Retraining
@@ -23,7 +23,7 @@ from arcmill.trees.treebank import read_treebank
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-    from arcmill.parser import Parser
+    from arcmill.loaded_model import LoadedModel
 
 Report = dict[str, Any]
 
@@ -61,7 +61,9 @@ class Steps:
         resumes = not self.force and self.candidate.can_resume(fingerprint)
         changed = self.force or resumes or fingerprint != self._registered.last_decided()
         if changed and not resumes:
-            progress = Progress(fingerprint=fingerprint, recipe=recipe.model_dump(mode="json"))
+            progress = CandidateRecord(
+                fingerprint=fingerprint, recipe=recipe.model_dump(mode="json")
+            )
             self.candidate.begin(progress, snapshot.splits)
         return {"changed": changed, "fingerprint": fingerprint, **snapshot.counts}
 
@@ -91,7 +93,7 @@ class Steps:
         return {"run_id": self.candidate.progress.run_id}
 
     def evaluate(self) -> Report:
-        from arcmill.training.evaluation import evaluate
+        from arcmill.evaluation.measures import evaluate
 
         self._after("train", "trained", undecided=True)
         rival = self._registered.champion()
@@ -103,7 +105,7 @@ class Steps:
         return {"champion_version": rival, **self._log_pair("dev_las", las)}
 
     def throughput(self) -> Report:
-        from arcmill.training.evaluation import measure_throughput
+        from arcmill.evaluation.measures import measure_throughput
 
         self._after("evaluate", "dev_las", undecided=True)
         dev = read_treebank(str(self.candidate.split("dev")))
@@ -162,7 +164,7 @@ class Steps:
     def _tracker(self) -> Tracker:
         return Tracker(self.client, str(self.candidate.progress.run_id))
 
-    def _after(self, step: str, result: str, *, undecided: bool = False) -> Progress:
+    def _after(self, step: str, result: str, *, undecided: bool = False) -> CandidateRecord:
         """The progress so far, which must hold the `result` of `step`."""
         progress = self.candidate.progress
         if not getattr(progress, result):
@@ -171,14 +173,16 @@ class Steps:
             raise ArcmillError("the last candidate is decided on: start again from 'check'")
         return progress
 
-    def _parsers(self) -> dict[str, "Parser"]:
-        from arcmill.parser import Parser
+    def _parsers(self) -> dict[str, "LoadedModel"]:
+        from arcmill.loaded_model import LoadedModel
 
         models = {"candidate": str(self.candidate.model)}
         if (rival := self.candidate.progress.rival) is not None:
             models["champion"] = self._registered.uri(rival)
         device = self.retraining.device
-        return {role: Parser(ParserOptions(model=m, device=device)) for role, m in models.items()}
+        return {
+            role: LoadedModel(ParserOptions(model=m, device=device)) for role, m in models.items()
+        }
 
     def _measurements(self) -> dict[str, Measurement]:
         progress = self.candidate.progress

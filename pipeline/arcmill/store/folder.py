@@ -9,11 +9,11 @@ from pydantic import field_validator
 
 from arcmill.encodings.config import EncodingConfig
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.formats import MODEL_FORMAT
 from arcmill.network.config import NetworkConfig
 from arcmill.settings import Settings
 from arcmill.text.config import TextConfig
 
-FORMAT_VERSION = 1
 CONFIG_FILE = "config.json"
 VOCABULARIES_FILE = "vocabularies.json"
 WEIGHTS_FILE = "network.safetensors"
@@ -25,7 +25,6 @@ Decoding = Literal["exact", "greedy"]
 
 
 class ModelConfig(Settings):
-    format_version: int = FORMAT_VERSION
     name: str
     text: TextConfig
     network: NetworkConfig
@@ -53,23 +52,18 @@ class ModelConfig(Settings):
     def load(cls, folder: Path) -> Self:
         try:
             stored = json.loads((folder / CONFIG_FILE).read_bytes())
-            version = stored["format_version"]
         except FileNotFoundError:
             raise ArcmillError(f"{folder} is not a model: it has no {CONFIG_FILE}") from None
-        except (ValueError, KeyError, TypeError):
+        except ValueError:
             raise damaged(folder, f"{CONFIG_FILE} is not an Arcmill model's") from None
-        if version != FORMAT_VERSION:
-            raise ArcmillError(
-                f"the model in {folder} is in format version {version}, and this Arcmill reads "
-                f"version {FORMAT_VERSION}: upgrade Arcmill"
-            )
         try:
-            return cls.checked(stored, CONFIG_FILE)
+            return cls.checked(MODEL_FORMAT.upgraded(stored, folder), CONFIG_FILE, stored=True)
         except UsageError as error:
             raise damaged(folder, str(error)) from None
 
     def save(self, folder: Path) -> None:
-        (folder / CONFIG_FILE).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        text = json.dumps(MODEL_FORMAT.stamp | self.model_dump(mode="json"), indent=2)
+        (folder / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
 
 
 def damaged(folder: Path | str, cause: str) -> ArcmillError:

@@ -17,6 +17,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.storage.drafts import appearing_whole
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -115,7 +116,10 @@ def _download(uri: str, destination: Path) -> None:
     from mlflow.artifacts import download_artifacts
     from mlflow.models import Model
 
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as scratch:
+    with (
+        appearing_whole(destination) as draft,
+        tempfile.TemporaryDirectory(dir=destination.parent, prefix=".download-") as scratch,
+    ):
         root = Path(scratch, "version").resolve()
         root.mkdir()
         folder = Path(download_artifacts(uri, dst_path=str(root)))
@@ -127,4 +131,4 @@ def _download(uri: str, destination: Path) -> None:
             folder = (folder / artifacts[FOLDER_ARTIFACT]["path"]).resolve()
         if not (folder.is_relative_to(root) and folder.is_dir()):
             raise ArcmillError(f"{uri} holds no model folder")
-        folder.rename(destination)
+        folder.rename(draft)

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import fsspec
@@ -12,6 +11,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from arcmill.errors import ArcmillError, require_extra
+from arcmill.storage.drafts import appearing_whole
 from arcmill.store.folder import CONFIG_FILE, ModelConfig, checksum, damaged
 
 
@@ -25,8 +25,7 @@ def download_folder(url: str) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                with TemporaryDirectory(dir=folder.parent, prefix=".download-") as scratch:
-                    copy = Path(scratch, "model")
+                with appearing_whole(folder) as copy:
                     copy.mkdir()
                     (copy / CONFIG_FILE).write_bytes(config)
                     for name, expected in ModelConfig.load(copy).checksums.items():
@@ -34,7 +33,6 @@ def download_folder(url: str) -> Path:
                         fs.get_file(f"{root}/{name}", str(copy / name))
                         if checksum(copy / name) != expected:
                             raise damaged(url, f"{name} is not the file that it was saved with")
-                    copy.rename(folder)
     return folder
 
 

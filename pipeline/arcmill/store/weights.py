@@ -14,7 +14,7 @@ from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import VOCABULARIES_FILE, WEIGHTS_FILE, damaged
 
 if TYPE_CHECKING:
-    from arcmill.network.model import Network
+    from arcmill.network.modules.model import Network
 
 
 def save_network(network: "Network", folder: Path) -> None:
@@ -42,7 +42,7 @@ def load_inference(
     except (KeyError, ValueError, RuntimeError, SafetensorError) as error:
         cause = " ".join(str(error).split())[:200]
         raise damaged(folder, f"its network does not fit its configuration ({cause})") from None
-    from arcmill.network.torch_inference import TorchInference
+    from arcmill.network.modules.inference import TorchInference
 
     return TorchInference(network.to(device), max_word_chars)
 
@@ -50,7 +50,7 @@ def load_inference(
 def load_network(config: NetworkConfig, folder: Path) -> "Network":
     import torch
 
-    from arcmill.network.model import Network
+    from arcmill.network.modules.model import Network
 
     network = Network(config, Vocabularies.load(folder / VOCABULARIES_FILE), folder)
     weights = load_file(folder / WEIGHTS_FILE)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from arcmill.text.cleaning import clean_forms
 from arcmill.text.config import TextConfig, udpipe_location
-from arcmill.text.cuts import Segmenter
-from arcmill.text.limits import limit_sentences
+from arcmill.text.documents.cleaning import clean_forms
+from arcmill.text.documents.cuts import Segmenter
+from arcmill.text.documents.limits import limit_sentences
+from arcmill.text.documents.segmenting import segment_documents
 from arcmill.text.options import TextOptions
-from arcmill.text.segmenting import segment_documents
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class TextPipeline:
     @cached_property
     def _segmenter(self) -> Segmenter:
         if self._engines.segmenter == "network":
-            from arcmill.text.segmenter import NetworkSegmenter
+            from arcmill.text.learned.segmenter import NetworkSegmenter
 
             return NetworkSegmenter.load(self._folder)
         from arcmill.text.udpipe import UDPipeSegmenter

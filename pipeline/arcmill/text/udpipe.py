@@ -15,9 +15,9 @@ from ufal import udpipe
 
 from arcmill.arrays import Flags, offsets_of, ranges
 from arcmill.errors import ArcmillError
-from arcmill.text.characters import to_text
-from arcmill.text.cleaning import LINE_BREAK, SPACE, CleanText
-from arcmill.text.cuts import Cuts
+from arcmill.text.documents.characters import to_text
+from arcmill.text.documents.cleaning import LINE_BREAK, SPACE, CleanText
+from arcmill.text.documents.cuts import Cuts
 from arcmill.trees.sentences import Sentences
 
 _ID, _FORM, _MISC = 0, 1, 9

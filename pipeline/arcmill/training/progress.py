@@ -9,7 +9,7 @@ from rich.console import Console
 from arcmill.training.tracking import Tracker
 
 
-class Progress:
+class TrainingProgress:
     def __init__(self, bar: bars.Progress, tracker: Tracker | None) -> None:
         self._bar, self._tracker = bar, tracker
         self._task = bar.add_task("training", visible=False)
@@ -28,10 +28,10 @@ class Progress:
 
 
 @contextmanager
-def show_progress(tracker: Tracker | None) -> Iterator[Progress]:
+def show_progress(tracker: Tracker | None) -> Iterator[TrainingProgress]:
     """The bar shows only on a terminal; a log gets a line an epoch."""
     console = Console(stderr=True)
     columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
     hidden = not console.is_terminal
     with bars.Progress("steps", *columns, console=console, transient=True, disable=hidden) as bar:
-        yield Progress(bar, tracker)
+        yield TrainingProgress(bar, tracker)

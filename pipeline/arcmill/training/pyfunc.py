@@ -42,9 +42,9 @@ SIGNATURE = ModelSignature(
 
 class ParserModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        from arcmill.parser import Parser
+        from arcmill.loaded_model import LoadedModel
 
-        self._parser = Parser(ParserOptions(model=context.artifacts[FOLDER_ARTIFACT]))
+        self._parser = LoadedModel(ParserOptions(model=context.artifacts[FOLDER_ARTIFACT]))
 
     def predict(
         self,

@@ -11,10 +11,10 @@ from arcmill.settings import Settings, Switchable
 from arcmill.store.folder import Decoding
 from arcmill.store.options import Device
 from arcmill.text.config import TextConfig
-from arcmill.training.auxiliary import AuxiliaryData
+from arcmill.training.auxiliary.labels import AuxiliaryData
 from arcmill.training.recipe_files import recipe_values
-from arcmill.training.segmenter_recipe import SegmenterRecipe
-from arcmill.training.udpipe import UDPipeRecipe
+from arcmill.training.segmenter.recipe import SegmenterRecipe
+from arcmill.training.segmenter.udpipe import UDPipeRecipe
 
 
 class DependencyRecipe(Settings):

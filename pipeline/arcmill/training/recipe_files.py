@@ -10,7 +10,11 @@ from arcmill.store.locate import SHIPPED
 
 
 def shipped_recipes() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.toml"))
+    return sorted(_shipped_files())
+
+
+def _shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in SHIPPED.glob("recipes/*/*.toml")}
 
 
 def recipe_values(name: str, overrides: Iterable[str]) -> dict[str, Any]:
@@ -21,8 +25,8 @@ def recipe_values(name: str, overrides: Iterable[str]) -> dict[str, Any]:
 
 
 def _find(name: str, beside: Path) -> Path:
-    if name in shipped_recipes():
-        return SHIPPED / f"{name}.toml"
+    if shipped := _shipped_files().get(name):
+        return shipped
     if not (beside / name).is_file():
         known = ", ".join(shipped_recipes())
         raise UsageError(f"there is no recipe '{name}': name a TOML file or one of {known}")

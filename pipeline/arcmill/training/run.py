@@ -5,20 +5,20 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
-from arcmill.parser import Parser
+from arcmill.evaluation.measures import Given, evaluate, measure_throughput
+from arcmill.loaded_model import LoadedModel
 from arcmill.store.folder import ModelConfig, checksums
 from arcmill.store.options import ParserOptions
 from arcmill.training.card import write_card
 from arcmill.training.checkpoints import part_folder
 from arcmill.training.data import Data, load_data
 from arcmill.training.destination import Destination
-from arcmill.training.evaluation import Given, evaluate, measure_throughput
-from arcmill.training.network_part import train_network
-from arcmill.training.progress import Progress, show_progress
+from arcmill.training.network.part import train_network
+from arcmill.training.progress import TrainingProgress, show_progress
 from arcmill.training.recipe import Recipe
-from arcmill.training.segmenter import train_segmenter
+from arcmill.training.segmenter.train import train_segmenter
+from arcmill.training.segmenter.udpipe import train_udpipe
 from arcmill.training.tracking import Tracker
-from arcmill.training.udpipe import train_udpipe
 
 _SUFFIXES: dict[Given, str] = {"text": "", "words": "_gold_words", "tags": "_gold_tags"}
 
@@ -58,7 +58,7 @@ def train_model(
         )
         config.save(folder)
         progress.say("scoring the model")
-        parser = Parser(ParserOptions(model=str(folder), device=recipe.training.device))
+        parser = LoadedModel(ParserOptions(model=str(folder), device=recipe.training.device))
         scores = _scores(parser, recipe, data)
         speed = measure_throughput(parser, data.splits["dev"].documents)
         write_card(folder, recipe, data, scores, command)
@@ -79,7 +79,7 @@ def train_model(
 
 
 def _train_parts(
-    recipe: Recipe, data: Data, folder: Path, checkpoints: Path, progress: Progress
+    recipe: Recipe, data: Data, folder: Path, checkpoints: Path, progress: TrainingProgress
 ) -> int:
     """Gives the network's best epoch. UDPipe trains meanwhile, in a process of its own."""
     train, dev = data.splits["train"], data.splits["dev"]
@@ -109,7 +109,7 @@ def _train_parts(
     return position.best_epoch
 
 
-def _scores(parser: Parser, recipe: Recipe, data: Data) -> dict[str, float]:
+def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]:
     """F1 under names such as `dev_las` and `test_uas_gold_words`."""
     rules = recipe.constituency.rules if recipe.constituency else "collins"
     scores = {}

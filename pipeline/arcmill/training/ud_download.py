@@ -10,13 +10,13 @@ import zlib
 from gzip import GzipFile
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.storage.drafts import appearing_whole
 
 DEFAULT_RELEASE = "2.16"
 URL_VARIABLE = "ARCMILL_UD_URL"
@@ -61,8 +61,7 @@ def fetch_treebank(name: str, release: str = DEFAULT_RELEASE) -> Splits:
 
 def _download(url: str, folder: Path) -> None:
     """Fill `folder`, which appears only once it is whole."""
-    with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
-        unpacked = Path(scratch) / folder.name
+    with appearing_whole(folder) as unpacked:
         unpacked.mkdir()
         try:
             with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
@@ -82,7 +81,6 @@ def _download(url: str, folder: Path) -> None:
             raise ArcmillError(f"could not fetch {url}: {error}") from None
         if not any(unpacked.glob("*.conllu")):
             raise ArcmillError(f"{url} holds no CoNLL-U files")
-        unpacked.rename(folder)
 
 
 def _unpack(download: IO[bytes], folder: Path) -> None:

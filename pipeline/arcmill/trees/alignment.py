@@ -17,7 +17,7 @@ from arcmill.trees.tokens import in_multiword_token, token_starts
 _INVISIBLE = r"[\p{Z}\p{Cc}\p{Cf}]"
 
 
-class Layout:
+class TokenLayout:
     """Where tokens and sentences lie in the text, counting visible characters only."""
 
     def __init__(self, sentences: Sentences) -> None:
@@ -49,20 +49,20 @@ class Layout:
 class Alignment:
     """Gold word `gold_rows[i]` is system word `system_rows[i]`."""
 
-    gold: Layout
-    system: Layout
+    gold: TokenLayout
+    system: TokenLayout
     gold_rows: Offsets
     system_rows: Offsets
 
 
 def align(gold: Sentences, system: Sentences) -> Alignment:
-    ours = Layout(gold)
+    ours = TokenLayout(gold)
     same_forms = gold.words["form"].cast(pa.string()).equals(system.words["form"].cast(pa.string()))
     if same_forms and "token" not in system.words:
         # Gold words handed to a parser as bare forms still belong to the gold tokens.
         spans = {name: gold.words[name] for name in ("token", "start_char") if name in gold.words}
         system = system.with_words(**spans)
-    theirs = Layout(system)
+    theirs = TokenLayout(system)
     if same_forms and np.array_equal(ours.starts, theirs.starts):
         rows = np.arange(gold.word_count)
         return Alignment(ours, theirs, rows, rows)
@@ -89,7 +89,7 @@ def _check_same_text(gold: str, system: str) -> None:
 class _Cursor:
     """A place among one side's words. Past the last word stands one that starts at infinity."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: TokenLayout) -> None:
         self.row, self.count = 0, len(layout.starts)
         beyond = int(layout.token_edges[-1]) + 1
         self._words: list[tuple[int, int, bool]] = [
@@ -108,7 +108,7 @@ class _Cursor:
         return self.start < end if self.multiword else self.end <= end
 
 
-def _pairs(gold_layout: Layout, system_layout: Layout) -> Iterator[tuple[int, int]]:
+def _pairs(gold_layout: TokenLayout, system_layout: TokenLayout) -> Iterator[tuple[int, int]]:
     gold, system = _Cursor(gold_layout), _Cursor(system_layout)
     while gold.row < gold.count and system.row < system.count:
         if gold.multiword or system.multiword:

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import arcmill
-from arcmill.parser import Parser
+from arcmill.loaded_model import LoadedModel
 
 arcmill.__version__ = os.environ.get("HOOK_VERSION", arcmill.__version__)
-_predict = Parser.predict
+_predict = LoadedModel.predict
 
 
 def _first_time(name):
@@ -34,4 +34,4 @@ def _harmed(self, sentences):
     return _predict(self, sentences)
 
 
-Parser.predict = _harmed
+LoadedModel.predict = _harmed

@@ -9,10 +9,10 @@ import lzma
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from arcmill.corpus.inputs.readers import reader_class
+from arcmill.corpus.inputs.records import Counts, Interpreter
+from arcmill.corpus.inputs.sources import list_sources, open_source
 from arcmill.corpus.options import ReadOptions
-from arcmill.corpus.readers import reader_class
-from arcmill.corpus.records import Counts, Interpreter
-from arcmill.corpus.sources import list_sources, open_source
 
 COMPRESS = {
     ".gz": gzip.compress,

@@ -3,9 +3,9 @@ import datetime as dt
 import pyarrow as pa
 import pytest
 
-from arcmill.corpus.fields import convert
+from arcmill.corpus.inputs.fields import convert
+from arcmill.corpus.inputs.records import batches
 from arcmill.corpus.options import ReadOptions
-from arcmill.corpus.records import batches
 from tests.corpus.readers.dumps import jsonl
 
 NOON = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)

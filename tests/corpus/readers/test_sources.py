@@ -3,7 +3,7 @@ import os
 import fsspec
 import pytest
 
-from arcmill.corpus.sources import SourceError, list_sources, open_source
+from arcmill.corpus.inputs.sources import SourceError, list_sources, open_source
 from arcmill.errors import ArcmillError, UsageError
 
 

@@ -1,4 +1,4 @@
-"""`network.encoder.Encoder`, for prediction."""
+"""`network.modules.encoder.Encoder`, for prediction."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,0 +1,1 @@
+"""A corpus in DuckDB: queries, their results, and rows read back as sentences."""

@@ -1,0 +1,67 @@
+"""A DuckDB connection to a corpus."""
+
+import glob
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+import duckdb
+
+from arcmill.analytics.printable import printable
+from arcmill.corpus.tables.folder import TABLES, CorpusFolder
+from arcmill.errors import ArcmillError, UsageError
+
+Connection = duckdb.DuckDBPyConnection
+Relation = duckdb.DuckDBPyRelation
+
+SQL = files("arcmill.data.sql")
+
+
+def connect(corpus: CorpusFolder, *views: str) -> Connection:
+    """The four tables as views, with the named files of `sql/views`, or all of them."""
+    storage = corpus.storage
+    for table in TABLES:
+        if not corpus.parts(table):
+            raise ArcmillError(
+                f"{storage.url} has no files in {table}/: let a run of arcmill parse finish"
+            )
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            # By default a large query spills into the working directory.
+            "temp_directory": str(Path(tempfile.gettempdir(), f"arcmill-{uuid.uuid4().hex}")),
+        }
+    )
+    if not storage.local:
+        connection.register_filesystem(storage.fs)
+    # The progress bar would go to stdout, and dates would depend on the machine.
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
+    names = [f"{view}.sql" for view in views] or [file.name for file in (SQL / "views").iterdir()]
+    with explained():
+        for file in (SQL / "tables.sql", *(SQL / "views" / name for name in names)):
+            connection.execute(file.read_text("utf-8"))
+    return connection
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn DuckDB's errors into the user's. Their messages can quote the corpus."""
+    try:
+        yield
+    except duckdb.Error as error:
+        message = "\n".join(printable(line) for line in str(error).splitlines() if line.strip())
+        wrong_query = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+        raise (UsageError if isinstance(error, wrong_query) else ArcmillError)(message) from None
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

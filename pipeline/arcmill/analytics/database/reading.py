@@ -1,0 +1,77 @@
+"""Rows of the tables back into sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from arcmill.analytics.database.connection import Connection, connect, explained
+from arcmill.analytics.database.windows import visit_windows
+from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.errors import ArcmillError, UsageError
+from arcmill.trees.sentences import Sentences
+
+WINDOW_WORDS = 250_000
+# Unlike one made of `doc_id`, which may repeat, this is unique in a corpus.
+SENT_ID = "{0}.doc_key || '-' || {0}.sentence"
+
+_WORDS = """
+    SELECT form, lemma, upos, xpos, feats, head, deprel, start_char, end_char, token, confidence,
+        repaired
+    FROM arcs {join} ORDER BY doc_key, sentence, word
+"""
+_INFO = f"""
+    SELECT doc_key AS document, doc_id, sentence, start_char, end_char, text, words, split, tree,
+        {SENT_ID.format("sentences")} AS sent_id
+    FROM sentences {{join}} ORDER BY doc_key, sentence
+"""
+
+
+def read_sentences(connection: Connection, keys: pa.Table | None = None) -> Sentences:
+    """In input order, the sentences with the `doc_key` and `sentence` of some row of `keys`.
+
+    Without `keys`, all that the connection's tables hold. `document` holds the `doc_key`.
+    """
+    join = ""
+    if keys is not None:
+        connection.register("wanted", keys.select(["doc_key", "sentence"]))
+        join = "SEMI JOIN wanted USING (doc_key, sentence)"
+    words, info = (_columns(connection, query.format(join=join)) for query in (_WORDS, _INFO))
+    offsets = np.concatenate([[0], np.cumsum(info.pop("words"))]).astype(np.int64)
+    if offsets[-1] != len(words["form"]):
+        raise ArcmillError("the arcs and sentences tables disagree: run arcmill verify")
+    return Sentences(offsets, words, info)
+
+
+def _columns(connection: Connection, query: str) -> dict[str, pa.Array]:
+    table = connection.sql(query).to_arrow_table()
+    return {name: table[name].combine_chunks() for name in table.column_names}
+
+
+def all_sentences(corpus: CorpusFolder) -> Iterator[Sentences]:
+    """The whole corpus in input order, some whole documents at a time."""
+    with explained(), connect(corpus, "trees") as connection:
+        for _ in visit_windows(connection, corpus, WINDOW_WORDS):
+            yield read_sentences(connection)
+
+
+def find_sentences(corpus: CorpusFolder, document: str | None, number: int) -> Sentences:
+    """Sentence `number` of each document with that `doc_id` or `doc_key`, or of the first."""
+    with explained(), connect(corpus, "trees") as connection:
+        keys = connection.sql(
+            """
+            SELECT doc_key, $number AS sentence, sentences, doc_id FROM documents
+            WHERE CASE WHEN $id IS NULL THEN sentences > 0
+                ELSE doc_id = $id OR doc_key::VARCHAR = $id END
+            QUALIFY 1 = rank() OVER (
+                ORDER BY doc_id = $id DESC, CASE WHEN $id IS NULL THEN doc_key END
+            )
+            """,
+            params={"id": document, "number": number},
+        ).to_arrow_table()
+        if not keys:
+            wanted = "sentences" if document is None else f"document '{document}'"
+            raise UsageError(f"{corpus.storage.url} has no {wanted}")
+        if number > (most := max(keys["sentences"].to_pylist())):
+            raise UsageError(f"there is no sentence {number}: the document has {most}")
+        return read_sentences(connection, keys)

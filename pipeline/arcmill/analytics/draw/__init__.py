@@ -1,0 +1,1 @@
+"""A sentence's tree as SVG or as text."""

@@ -1,0 +1,1 @@
+"""HTML pages of trees, matches and reports."""

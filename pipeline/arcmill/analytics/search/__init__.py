@@ -1,0 +1,1 @@
+"""Tree patterns in Grew's syntax, compiled to SQL."""

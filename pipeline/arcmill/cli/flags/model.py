@@ -1,0 +1,12 @@
+"""The flags that say which parser runs, and how: a placeholder for the value, and the help."""
+
+MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
+    "model": ("MODEL", "A shipped model, a folder, a URL or models:/NAME@ALIAS."),
+    "segmenter": (None, "What finds sentences and words. The default is the model's."),
+    "tagger": (None, "What gives tags and lemmas. The default is the model's."),
+    "udpipe": ("FILE", "A UDPipe 1 model to use in place of the model's own."),
+    "device": (None, "Where prediction runs."),
+    "newlines": (None, "A single line break is a space, a sentence break, or the only one."),
+    "max_sentence_words": ("N", "A longer sentence is split, and flagged."),
+    "max_word_chars": ("N", "The parser sees this much of a word; the tables hold all of it."),
+}

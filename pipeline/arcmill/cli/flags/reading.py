@@ -1,0 +1,14 @@
+"""The flags that say how files become records: a placeholder for the value, and the help."""
+
+READING_FLAGS: dict[str, tuple[str | None, str]] = {
+    "format": (None, "The default is each file's extension."),
+    "encoding": ("NAME", "The encoding of text files."),
+    "text_field": ("FIELD", "The field, or dotted path, that holds the text."),
+    "id_field": ("FIELD", "The field that holds the document's id."),
+    "keep": ("FIELD[:TYPE],...", "Fields to copy to documents. Repeatable."),
+    "where": ("FIELD=VALUE", "Take only these records. Repeatable."),
+    "columns": ("NAME,...", "The columns of CSV or TSV files that have no header."),
+    "documents": (None, "What a document is in plain text."),
+    "max_record_mb": ("FLOAT", "A larger record is rejected."),
+    "max_json_depth": ("N", "A record that nests deeper is rejected."),
+}

@@ -1,0 +1,10 @@
+"""The flags that say how a run is carried out: a placeholder for the value, and the help."""
+
+RUN_FLAGS: dict[str, tuple[str | None, str]] = {
+    "workers": ("N", "Processes on this machine. The default is one for each core."),
+    "scheduler": ("ADDRESS", "Use this Dask cluster, and start none."),
+    "shard_mb": ("FLOAT", "MiB of input in a shard. The default follows the input's size."),
+    "max_rejects": ("SHARE", "End with status 1 past this share of rejects, such as 0.01."),
+    "on_model_change": (None, "What happens to rows of another model, or of other options."),
+    "lease": ("SECONDS", "The claim of a run that gives no sign of life lapses after this."),
+}

@@ -1,0 +1,1 @@
+"""From the INPUT arguments to batches of records."""

@@ -1,0 +1,96 @@
+"""Common Crawl's WET files: the `conversion` records of a WARC file."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from warcio.exceptions import ArchiveLoadFailed
+from warcio.recordloader import ArcWarcRecordLoader
+
+from arcmill.corpus.inputs.readers.base import (
+    DAMAGED,
+    Frame,
+    Reader,
+    Rejected,
+    too_large,
+    undecodable,
+)
+
+_LONGEST_HEADER = 1 << 20
+_ALIASES = {"id": "WARC-Record-ID", "url": "WARC-Target-URI", "date": "WARC-Date"}
+
+
+class _Bounded(io.BufferedReader):
+    """warcio would read a header of any length."""
+
+    allowance = 0
+
+    def readline(self, size: int | None = -1) -> bytes:
+        line = super().readline(self.allowance + 1)
+        self.allowance -= len(line)
+        if self.allowance < 0:
+            raise ArchiveLoadFailed("a header is longer than 1 MiB")
+        return line
+
+
+class WetReader(Reader):
+    fixed_text = True
+    _loader = ArcWarcRecordLoader()
+
+    def frames(self) -> Iterator[Frame]:
+        source, lost = _Bounded(self.stream, 1 << 16), False
+        while first_line := _next_record(source, lost):
+            lost = False
+            try:
+                record = self._loader.parse_record_stream(
+                    source, first_line, "warc", no_record_parse=True
+                )
+                content = self._content(record, source)
+            except ArchiveLoadFailed as error:
+                lost = True
+                if not self.stream.damage:
+                    yield Frame(Rejected(DAMAGED, f"not a WARC record: {str(error)[:200]!r}"))
+                continue
+            if record.rec_type == "conversion":
+                yield Frame(content)
+            elif record.rec_type not in ("warcinfo", "metadata"):
+                detail = f"a WARC record of type {record.rec_type}, not conversion"
+                yield Frame(Rejected("invalid_record", detail[:200]))
+        if self.stream.damage:
+            yield Frame(Rejected(DAMAGED, self.stream.damage))
+
+    def _content(self, record: Any, source: _Bounded) -> dict[str, Any] | Rejected:
+        if record.length is None:
+            raise ArchiveLoadFailed("it has no Content-Length")
+        fits = record.length <= self.options.max_record_bytes
+        body = record.raw_stream.read(record.length) if fits else b""
+        while record.raw_stream.read(1 << 20):
+            pass
+        if record.raw_stream.limit:
+            raise ArchiveLoadFailed("the file ends inside it")
+        if source.peek(1)[:1] not in b"\r\n":
+            raise ArchiveLoadFailed("it does not end where its Content-Length says")
+        if not fits:
+            return too_large(self.options)
+        try:
+            text = body.decode(self.options.encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            return undecodable(self.options)
+        header = record.rec_headers.get_header
+        languages = header("WARC-Identified-Content-Language")
+        return {
+            **dict(record.rec_headers.headers),
+            **{alias: header(name) for alias, name in _ALIASES.items()},
+            "language": languages.split(",") if languages else None,
+            "text": text,
+        }
+
+
+def _next_record(source: _Bounded, lost: bool) -> bytes:
+    """The first line of the next record, or after damage of the next that looks like one."""
+    while line := io.BufferedReader.readline(source, _LONGEST_HEADER):
+        line = line.removeprefix(b"\xef\xbb\xbf")
+        if line.startswith(b"WARC/") if lost else line.strip():
+            break
+    source.allowance = _LONGEST_HEADER
+    return line

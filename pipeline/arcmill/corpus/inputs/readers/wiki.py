@@ -1,0 +1,53 @@
+"""WikiExtractor's output: `<doc id= url= title=>` blocks, or JSON lines with its `--json`."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from arcmill.corpus.inputs.readers.base import Frame, Rejected
+from arcmill.corpus.inputs.readers.json_lines import JsonLinesReader
+from arcmill.corpus.inputs.readers.lines import Line, LineBlock
+
+_OPENING = "<doc "
+_TAG = re.compile("<(?:doc |/doc>)")
+# WikiExtractor does not escape the quotes in a title, so a value ends only before the next name.
+_NAME = re.compile(r'(?:^<doc|") (id|revid|url|title)="')
+
+
+class WikiReader(JsonLinesReader):
+    fixed_text = True
+
+    def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
+        block: LineBlock | None = None
+        for line in lines:
+            opens = line.text.startswith(_OPENING)
+            if block and (opens or line.text.strip() == "</doc>"):
+                yield _unclosed(block) if opens else block.frame()
+                block = None
+            elif not block and not opens and not line.blank:
+                yield Frame(line.fault or line.text, line.number, line.offset)
+            if opens:
+                block = LineBlock(line, self.options)
+            if block:
+                block.add(line)
+            self.join_until = _TAG if block else None
+        if block and not self.stream.damage:
+            yield _unclosed(block)
+
+    def fields(self, content: str) -> Mapping[str, Any]:
+        if not content.startswith(_OPENING):
+            return super().fields(content)
+        opening, _, text = content.partition("\n")
+        _, *parts = _NAME.split(opening.rstrip().removesuffix(">").removesuffix('"'))
+        attributes = dict(zip(parts[::2], map(_unescape, parts[1::2]), strict=True))
+        return attributes | {"text": _unescape(text.strip("\n"))}
+
+
+def _unescape(text: str) -> str:
+    """Undo WikiExtractor's escapes only: `&copy=1` in a URL is no copyright sign."""
+    return re.sub("&(?:amp|lt|gt|quot);", lambda match: html.unescape(match[0]), text)
+
+
+def _unclosed(block: LineBlock) -> Frame:
+    return block.frame()._replace(content=Rejected("invalid_record", "<doc> has no </doc>"))

@@ -1,0 +1,1 @@
+"""A corpus's bookkeeping: shards, their parts, the manifest, runs and claims."""

@@ -1,0 +1,168 @@
+"""One run at a time writes to a corpus: the one that holds its claim.
+
+Claims are numbered files, and the highest counts. To take one is to create the next file, which
+only one of two rivals can. A claim lapses at once when its process is seen to be dead, and
+otherwise when its lease runs out.
+"""
+
+import json
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from arcmill.errors import ArcmillError
+from arcmill.settings import Settings
+from arcmill.storage.folders import Storage
+
+_CLAIMS = "_arcmill/claims"
+RENEWAL_THREAD = "claim"
+# A claim's file is empty for a moment as it is created, and for good if its maker died just then.
+_WRITING_SECONDS = 1.0
+
+
+class Process(NamedTuple):
+    machine: str
+    pid: int
+    started: float
+
+    @classmethod
+    def current(cls) -> "Process":
+        return cls(_machine(), os.getpid(), psutil.Process().create_time())
+
+    def seen_dead(self) -> bool:
+        if self.machine != _machine():
+            return False
+        try:
+            process = psutil.Process(self.pid)
+            # The number may have gone to another process since.
+            return process.status() == "zombie" or abs(process.create_time() - self.started) > 2
+        except psutil.Error as error:
+            return isinstance(error, psutil.NoSuchProcess)
+
+
+class Holder(Settings):
+    run_id: str
+    # None between two stages of a run.
+    process: Process | None
+    expires: float
+
+    @property
+    def live(self) -> bool:
+        return time.time() < self.expires and not (self.process and self.process.seen_dead())
+
+
+class Claim:
+    def __init__(self, number: int) -> None:
+        self.number = number
+        # Set to have the run keep its claim after this process, for its next stage.
+        self.outlasts_process = False
+
+
+def holder_of(storage: Storage) -> Holder | None:
+    """Who holds the claim now."""
+    return _live_holder(storage, _latest(storage))
+
+
+@contextmanager
+def claimed(storage: Storage, run_id: str, lease: float) -> Iterator[Claim]:
+    """Hold the claim within the block, or refuse if another run or process does."""
+
+    def holding(process: Process | None, seconds: float) -> Holder:
+        return Holder(run_id=run_id, process=process, expires=time.time() + seconds)
+
+    def renew() -> None:
+        while not done.wait(lease / 5):
+            with suppress(OSError):
+                storage.save(_file(claim.number), holding(Process.current(), lease))
+
+    claim, done = Claim(_take(storage, holding(Process.current(), lease))), threading.Event()
+    renewal = threading.Thread(target=renew, name=RENEWAL_THREAD, daemon=True)
+    renewal.start()
+    try:
+        yield claim
+    finally:
+        done.set()
+        renewal.join()
+        # On a full disk this fails, and the claim lapses with this process instead.
+        with suppress(OSError):
+            storage.save(_file(claim.number), holding(None, lease * claim.outlasts_process))
+
+
+def check_claim(storage: Storage, number: int) -> None:
+    """Stop a worker whose run has lost its claim, before it writes."""
+    if _latest(storage) != number:
+        raise ArcmillError(
+            f"another run has taken over {storage.url}, since this one's lease lapsed"
+        )
+
+
+def release(storage: Storage, run_id: str) -> bool:
+    """End the claim that a run holds between its stages, and say whether it held one."""
+    holder = holder_of(storage)
+    if holder is None or holder.run_id != run_id:
+        return False
+    with claimed(storage, run_id, _WRITING_SECONDS):
+        return True
+
+
+def _take(storage: Storage, own: Holder) -> int:
+    while True:
+        latest = _latest(storage)
+        holder = _live_holder(storage, latest)
+        if holder and (holder.process or holder.run_id != own.run_id):
+            raise ArcmillError(_refusal(storage, holder))
+        with suppress(FileExistsError):
+            storage.create(_file(latest + 1), json.dumps(own.model_dump()).encode())
+            # A slow rival can create a file that was used and removed meanwhile.
+            if (numbers := _numbers(storage))[-1] == latest + 1:
+                storage.remove(map(_file, numbers[:-1]))
+                return latest + 1
+
+
+def _refusal(storage: Storage, holder: Holder) -> str:
+    busy = f"{storage.url} is in use by the run '{holder.run_id}'"
+    if process := holder.process:
+        return f"{busy}, process {process.pid} on {process.machine.split()[0]}"
+    return (
+        f"{busy}, which is between two stages: its claim lapses in "
+        f"{holder.expires - time.time():.0f} s, or `arcmill stage release` ends it"
+    )
+
+
+def _live_holder(storage: Storage, number: int) -> Holder | None:
+    for wait in (_WRITING_SECONDS, 0):
+        try:
+            holder = storage.load(_file(number), Holder)
+            return holder if holder and holder.live else None
+        except OSError:
+            # Unless the file is there and unfinished, it is the storage that failed.
+            if storage.sizes(_CLAIMS).get(f"{number}.json") and not wait:
+                raise
+            time.sleep(wait)
+    return None
+
+
+def _numbers(storage: Storage) -> list[int]:
+    stems = (name.removesuffix(".json") for name in storage.sizes(_CLAIMS))
+    return sorted(int(stem) for stem in stems if stem.isdecimal())
+
+
+def _latest(storage: Storage) -> int:
+    return max(_numbers(storage), default=0)
+
+
+def _file(number: int) -> str:
+    return f"{_CLAIMS}/{number}.json"
+
+
+def _machine() -> str:
+    """Process numbers mean the same to two processes for which this is the same."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}"

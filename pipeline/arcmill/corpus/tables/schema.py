@@ -1,0 +1,70 @@
+"""The four tables. A change that an older reader would misread needs a new format version."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from arcmill.formats import CORPUS_FORMAT
+
+# A `doc_key` is its source's number times this, plus its position there.
+KEYS_PER_SOURCE = 10**10
+
+_METADATA = {"arcmill.format_version": str(CORPUS_FORMAT.version)}
+_DOCUMENT = [("doc_key", pa.int64()), ("doc_id", pa.string())]
+_SPAN = [("start_char", pa.int64()), ("end_char", pa.int64())]
+_ORIGIN = [("source", pa.string()), ("position", pa.int64())]
+
+ARCS = pa.schema(
+    [
+        *_DOCUMENT,
+        ("sentence", pa.int32()),
+        ("word", pa.int32()),
+        *((name, pa.string()) for name in ("form", "lemma", "upos", "xpos", "feats")),
+        ("head", pa.int32()),
+        *((name, pa.string()) for name in ("deprel", "head_form", "head_lemma", "head_upos")),
+        *_SPAN,
+        ("token", pa.string()),
+        ("confidence", pa.float32()),
+        ("repaired", pa.bool_()),
+    ],
+    _METADATA,
+)
+SENTENCES = pa.schema(
+    [
+        *_DOCUMENT,
+        ("sentence", pa.int32()),
+        *_SPAN,
+        ("text", pa.string()),
+        ("words", pa.int32()),
+        ("split", pa.bool_()),
+        ("tree", pa.string()),
+    ],
+    _METADATA,
+)
+DOCUMENTS = pa.schema(
+    [
+        *_DOCUMENT,
+        *_ORIGIN,
+        ("sentences", pa.int32()),
+        ("words", pa.int64()),
+        ("model", pa.string()),
+    ],
+    _METADATA,
+)
+REJECTS = pa.schema([*_ORIGIN, ("reason", pa.string()), ("detail", pa.string())], _METADATA)
+
+KEPT_TYPES = {
+    "string": pa.string(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "bool": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
+
+
+def table_schemas(kept: Mapping[str, str]) -> dict[str, pa.Schema]:
+    """Each table's schema, given the type name of each kept column."""
+    extra = [pa.field(name, KEPT_TYPES[kind]) for name, kind in kept.items()]
+    documents = pa.schema([*DOCUMENTS, *extra], _METADATA)
+    return {"arcs": ARCS, "sentences": SENTENCES, "rejects": REJECTS, "documents": documents}

@@ -1,0 +1,70 @@
+"""Finds the records of a shard that crash the parser, by trying them in a process of their own."""
+
+from contextlib import closing, suppress
+
+import pyarrow as pa
+
+from arcmill.corpus.inputs.records import Record, batches
+from arcmill.corpus.inputs.sources import SourceError
+from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.shards import Shard
+from arcmill.corpus.options import STAGES, Stage
+from arcmill.corpus.pools import Died
+from arcmill.corpus.pools.child import Child
+from arcmill.corpus.worker import stages
+from arcmill.corpus.worker.reading import ShardReader
+from arcmill.corpus.worker.shard_run import Milestone, run_shard
+from arcmill.errors import ArcmillError
+
+CRASH = "parser_crash"
+
+
+def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> Milestone:
+    """`run_shard`, for a shard whose worker has died or met an error that nobody foresaw."""
+    faults: dict[int, tuple[str, str]] = {}
+    # `run_shard` deals with an input that is at fault.
+    with closing(Child()) as child, suppress(SourceError):
+        trial = _Trial(child, job, until)
+        for batch, in_words in ShardReader(job, shard):
+            if trial.crash(batch, in_words):
+                faults |= trial.culprits(batch, in_words)
+    return run_shard(job, shard, until, faults)
+
+
+class _Trial:
+    def __init__(self, child: Child, job: Job, until: Stage) -> None:
+        self._child, self._job, self._until = child, job, until
+
+    def crash(self, records: pa.RecordBatch, in_words: bool) -> str | None:
+        """How the parser fails on these records, if it does."""
+        try:
+            self._child.call(_parse, self._job, records, in_words, self._until)
+        except (ArcmillError, OSError):
+            raise
+        except Died as death:
+            return str(death)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"[:500]
+        return None
+
+    def culprits(self, records: pa.RecordBatch, in_words: bool) -> stages.Faults:
+        """Those that fail twice on their own, with a parser that works in between."""
+        faults = {}
+        for row in range(len(records)):
+            record = records.take([row])
+            if self.crash(record, in_words):
+                self._check_parser()
+                if cause := self.crash(record, in_words):
+                    faults[record["doc_key"][0].as_py()] = (CRASH, cause)
+        return faults
+
+    def _check_parser(self) -> None:
+        [harmless] = batches([Record(0, "", 1, 1, "1", "One two.")], self._job.options)
+        if not self._job.importing and (cause := self.crash(harmless, False)):
+            raise ArcmillError(f"the parser fails on any text here: {cause}")
+
+
+def _parse(job: Job, records: pa.RecordBatch, in_words: bool, until: Stage) -> None:
+    for sentences in stages.slices(stages.segment(job, records, in_words)[1]):
+        for step in (stages.predict, stages.decode)[: STAGES.index(until)]:
+            sentences = step(job, sentences)

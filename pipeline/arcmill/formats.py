@@ -1,0 +1,59 @@
+"""The versions of what users store. Any earlier one is read here, and upgraded in memory.
+
+A key that a reader may ignore needs no new version: stored files are read with unknown keys left
+out. A change that an earlier release would misread needs one, with an upgrade below and a fixture
+in `tests/formats/`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import arcmill
+from arcmill.errors import ArcmillError
+
+Description = dict[str, Any]
+
+
+class Version(NamedTuple):
+    # The first release that reads it.
+    release: str
+    # From a description in the version before to one in this.
+    upgrade: Callable[[Description], Description] = dict
+
+
+@dataclass(frozen=True)
+class StoredFormat:
+    kind: str
+    # From version 1.
+    versions: tuple[Version, ...]
+
+    @property
+    def version(self) -> int:
+        return len(self.versions)
+
+    @property
+    def stamp(self) -> Description:
+        """What a writer adds to a description. An earlier release learns from it what it lacks."""
+        return {"format_version": self.version, "needs_release": self.versions[-1].release}
+
+    def upgraded(self, stored: Any, where: object) -> Description:
+        """The description that was read at `where`, as the current version has it."""
+        version = stored.get("format_version") if isinstance(stored, Mapping) else None
+        if type(version) is not int or version < 1:
+            raise ArcmillError(f"the {self.kind} in {where} is damaged: it names no format version")
+        if version > self.version:
+            release = stored.get("needs_release")
+            needed = f"{release} or later" if release else f"a release after {arcmill.__version__}"
+            raise ArcmillError(
+                f"the {self.kind} in {where} is in format version {version}, and Arcmill "
+                f"{arcmill.__version__} reads up to {self.version}: upgrade Arcmill to {needed}"
+            )
+        description = dict(stored)
+        for later in self.versions[version:]:
+            description = later.upgrade(description)
+        return description | self.stamp
+
+
+CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"),))
+MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"),))

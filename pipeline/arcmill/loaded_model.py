@@ -1,0 +1,62 @@
+"""A loaded model: text in, trees out. Each part loads on first use."""
+
+from functools import cached_property
+
+import pyarrow as pa
+
+from arcmill.encodings.codec import Codec
+from arcmill.labeling import Predictor, decode_labels
+from arcmill.network.gpus import pick_device
+from arcmill.store.check import check_folder
+from arcmill.store.folder import Decoding
+from arcmill.store.locate import locate_model
+from arcmill.store.options import ParserOptions
+from arcmill.store.weights import load_inference
+from arcmill.text.pipeline import TextPipeline
+from arcmill.trees.sentences import Sentences
+
+
+class LoadedModel:
+    """`decoding` overrides the model's own."""
+
+    def __init__(self, options: ParserOptions, *, decoding: Decoding | None = None) -> None:
+        self.options = options
+        self.folder = locate_model(options.model)
+        self.config = check_folder(self.folder, options)
+        self.model_id = self.config.id
+        self._decoding = decoding or self.config.decoding
+        self._text = TextPipeline(self.folder, self.config.text, options)
+
+    def parse(self, texts: pa.Array) -> Sentences:
+        return self.decode(self.predict(self.segment(texts)))
+
+    def segment(self, texts: pa.Array) -> Sentences:
+        """Each document's sentences and words, tagged if UDPipe is the tagger."""
+        return self._text.segment(texts)
+
+    def adopt(self, sentences: Sentences) -> Sentences:
+        """What `segment` does, for words that are already split."""
+        return self._text.adopt(sentences)
+
+    def predict(self, sentences: Sentences) -> Sentences:
+        """Add each word's labels and `confidence`, and whichever tag columns are absent."""
+        return self._predictor(sentences)
+
+    def decode(self, sentences: Sentences) -> Sentences:
+        """Turn the labels into `head`, `deprel` and `repaired`, and `tree` if the model has one."""
+        return decode_labels(sentences, self._codec, constituency=self.config.constituency)
+
+    @cached_property
+    def device(self) -> str:
+        """`cpu` or `cuda`: where `predict` runs."""
+        return pick_device(self.options.device)
+
+    @cached_property
+    def _codec(self) -> Codec:
+        return Codec(self.config.encoding)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        most = self.options.max_word_chars
+        inference = load_inference(self.config.network, self.folder, self.device, most)
+        return Predictor(inference, self._codec, self._decoding)

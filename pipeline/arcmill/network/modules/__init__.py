@@ -1,0 +1,1 @@
+"""The network as torch modules, which train it and run it on GPUs."""

@@ -1,0 +1,100 @@
+"""A Hugging Face encoder as a source of word vectors: each word gets its first subword's state."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from arcmill.arrays import Offsets, offsets_of, ranges
+from arcmill.errors import require_extra
+from arcmill.network.config import TransformerConfig
+from arcmill.network.modules.devices import to_device
+from arcmill.network.subwords import Subwords
+from arcmill.network.word_types import FormIds
+
+TRANSFORMER_FOLDER = "transformer"
+# Later subwords of a very long word say little, and would only crowd out its neighbours.
+_MAX_SUBWORDS = 12
+_LAYER = re.compile(r"\blayers?\.(\d+)\.")
+
+
+def windows(lengths: Offsets, room: int) -> tuple[Offsets, Offsets, Offsets]:
+    """Cover runs of subwords with windows of at most `room`, which overlap by half.
+
+    Gives each window's start and length, and for each subword the window that has it most
+    centrally.
+    """
+    stride = max(room // 2, 1)
+    counts = 1 + -(-(lengths - room).clip(0) // stride)
+    run = np.repeat(np.arange(len(lengths)), counts)
+    starts = ranges(np.zeros_like(counts), counts) * stride
+    sizes = np.minimum(lengths[run] - starts, room)
+    place = ranges(np.zeros_like(lengths), lengths)
+    nearest = ((place - (room - stride) // 2) // stride).clip(0, np.repeat(counts - 1, lengths))
+    return (
+        offsets_of(lengths)[run] + starts,
+        sizes,
+        np.repeat(offsets_of(counts)[:-1], lengths) + nearest,
+    )
+
+
+class Transformer(nn.Module):
+    """Built from the configuration and tokenizer in the model's folder, with no download."""
+
+    def __init__(self, config: TransformerConfig, folder: Path) -> None:
+        require_extra("transformers", "transformers")
+        from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+        super().__init__()
+        local = {"local_files_only": True, "trust_remote_code": False}
+        settings = AutoConfig.from_pretrained(folder / TRANSFORMER_FOLDER, **local)
+        tokenizer = AutoTokenizer.from_pretrained(folder / TRANSFORMER_FOLDER, **local)
+        self.model = AutoModel.from_config(settings, trust_remote_code=False).float()
+        self.size: int = settings.hidden_size
+        self.cpu_bf16 = config.cpu_bf16
+
+        probe = tokenizer("a", return_special_tokens_mask=True)
+        is_text = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
+        self._opening = probe["input_ids"][: is_text[0]]
+        self._closing = probe["input_ids"][is_text[-1] + 1 :]
+        self._padding = tokenizer.pad_token_id or 0
+        self._ids = FormIds(Subwords(tokenizer.backend_tokenizer, [tokenizer.unk_token_id or 0]))
+        # RoBERTa and its kin spend two of their positions on padding.
+        positions = getattr(settings, "max_position_embeddings", config.window + 2) - 2
+        window = min(config.window, tokenizer.model_max_length, positions)
+        self._room = window - len(self._opening) - len(self._closing)
+
+    def freeze(self, layers: int) -> None:
+        """Keep the embeddings and the lowest `layers` out of training."""
+        for name, parameter in self.model.named_parameters():
+            layer = _LAYER.search(name)
+            if int(layer[1]) < layers if layer else name.startswith("embeddings."):
+                parameter.requires_grad_(False)
+
+    def forward(self, forms: list[str], types: Offsets, lengths: Offsets) -> Tensor:
+        """[words, size], for words of these `types` in sentences of these `lengths`."""
+        used, types = np.unique(types, return_inverse=True)
+        ids, offsets = self._ids([forms[index] for index in used.tolist()])
+        counts = np.diff(offsets).clip(max=_MAX_SUBWORDS)[types]
+        subwords, firsts = ids[ranges(offsets[types], counts)], offsets_of(counts)
+        starts, sizes, window_of = windows(np.diff(firsts[offsets_of(lengths)]), self._room)
+
+        lead, rows = len(self._opening), np.arange(len(sizes))
+        ends = sizes + lead + len(self._closing)
+        grid = np.full((len(sizes), ends.max()), self._padding, np.int64)
+        grid[:, :lead] = self._opening
+        columns = ranges(np.full_like(sizes, lead), sizes)
+        grid[np.repeat(rows, sizes), columns] = subwords[ranges(starts, sizes)]
+        for place, token in enumerate(self._closing):
+            grid[rows, sizes + lead + place] = token
+
+        device: torch.device = self.model.device
+        mask = (np.arange(grid.shape[1]) < ends[:, None]).astype(np.int64)
+        states: Tensor = self.model(
+            input_ids=to_device(grid, device), attention_mask=to_device(mask, device)
+        ).last_hidden_state
+        window = window_of[firsts[:-1]]
+        cells = window * grid.shape[1] + lead + firsts[:-1] - starts[window]
+        return states.flatten(0, 1).index_select(0, to_device(cells, device))

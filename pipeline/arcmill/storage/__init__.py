@@ -1,0 +1,1 @@
+"""Files that appear whole or not at all, on disk and on object stores."""

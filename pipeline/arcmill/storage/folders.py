@@ -1,0 +1,150 @@
+"""A folder on any fsspec file system, in which a file appears whole or not at all."""
+
+import io
+import json
+import os
+import posixpath
+import shutil
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+from pydantic import ValidationError
+
+from arcmill.errors import UsageError, require_extra
+from arcmill.settings import Settings
+from arcmill.storage.drafts import appearing_whole
+
+Stored = TypeVar("Stored", bound=Settings)
+
+# These have no rename, and need none: an object exists only once its upload is complete.
+_OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
+SCRATCH = "_arcmill/scratch"
+
+
+def locate(location: str) -> tuple[AbstractFileSystem, str]:
+    """The file system of a path or URL, and the absolute path in it."""
+    if "://" not in location:
+        return LocalFileSystem(), str(Path(location).expanduser().absolute())
+    if location.startswith(("s3://", "s3a://")):
+        require_extra("s3fs", "s3")
+    try:
+        # Other processes write here too, so a remembered listing would be a wrong one.
+        fs, path = url_to_fs(location, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise UsageError(f"{location}: {error}") from None
+    return fs, path
+
+
+def url_of(fs: AbstractFileSystem, path: str) -> str:
+    return path if isinstance(fs, LocalFileSystem) else str(fs.unstrip_protocol(path))
+
+
+class Storage:
+    """Names are relative to the folder."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        self.fs, root = locate(os.fspath(location))
+        self.local = isinstance(self.fs, LocalFileSystem)
+        self.root = os.path.realpath(root) if self.local else root.rstrip("/")
+        self.url = url_of(self.fs, self.root)
+        protocols = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        self._renames = _OBJECT_STORES.isdisjoint(protocols)
+
+    def path(self, name: str) -> str:
+        return f"{self.root}/{name}"
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The files directly in `folder`, in order of name."""
+        try:
+            # Not `find`, which takes a folder that it failed to list for an empty one.
+            entries = self.fs.ls(self.path(folder), detail=True)
+        except FileNotFoundError:
+            return {}
+        files = (entry for entry in entries if entry["type"] != "directory")
+        named = sorted((posixpath.basename(entry["name"]), entry["size"]) for entry in files)
+        return {name: size for name, size in named if name}
+
+    def open(self, name: str) -> IO[bytes]:
+        file: IO[bytes] = self.fs.open(self.path(name), "rb")
+        return file
+
+    def read_json(self, name: str) -> Any:
+        """The file's value, or None when there is no such file."""
+        try:
+            return json.loads(self.fs.cat_file(self.path(name)))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValueError:
+            raise OSError(f"{self.url}/{name} is damaged: it is not JSON") from None
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write(name, io.BytesIO(json.dumps(value).encode()))
+
+    def load(self, name: str, kind: type[Stored]) -> Stored | None:
+        """What `save` wrote, or None when there is no such file."""
+        if (value := self.read_json(name)) is None:
+            return None
+        try:
+            return kind.stored(value)
+        except ValidationError:
+            raise OSError(f"{self.url}/{name} is damaged, or comes from a newer Arcmill") from None
+
+    def save(self, name: str, value: Settings) -> None:
+        # Not pydantic's JSON, which refuses the lone surrogates that a file's name can hold.
+        self.write_json(name, value.model_dump())
+
+    def write(self, name: str, content: IO[bytes]) -> None:
+        """Put all of `content` under `name` in one step, in place of what was there."""
+        content.seek(0)
+        if self._renames:
+            self._write_and_rename(self.path(name), content)
+            return
+        with self.fs.open(self.path(name), "wb", autocommit=False) as upload:
+            shutil.copyfileobj(content, upload)
+        upload.commit()
+
+    def exists(self, name: str) -> bool:
+        return bool(self.fs.isfile(self.path(name)))
+
+    def create(self, name: str, content: bytes) -> None:
+        """Write a new file, or raise FileExistsError. Of two who try at once, one succeeds."""
+        if self._renames:
+            self.fs.makedirs(posixpath.dirname(self.path(name)), exist_ok=True)
+            with self.fs.open(self.path(name), "xb") as file:
+                file.write(content)
+        else:
+            self.fs.pipe_file(self.path(name), content, mode="create")
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Remove files in the order given; one that is already gone is no error."""
+        for name in names:
+            with suppress(FileNotFoundError):
+                self.fs.rm_file(self.path(name))
+
+    def clear(self, folder: str, keep: Callable[[str], bool] = lambda name: False) -> None:
+        self.remove(f"{folder}/{name}" for name in self.sizes(folder) if not keep(name))
+
+    def _write_and_rename(self, path: str, content: IO[bytes]) -> None:
+        for folder in (self.path(SCRATCH), posixpath.dirname(path)):
+            self.fs.makedirs(folder, exist_ok=True)
+        draft = f"{SCRATCH}/{uuid.uuid4().hex}"
+        try:
+            if self.local:
+                with (
+                    appearing_whole(Path(path), Path(self.path(draft))) as own,
+                    own.open("wb") as file,
+                ):
+                    shutil.copyfileobj(content, file)
+            else:
+                with self.fs.open(self.path(draft), "wb") as file:
+                    shutil.copyfileobj(content, file)
+                self.fs.mv(self.path(draft), path)
+        except OSError as error:
+            self.remove([draft])
+            raise OSError(error.errno, error.strerror or str(error), path) from None

@@ -1,0 +1,1 @@
+"""What holds under every segmenter: cleaning, windows, offsets and limits."""

@@ -1,0 +1,98 @@
+"""What a network starts from: a transformer, its subword vectors, or a file of word vectors."""
+
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from arcmill.arrays import Scores
+from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.network.config import SubwordsConfig, TransformerConfig, WordsConfig
+from arcmill.network.entries import SUBWORDS_FILE
+from arcmill.network.modules.transformer import TRANSFORMER_FOLDER
+from arcmill.network.subwords import Subwords
+
+# The deviation of a subword vector: about that of the learned vectors beside it.
+_SUBWORD_SCALE = 0.4
+
+
+def fetch_transformer(config: TransformerConfig, folder: Path) -> dict[str, Tensor]:
+    """Put its configuration and tokenizer in the model's `folder`, and give its weights."""
+    tokenizer, model = _pretrained(config.source, "network.transformer.source")
+    if config.layers > model.config.num_hidden_layers:
+        raise UsageError(
+            f"network.transformer.layers: {config.source} has {model.config.num_hidden_layers}"
+        )
+    model.config.num_hidden_layers = config.layers or model.config.num_hidden_layers
+    model.config.save_pretrained(folder / TRANSFORMER_FOLDER)
+    tokenizer.save_pretrained(folder / TRANSFORMER_FOLDER)
+    weights: dict[str, Tensor] = model.state_dict()
+    return weights
+
+
+def fetch_subwords(config: SubwordsConfig, folder: Path) -> Tensor:
+    """Put the tokenizer in the model's `folder`, and give [subwords, size] principal components."""
+    tokenizer, model = _pretrained(config.source, "network.subwords.source")
+    tokenizer.backend_tokenizer.save(str(folder / SUBWORDS_FILE), pretty=False)
+    count = Subwords(tokenizer.backend_tokenizer).count
+    vectors = model.get_input_embeddings().weight.detach().float()[:count]
+    if config.size > vectors.shape[1]:
+        raise UsageError(f"network.subwords.size: {config.source} has {vectors.shape[1]}")
+    centred = vectors - vectors.mean(0)
+    _, directions = torch.linalg.eigh(centred.T @ centred)
+    reduced: Tensor = centred @ directions[:, -config.size :].flip(1)
+    return reduced / reduced.std() * _SUBWORD_SCALE
+
+
+def read_word_vectors(config: WordsConfig, wanted: set[str]) -> dict[str, Scores]:
+    """From word2vec or fastText text: the first `max_vectors` words, and any that are `wanted`."""
+    vectors: dict[str, Scores] = {}
+    try:
+        with fsspec.open(config.vectors, "rt", "infer", "utf-8-sig", newline="\n") as lines:
+            for number, line in enumerate(lines, 1):
+                word, _, numbers = line.rstrip("\r\n ").partition(" ")
+                is_header = number == 1 and word.isdigit() and numbers.isdigit()
+                if is_header or not line.strip():
+                    continue
+                if len(vectors) < config.max_vectors or word in wanted:
+                    vectors.setdefault(word, _vector(numbers, config, number))
+    except (OSError, EOFError, UnicodeDecodeError) as error:
+        raise ArcmillError(
+            f"network.words.vectors: cannot read {config.vectors}: {error}"
+        ) from None
+    if not vectors:
+        raise ArcmillError(f"network.words.vectors: {config.vectors} holds no vectors")
+    return vectors
+
+
+def _vector(numbers: str, config: WordsConfig, line: int) -> Scores:
+    place = f"network.words.vectors: {config.vectors}, line {line}"
+    try:
+        vector = np.array(numbers.split(), np.float32)
+    except ValueError:
+        raise ArcmillError(f"{place} is not a word followed by numbers") from None
+    if len(vector) != config.size:
+        raise UsageError(
+            f"{place} has {len(vector)} numbers, and network.words.size is {config.size}"
+        )
+    if not np.isfinite(vector).all():
+        raise ArcmillError(f"{place} holds a number that is not finite")
+    return vector
+
+
+def _pretrained(source: str, key: str) -> tuple[Any, Any]:
+    require_extra("transformers", "transformers")
+    from transformers import AutoModel, AutoTokenizer, logging
+
+    # It would list the weights of the pretraining task, which no parser needs.
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        return tokenizer, AutoModel.from_pretrained(source, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise ArcmillError(f"{key}: cannot load '{source}': {cause}") from None

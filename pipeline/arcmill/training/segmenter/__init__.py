@@ -1,0 +1,1 @@
+"""Trains what finds sentences and words: the network segmenter, and UDPipe."""

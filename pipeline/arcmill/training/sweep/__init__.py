@@ -1,0 +1,1 @@
+"""Many trainings over a grid of recipe keys, and what they found."""
