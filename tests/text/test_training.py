@@ -8,7 +8,7 @@ import regex
 
 from arcmill.errors import ArcmillError
 from arcmill.store.locate import locate_model
-from arcmill.training import segmenter as training
+from arcmill.training.segmenter import train as training
 from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
 from arcmill.training.segmenter.udpipe import UDPipeRecipe, train_udpipe
 from arcmill.trees.treebank import parse_treebank, read_treebank

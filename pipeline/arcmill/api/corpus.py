@@ -11,7 +11,7 @@ from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
 from arcmill.analytics.search.matches import Match, Search
 from arcmill.analytics.sentence import Sentence, unpack
-from arcmill.corpus.tables.folder import CorpusFolder, open_folder
+from arcmill.corpus.tables.folder import TABLES, CorpusFolder, open_folder
 from arcmill.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ class Corpus:
         """One table as a lazy Arrow dataset. Its `to_table` reads it."""
         from pyarrow.dataset import dataset
 
-        if table not in folder.TABLES:
-            raise UsageError(f"there is no table '{table}', only {', '.join(folder.TABLES)}")
+        if table not in TABLES:
+            raise UsageError(f"there is no table '{table}', only {', '.join(TABLES)}")
         storage = self._stored.storage
         return dataset(
             self._stored.parts(table),

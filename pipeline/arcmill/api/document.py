@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
-from arcmill.corpus.worker.rows import arc_rows
+from arcmill.corpus.worker.tree_rows import arc_rows
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
