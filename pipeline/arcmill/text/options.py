@@ -8,6 +8,7 @@ from arcmill.settings import Settings
 
 Engine = Literal["udpipe", "network"]
 Newlines = Literal["space", "break", "line"]
+Precision = Literal["int8", "float32"]
 
 
 class TextOptions(Settings):
@@ -21,3 +22,5 @@ class TextOptions(Settings):
     max_sentence_words: int = Field(256, ge=1)
     # The networks and UDPipe's tagger see at most this much of a word; the tables hold all of it.
     max_word_chars: int = Field(64, ge=2)
+    # The arithmetic of the networks on a CPU. It is no part of a corpus's reading options.
+    precision: Precision = "int8"
