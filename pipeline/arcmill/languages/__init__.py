@@ -1,0 +1,1 @@
+"""Which language a text is in, and the shares of languages among many."""
