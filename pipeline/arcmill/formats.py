@@ -56,4 +56,5 @@ class StoredFormat:
 
 
 CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"),))
-MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"),))
+# 2: an output may have the role "entities", and a lexicon file may choose among lemmas.
+MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"), Version("0.2.0")))

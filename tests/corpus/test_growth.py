@@ -105,7 +105,7 @@ def test_old_parts_go_before_their_replacements_and_documents_comes_last(space, 
     seen, put = [], parts.Draft.put
 
     def watched(draft, storage, name):
-        seen.append((name.partition("/")[0], len(list(space.out.glob("*/*.parquet")))))
+        seen.append((name.partition("/")[0], len(list(space.out.glob("*/0*.parquet")))))
         return put(draft, storage, name)
 
     monkeypatch.setattr(parts.Draft, "put", watched)

@@ -2,15 +2,24 @@
 
 import json
 from datetime import timedelta
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from arcmill.cli import stage
 from arcmill.cli.flags import ALL_FLAGS, chosen_options, with_flags
 from arcmill.cli.results import Directory
-from arcmill.cli.runs import FiguresAsJson, Inputs, Output, describe_counts, end_run, running
-from arcmill.errors import ArcmillError
+from arcmill.cli.runs import (
+    FiguresAsJson,
+    Inputs,
+    NamedRun,
+    Output,
+    describe_counts,
+    end_run,
+    running,
+)
+from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer()
 
@@ -20,13 +29,22 @@ _IMPORT_FLAGS = (*_READING, "workers", "scheduler", "shard_mb", "on_model_change
 
 @app.command()
 @with_flags(ALL_FLAGS)
-def parse(inputs: Inputs, out: Output, as_json: FiguresAsJson = False, **flags: Any) -> None:
+def parse(
+    inputs: Inputs,
+    out: Output,
+    run_id: NamedRun = None,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="An input that matches no file is no error.")
+    ] = False,
+    as_json: FiguresAsJson = False,
+    **flags: Any,
+) -> None:
     """Parse text dumps into a corpus. Run again, it does only what is new or unfinished."""
     options = chosen_options(flags)
     with running():
         from arcmill.corpus import run
 
-        end_run(run.parse(inputs, out, options), as_json)
+        end_run(run.parse(inputs, out, options, run_id, allow_empty), as_json)
 
 
 @app.command("import")
@@ -88,6 +106,33 @@ def verify(directory: Directory, as_json: FiguresAsJson = False) -> None:
         )
     if faults:
         raise ArcmillError(f"{directory} is not sound: {printable(faults[0])}")
+
+
+@app.command()
+def acknowledge(
+    directory: Directory,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE...]", help="As status names them.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every faulty input.")] = False,
+    as_json: FiguresAsJson = False,
+) -> None:
+    """Take faulty inputs that will not be mended off the list that status shows."""
+    from arcmill.analytics.printable import printable
+    from arcmill.corpus.ledger import faults
+    from arcmill.corpus.tables.folder import open_folder
+
+    if every == bool(files):
+        raise UsageError("name the files, or pass --all")
+    storage, wanted = open_folder(directory).storage, set()
+    listed = {fault.source for fault in faults.known_faults(storage)}
+    for file in files or ():
+        if not (found := listed & {file, str(Path(file).parent.resolve() / Path(file).name)}):
+            raise UsageError(f"{file} is not among the faulty inputs of {directory}")
+        wanted |= found
+    done = faults.acknowledge(storage, lambda source: every or source in wanted)
+    lines = [f"Acknowledged {printable(source)}" for source in done] or ["No fault was open."]
+    print(json.dumps({"acknowledged": done}) if as_json else "\n".join(lines))
 
 
 app.add_typer(stage.app, name="stage")

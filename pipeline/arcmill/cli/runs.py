@@ -19,6 +19,12 @@ Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")
 ]
 Output = Annotated[str, typer.Option(metavar="DIR", help="The corpus: a folder or URL.")]
+NamedRun = Annotated[
+    str | None,
+    typer.Option(
+        "--run-id", metavar="ID", help="The run's name. A retry under it never waits for a lease."
+    ),
+]
 FiguresAsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
@@ -39,7 +45,8 @@ def running() -> Iterator[None]:
 def end_run(summary: "Summary", as_json: bool) -> None:
     figures = summary.figures()
     if as_json:
-        print(json.dumps(figures))
+        faulty = [fault.model_dump() for fault in summary.faulty_inputs]
+        print(json.dumps({**figures, "notes": [], "faulty_inputs": faulty}))
     elif not figures["files"]:
         print("Nothing is new.")
     else:

@@ -60,12 +60,19 @@ for _stage, _summary in _LATER_STAGES.items():
 
 
 @app.command()
-def release(out: Output, run_id: RunId = _RUN_ID, as_json: FiguresAsJson = False) -> None:
+def release(
+    out: Output,
+    run_id: RunId = _RUN_ID,
+    force: Annotated[
+        bool, typer.Option("--force", help="End any run's claim. If it still lives, it stops.")
+    ] = False,
+    as_json: FiguresAsJson = False,
+) -> None:
     """Give up the claim of a run that stopped between two stages."""
     from arcmill.corpus.ledger import claim
     from arcmill.storage.folders import Storage
 
-    _print({"released": claim.release(Storage(out), run_id)}, as_json)
+    _print({"released": claim.release(Storage(out), run_id, force)}, as_json)
 
 
 def _print(figures: dict[str, Any], as_json: bool) -> None:

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
+from arcmill.corpus.inputs.readers.base import DAMAGED
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.faults import InputFault, open_faults, update_faults
+from arcmill.corpus.ledger.history import record_run
 from arcmill.corpus.ledger.manifest import entry_names, read_entries
-from arcmill.corpus.ledger.parts import retire, sweep
+from arcmill.corpus.ledger.parts import part_file, read_batches, retire, sweep
 from arcmill.corpus.ledger.shards import WORK, Shard
 from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Summary, Totals
 from arcmill.corpus.options import STAGES, RunOptions, Stage
@@ -93,7 +96,27 @@ class Driver:
             storage.save(RUN_FILE, record)
         for folder in (WORK, SCRATCH):
             storage.clear(folder)
-        return Summary(record, Totals.of(read_entries(storage, record.shards)))
+        entries = list(read_entries(storage, record.shards))
+        read = {piece.source.path for entry in entries for piece in entry.pieces}
+        met = [
+            InputFault(
+                source=row["source"],
+                kind="damaged",
+                detail="is damaged, and was read only in part",
+                run_id=record.run_id,
+                since=record.started,
+            )
+            for entry in entries
+            if DAMAGED in entry.reasons
+            for batch in read_batches(storage, part_file("rejects", entry.name))
+            for row in batch.to_pylist()
+            if row["reason"] == DAMAGED
+        ]
+        update_faults(storage, met, lambda fault: fault.source in read)
+        summary = Summary(record, Totals.of(entries), tuple(open_faults(storage)))
+        if record.files or summary.faults():
+            record_run(storage, summary.figures())
+        return summary
 
     def _open(self, tasks: int, device: Device | None) -> Pool:
         """With a `device`, the pool is one that can predict there."""

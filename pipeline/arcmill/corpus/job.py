@@ -13,7 +13,7 @@ from arcmill.text.options import TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
 IMPORTED = "imported"
-_DECIDE_THE_ROWS = {*ReadOptions.model_fields, *TextOptions.model_fields} - {"format"}
+_DECIDE_THE_ROWS = {*ReadOptions.model_fields, *TextOptions.model_fields} - {"format", "precision"}
 
 
 class Job(Settings):

@@ -20,11 +20,17 @@ from arcmill.storage.folders import Storage
 from arcmill.store.options import Device
 
 
-def parse(inputs: Sequence[str], out: str, options: ParseOptions) -> Summary:
+def parse(
+    inputs: Sequence[str],
+    out: str,
+    options: ParseOptions,
+    run_id: str | None = None,
+    allow_empty: bool = False,
+) -> Summary:
     """Add what is new in `inputs` to the corpus at `out`."""
     started, storage = time.time(), Storage(out)
-    sources = _list(inputs, storage, options, allow_empty=False)
-    return _run_whole(storage, Job.for_parsing(storage.url, options), sources, started)
+    sources = _list(inputs, storage, options, allow_empty=allow_empty)
+    return _run_whole(storage, Job.for_parsing(storage.url, options), sources, started, run_id)
 
 
 def import_trees(inputs: Sequence[str], out: str, options: ParseOptions) -> Summary:
@@ -78,8 +84,10 @@ def later_stage(
         return summary
 
 
-def _run_whole(storage: Storage, job: Job, sources: list[Source], started: float) -> Summary:
-    run_id, predicts = f"parse-{uuid.uuid4().hex[:8]}", not job.importing
+def _run_whole(
+    storage: Storage, job: Job, sources: list[Source], started: float, run_id: str | None = None
+) -> Summary:
+    run_id, predicts = run_id or f"parse-{uuid.uuid4().hex[:8]}", not job.importing
     with (
         claimed(storage, run_id, job.options.lease) as claim,
         closing(Driver(storage, job.options, claim.number)) as driver,

@@ -6,8 +6,8 @@ import os
 import posixpath
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -24,6 +24,7 @@ Stored = TypeVar("Stored", bound=Settings)
 
 # These have no rename, and need none: an object exists only once its upload is complete.
 _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
+_CLIENTS = {"botocore", "aiobotocore", "aiohttp"}
 SCRATCH = "_arcmill/scratch"
 
 
@@ -45,6 +46,18 @@ def url_of(fs: AbstractFileSystem, path: str) -> str:
     return path if isinstance(fs, LocalFileSystem) else str(fs.unstrip_protocol(path))
 
 
+@contextmanager
+def _failing_as_os_error() -> Iterator[None]:
+    """S3's client has errors of its own for missing credentials or an endpoint that is down."""
+    try:
+        yield
+    except Exception as error:
+        library = type(error).__module__.partition(".")[0]
+        if library in _CLIENTS and not isinstance(error, OSError):
+            raise OSError(str(error) or type(error).__name__) from error
+        raise
+
+
 class Storage:
     """Names are relative to the folder."""
 
@@ -59,6 +72,7 @@ class Storage:
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
 
+    @_failing_as_os_error()
     def sizes(self, folder: str) -> dict[str, int]:
         """The files directly in `folder`, in order of name."""
         try:
@@ -70,16 +84,25 @@ class Storage:
         named = sorted((posixpath.basename(entry["name"]), entry["size"]) for entry in files)
         return {name: size for name, size in named if name}
 
+    @_failing_as_os_error()
     def open(self, name: str) -> IO[bytes]:
         file: IO[bytes] = self.fs.open(self.path(name), "rb")
         return file
 
-    def read_json(self, name: str) -> Any:
-        """The file's value, or None when there is no such file."""
+    @_failing_as_os_error()
+    def read_bytes(self, name: str) -> bytes | None:
+        """The file's content, or None when there is no such file."""
         try:
-            return json.loads(self.fs.cat_file(self.path(name)))
+            return bytes(self.fs.cat_file(self.path(name)))
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    def read_json(self, name: str) -> Any:
+        """The file's value, or None when there is no such file."""
+        if (content := self.read_bytes(name)) is None:
+            return None
+        try:
+            return json.loads(content)
         except ValueError:
             raise OSError(f"{self.url}/{name} is damaged: it is not JSON") from None
 
@@ -99,6 +122,7 @@ class Storage:
         # Not pydantic's JSON, which refuses the lone surrogates that a file's name can hold.
         self.write_json(name, value.model_dump())
 
+    @_failing_as_os_error()
     def write(self, name: str, content: IO[bytes]) -> None:
         """Put all of `content` under `name` in one step, in place of what was there."""
         content.seek(0)
@@ -109,9 +133,11 @@ class Storage:
             shutil.copyfileobj(content, upload)
         upload.commit()
 
+    @_failing_as_os_error()
     def exists(self, name: str) -> bool:
         return bool(self.fs.isfile(self.path(name)))
 
+    @_failing_as_os_error()
     def create(self, name: str, content: bytes) -> None:
         """Write a new file, or raise FileExistsError. Of two who try at once, one succeeds."""
         if self._renames:
@@ -121,6 +147,7 @@ class Storage:
         else:
             self.fs.pipe_file(self.path(name), content, mode="create")
 
+    @_failing_as_os_error()
     def remove(self, names: Iterable[str]) -> None:
         """Remove files in the order given; one that is already gone is no error."""
         for name in names:

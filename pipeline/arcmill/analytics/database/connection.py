@@ -24,7 +24,7 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     """The four tables as views, with the named files of `sql/views`, or all of them."""
     storage = corpus.storage
     for table in TABLES:
-        if not corpus.parts(table):
+        if table != "entities" and not corpus.parts(table):
             raise ArcmillError(
                 f"{storage.url} has no files in {table}/: let a run of arcmill parse finish"
             )
@@ -43,7 +43,12 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
     names = [f"{view}.sql" for view in views] or [file.name for file in (SQL / "views").iterdir()]
     with explained():
-        for file in (SQL / "tables.sql", *(SQL / "views" / name for name in names)):
+        connection.execute((SQL / "tables.sql").read_text("utf-8"))
+        if parts := [glob.escape(part) for part in corpus.parts("entities")]:
+            connection.read_parquet(parts, hive_partitioning=False).create_view("entities")
+        else:
+            connection.from_arrow(corpus.schema("entities").empty_table()).create_view("entities")
+        for file in (SQL / "views" / name for name in names):
             connection.execute(file.read_text("utf-8"))
     return connection
 

@@ -39,6 +39,8 @@ def visit_windows(connection: Connection, corpus: CorpusFolder, words: int) -> I
         for table in _TABLES:
             files = [f"{corpus.storage.url}/{table}/{part}" for part in parts]
             _narrow(connection, table, files, f"doc_key BETWEEN {first_key} AND {last_key}")
+        if files := corpus.parts("entities"):
+            _narrow(connection, "entities", files, f"doc_key BETWEEN {first_key} AND {last_key}")
         yield
 
 

@@ -2,7 +2,8 @@
 
 Claims are numbered files, and the highest counts. To take one is to create the next file, which
 only one of two rivals can. A claim lapses at once when its process is seen to be dead, and
-otherwise when its lease runs out.
+otherwise when its lease runs out. A retry of the same run need not wait for that: if the earlier
+try still lives, it finds a higher number before it writes, and stops.
 """
 
 import json
@@ -57,6 +58,10 @@ class Holder(Settings):
     def live(self) -> bool:
         return time.time() < self.expires and not (self.process and self.process.seen_dead())
 
+    def yields_to(self, run_id: str) -> bool:
+        """To the run's next stage, or to its retry when this process cannot be seen from here."""
+        return run_id == self.run_id and not (self.process and self.process.machine == _machine())
+
 
 class Claim:
     def __init__(self, number: int) -> None:
@@ -79,7 +84,10 @@ def claimed(storage: Storage, run_id: str, lease: float) -> Iterator[Claim]:
 
     def renew() -> None:
         while not done.wait(lease / 5):
-            with suppress(OSError):
+            # Whatever a store's client raises in an outage, the next renewal may get through.
+            with suppress(Exception):
+                if _latest(storage) > claim.number:
+                    return
                 storage.save(_file(claim.number), holding(Process.current(), lease))
 
     claim, done = Claim(_take(storage, holding(Process.current(), lease))), threading.Event()
@@ -92,31 +100,30 @@ def claimed(storage: Storage, run_id: str, lease: float) -> Iterator[Claim]:
         renewal.join()
         # On a full disk this fails, and the claim lapses with this process instead.
         with suppress(OSError):
-            storage.save(_file(claim.number), holding(None, lease * claim.outlasts_process))
+            if _latest(storage) == claim.number:
+                storage.save(_file(claim.number), holding(None, lease * claim.outlasts_process))
 
 
 def check_claim(storage: Storage, number: int) -> None:
     """Stop a worker whose run has lost its claim, before it writes."""
     if _latest(storage) != number:
-        raise ArcmillError(
-            f"another run has taken over {storage.url}, since this one's lease lapsed"
-        )
+        raise ArcmillError(f"another run has taken over {storage.url}, so this one stops")
 
 
-def release(storage: Storage, run_id: str) -> bool:
-    """End the claim that a run holds between its stages, and say whether it held one."""
+def release(storage: Storage, run_id: str, force: bool = False) -> bool:
+    """End that run's claim, or with `force` anyone's, and say whether there was one."""
     holder = holder_of(storage)
-    if holder is None or holder.run_id != run_id:
+    if holder is None or not (force or holder.run_id == run_id):
         return False
-    with claimed(storage, run_id, _WRITING_SECONDS):
-        return True
+    _take(storage, Holder(run_id=run_id, process=None, expires=0), force)
+    return True
 
 
-def _take(storage: Storage, own: Holder) -> int:
+def _take(storage: Storage, own: Holder, force: bool = False) -> int:
     while True:
         latest = _latest(storage)
         holder = _live_holder(storage, latest)
-        if holder and (holder.process or holder.run_id != own.run_id):
+        if holder and not (force or holder.yields_to(own.run_id)):
             raise ArcmillError(_refusal(storage, holder))
         with suppress(FileExistsError):
             storage.create(_file(latest + 1), json.dumps(own.model_dump()).encode())
@@ -129,10 +136,12 @@ def _take(storage: Storage, own: Holder) -> int:
 def _refusal(storage: Storage, holder: Holder) -> str:
     busy = f"{storage.url} is in use by the run '{holder.run_id}'"
     if process := holder.process:
-        return f"{busy}, process {process.pid} on {process.machine.split()[0]}"
+        where = f"{busy}, process {process.pid} on {process.machine.split()[0]}"
+        advice = ": if that is dead, `arcmill stage release --force` ends its claim"
+        return where + ("" if process.machine == _machine() else advice)
     return (
         f"{busy}, which is between two stages: its claim lapses in "
-        f"{holder.expires - time.time():.0f} s, or `arcmill stage release` ends it"
+        f"{holder.expires - time.time():.0f} s, or `arcmill stage release --force` ends it"
     )
 
 

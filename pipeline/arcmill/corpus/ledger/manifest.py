@@ -36,6 +36,7 @@ class Entry(Settings):
     seconds: dict[str, float]
     # Inputs that were planned for the shard and could not be read.
     failures: tuple[str, ...] = ()
+    confidence: float = 0
     # The parts may still hold rows of a source that `pieces` no longer has.
     shedding: bool = False
 

@@ -35,7 +35,11 @@ class Drafts:
     def publish(
         self, storage: Storage, name: str, order: Iterable[str] = TABLES
     ) -> dict[str, Part]:
-        return {t: self._drafts[t].put(storage, part_file(t, name)) for t in order}
+        return {
+            t: self._drafts[t].put(storage, part_file(t, name))
+            for t in order
+            if t != "entities" or self._drafts[t].rows
+        }
 
     def put(self, storage: Storage, table: str, file: str) -> None:
         self._drafts[table].put(storage, file)
@@ -82,7 +86,7 @@ def shed(corpus: CorpusFolder, entry: Entry) -> None:
     numbers = pa.array([source.number for source in sources])
     paths = pa.array([well_formed(source.path) for source in sources])
     with drafting(corpus) as drafts:
-        for table in TABLES:
+        for table in entry.parts:
             for batch in read_batches(storage, part_file(table, entry.name)):
                 if table == "rejects":
                     staying = pc.is_in(batch["source"], paths)
@@ -91,6 +95,7 @@ def shed(corpus: CorpusFolder, entry: Entry) -> None:
                 drafts.add(table, batch.filter(staying))
         # Rows are leaving, so `documents` goes first: none is ever seen without its arcs.
         parts = drafts.publish(storage, entry.name, reversed(TABLES))
+    storage.remove(part_file(table, entry.name) for table in entry.parts.keys() - parts)
     changes = {"parts": parts, "reasons": dict(drafts.reasons), "shedding": False}
     storage.save(entry_file(entry.name), entry.model_copy(update=changes))
 
@@ -104,12 +109,19 @@ def sweep(corpus: CorpusFolder, published: Iterable[str]) -> None:
     """Remove what dead runs left in the tables. A corpus with no shard gets its placeholder."""
     storage, wanted = corpus.storage, set(published) or {PLACEHOLDER}
     present = {table: part_names(storage, table) for table in TABLES}
-    if PLACEHOLDER in wanted and not all(PLACEHOLDER in names for names in present.values()):
+    if PLACEHOLDER in wanted and not all(
+        PLACEHOLDER in names for t, names in present.items() if t != "entities"
+    ):
         with drafting(corpus) as drafts:
             drafts.publish(storage, PLACEHOLDER)
+    if not present["entities"] & {*wanted, PLACEHOLDER}:
+        with drafting(corpus) as drafts:
+            drafts.put(storage, "entities", part_file("entities", PLACEHOLDER))
     strays = set().union(*present.values()) - wanted
     # A file that someone else put there is theirs; `verify` reports it.
-    storage.remove(_files_of(n for n in strays if n == PLACEHOLDER or SHARD_NAME.fullmatch(n)))
+    files = _files_of(n for n in strays if n == PLACEHOLDER or SHARD_NAME.fullmatch(n))
+    spared = None if present["entities"] & wanted else part_file("entities", PLACEHOLDER)
+    storage.remove(file for file in files if file != spared)
 
 
 def _files_of(names: Iterable[str]) -> Iterator[str]:

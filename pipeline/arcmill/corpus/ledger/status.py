@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Any
 
 from arcmill.corpus.ledger.claim import holder_of
+from arcmill.corpus.ledger.faults import open_faults
+from arcmill.corpus.ledger.history import read_history
 from arcmill.corpus.ledger.manifest import read_entries
 from arcmill.corpus.ledger.shards import WORK
 from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Summary, Totals
@@ -27,6 +29,8 @@ def corpus_status(corpus: CorpusFolder) -> dict[str, Any]:
             latest.add(entry)
             weight += planned[entry.name]
     status = {"files": len(files), **whole.figures(), "models": dict(models)}
+    status["faulty_inputs"] = [fault.model_dump() for fault in open_faults(storage)]
+    status["runs"] = read_history(storage)
     holder = holder_of(storage)
     if record is None or (holder and holder.run_id != record.run_id):
         return {"state": "planning" if holder else "interrupted", **status, "run": None}

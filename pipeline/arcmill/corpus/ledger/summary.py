@@ -5,14 +5,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from arcmill.corpus.inputs.readers.base import DAMAGED
+from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.manifest import Entry
 from arcmill.settings import Settings
 
 RUN_FILE = "_arcmill/run.json"
 # With no --max-rejects, a run fails past this share of its records, unless the rejects are few.
 DEFAULT_REJECTS, _FEW_REJECTS = 0.05, 20
-COUNTS = ("records", "documents", "rejects", "filtered", "sentences", "words", "misfits")
+COUNTS = (
+    "records",
+    "documents",
+    "rejects",
+    "filtered",
+    "sentences",
+    "words",
+    "misfits",
+    "duplicates",
+    "deleted",
+)
 
 
 class RunRecord(Settings):
@@ -40,6 +50,7 @@ class Totals:
     reasons: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
+    confidence: float = 0
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Totals":
@@ -53,6 +64,7 @@ class Totals:
         self.counts.update(entry.counts())
         self.reasons.update(entry.reasons)
         self.failures += entry.failures
+        self.confidence += entry.confidence
         for stage, seconds in entry.seconds.items():
             self.seconds[stage] = round(self.seconds.get(stage, 0) + seconds, 3)
 
@@ -65,16 +77,25 @@ class Totals:
 class Summary:
     run: RunRecord
     totals: Totals
+    faulty_inputs: tuple[InputFault, ...] = ()
 
     def figures(self) -> dict[str, Any]:
         seconds = (self.run.finished or self.run.started) - self.run.started
         return {
+            "run_id": self.run.run_id,
+            "command": "parse",
             "model": self.run.model,
+            "model_version": None,
+            "started": self.run.started,
+            "finished": self.run.finished,
             "files": self.run.files,
             **self.totals.figures(),
             "seconds": round(seconds, 2),
             "words_per_second": round(self.totals.counts["words"] / seconds) if seconds else 0,
             "stage_seconds": self.totals.seconds,
+            "mean_confidence": self.totals.confidence / max(self.totals.counts["words"], 1) or None,
+            "shares": {},
+            "faults": self.faults(),
         }
 
     def faults(self) -> list[str]:
@@ -83,10 +104,7 @@ class Summary:
         if failures := list(dict.fromkeys([*self.run.failures, *self.totals.failures])):
             more = f", and {len(failures) - 1:,} more inputs" if failures[1:] else ""
             faults.append(f"{failures[0]}{more}: run the command again")
-        if self.totals.reasons[DAMAGED]:
-            faults.append(
-                f"an input is damaged, and was read only in part (see rejects, {DAMAGED})"
-            )
+        faults += [str(f) for f in self.faulty_inputs if f.since == self.run.started]
         rejects, limit = self.totals.counts["rejects"], self.run.max_rejects
         wanted = rejects + self.totals.counts["documents"]
         if limit is None:

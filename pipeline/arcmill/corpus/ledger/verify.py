@@ -35,7 +35,7 @@ def verify(corpus: CorpusFolder) -> tuple[Totals, list[str]]:
         present = part_names(storage, table)
         strays = sorted(present - names - {PLACEHOLDER})
         faults += [f"{part_file(table, name)} is not in the manifest" for name in strays]
-        if not present:
+        if not present and table != "entities":
             faults.append(f"{table}/ has no file")
     for path, held in holdings_of(entries).items():
         if not is_whole([piece for _, piece in held]):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # The order in which a shard's parts appear. They are removed in the opposite order.
-TABLES = ("arcs", "sentences", "rejects", "documents")
+TABLES = ("arcs", "sentences", "entities", "rejects", "documents")
 _DESCRIPTION = "_arcmill/corpus.json"
 
 

@@ -1,4 +1,4 @@
-"""The four tables. A change that an older reader would misread needs a new format version."""
+"""The tables. A change that an older reader would misread needs a new format version."""
 
 from collections.abc import Mapping
 
@@ -41,6 +41,16 @@ SENTENCES = pa.schema(
     ],
     _METADATA,
 )
+ENTITIES = pa.schema(
+    [
+        *_DOCUMENT,
+        *((name, pa.int32()) for name in ("sentence", "first_word", "last_word", "head_word")),
+        *_SPAN,
+        ("text", pa.string()),
+        ("label", pa.string()),
+    ],
+    _METADATA,
+)
 DOCUMENTS = pa.schema(
     [
         *_DOCUMENT,
@@ -67,4 +77,10 @@ def table_schemas(kept: Mapping[str, str]) -> dict[str, pa.Schema]:
     """Each table's schema, given the type name of each kept column."""
     extra = [pa.field(name, KEPT_TYPES[kind]) for name, kind in kept.items()]
     documents = pa.schema([*DOCUMENTS, *extra], _METADATA)
-    return {"arcs": ARCS, "sentences": SENTENCES, "rejects": REJECTS, "documents": documents}
+    return {
+        "arcs": ARCS,
+        "sentences": SENTENCES,
+        "entities": ENTITIES,
+        "rejects": REJECTS,
+        "documents": documents,
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.sources import SourceError
 from arcmill.corpus.job import Job
@@ -15,6 +16,7 @@ from arcmill.corpus.ledger.shards import Piece, Shard, work_file
 from arcmill.corpus.options import STAGES, Stage
 from arcmill.corpus.tables.folder import CorpusFolder
 from arcmill.corpus.worker import rows, stages, tree_rows
+from arcmill.corpus.worker.entity_rows import entity_rows
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.corpus.worker.stopwatch import Stopwatch
 from arcmill.settings import Settings
@@ -64,7 +66,7 @@ class _Attempt:
     ) -> None:
         self._job, self._storage, self._name = job, storage, name
         self._reader, self._drafts, self._clock = reader, drafts, Stopwatch()
-        self._words = 0
+        self._words, self._confidence = 0, 0.0
 
     def run(self, start: Milestone | None, until: Stage, faults: stages.Faults | None) -> Milestone:
         clock = self._clock
@@ -120,8 +122,11 @@ class _Attempt:
                     drafts.add(table, batch)
             for trees in stream:
                 self._words += trees.word_count
+                if "confidence" in trees.words:
+                    self._confidence += pc.sum(trees.words["confidence"]).as_py() or 0
                 drafts.add("arcs", tree_rows.arc_rows(trees))
                 drafts.add("sentences", tree_rows.sentence_rows(trees))
+                drafts.add("entities", entity_rows(trees))
             if not (start.pieces if start else self._reader.read):
                 return self._progress(start, "publish")
             check_claim(storage, job.claim)
@@ -136,6 +141,7 @@ class _Attempt:
             reasons=dict(drafts.reasons),
             seconds=progress.seconds,
             failures=progress.failures,
+            confidence=self._confidence,
         )
         # A run that took over meanwhile may have swept those parts away.
         check_claim(storage, job.claim)
