@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from arcmill.compiling import NOTICE
+
 ROOT = Path(__file__).parent.parent
 # A small treebank written for the tests, model-labelled.
 SAMPLE_TREEBANK = ROOT / "examples" / "treebank.conllu"
@@ -27,6 +29,8 @@ def run_arcmill(*arguments, status=0, **options):
         encoding="utf-8",
         **options,
     )
+    # Which test is the first to need a kernel is a matter of chance.
+    result.stderr = result.stderr.replace(f"{NOTICE}\n", "")
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result

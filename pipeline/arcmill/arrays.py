@@ -14,11 +14,14 @@ Flags = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` with numba on first use, cached on disk and free of the GIL."""
-    from numba import njit
+def kernel(function: Function, *, signature: Any = None, **options: Any) -> Function:
+    """Compile `function` with numba on first use, cached on disk and free of the GIL.
 
-    return cast(Function, njit(cache=True, nogil=True)(function))
+    With a `signature` it is compiled at once, for that alone. `options` are numba's.
+    """
+    from arcmill.compiling import compile_kernel
+
+    return cast(Function, compile_kernel(function, signature, options))
 
 
 def offsets_of(lengths: NDArray[Any]) -> Offsets:
