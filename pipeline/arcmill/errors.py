@@ -1,5 +1,6 @@
 """Errors whose message is meant for the user: the command line prints it with no traceback."""
 
+import re
 from importlib.util import find_spec
 
 
@@ -13,6 +14,37 @@ class UsageError(ArcmillError):
     """The request itself is wrong: a bad option, recipe key or query."""
 
     exit_status = 2
+
+
+class MachineFault(ArcmillError):
+    """A device, a disk, the memory or the network failed. No record is to blame."""
+
+
+# torch raises most faults of a device as a plain RuntimeError.
+_DEVICE_FAULT = re.compile(
+    r"cuda|cudnn|cublas|nccl|nvidia|nvml|\bhip\b|device-side|\bgpu|out of memory|allocate memory"
+    r"|bad_alloc|can't start new thread|AcceleratorError",
+    re.IGNORECASE,
+)
+_NETWORK_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "urllib3")
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    if isinstance(error, MachineFault | OSError | MemoryError):
+        return True
+    kind = type(error)
+    if kind.__module__.partition(".")[0] in _NETWORK_CLIENTS:
+        return True
+    of_torch = isinstance(error, RuntimeError) or kind.__module__.startswith("torch")
+    return of_torch and bool(
+        _DEVICE_FAULT.search(f"{kind.__name__} {error}") or "OutOfMemory" in kind.__name__
+    )
+
+
+def require_torch(purpose: str) -> None:
+    """torch is a dependency, but a worker that parses on CPUs may be installed without it."""
+    if find_spec("torch") is None:
+        raise ArcmillError(f"{purpose} needs torch, which is not installed here")
 
 
 def require_extra(module: str, extra: str) -> None:

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from arcmill.encodings.codec import Codec
 from arcmill.labeling import Predictor, decode_labels
-from arcmill.network.gpus import pick_device
+from arcmill.network.gpus import for_prediction, pick_device
 from arcmill.store.check import check_folder
 from arcmill.store.folder import Decoding
 from arcmill.store.locate import locate_model
@@ -49,7 +49,7 @@ class LoadedModel:
     @cached_property
     def device(self) -> str:
         """`cpu` or `cuda`: where `predict` runs."""
-        return pick_device(self.options.device)
+        return pick_device(for_prediction(self.options.device, self.config.network))
 
     @cached_property
     def _codec(self) -> Codec:
@@ -57,6 +57,6 @@ class LoadedModel:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        most = self.options.max_word_chars
-        inference = load_inference(self.config.network, self.folder, self.device, most)
+        most, precision = self.options.max_word_chars, self.options.precision
+        inference = load_inference(self.config.network, self.folder, self.device, most, precision)
         return Predictor(inference, self._codec, self._decoding)

@@ -1,22 +1,34 @@
 import json
+import os
+import sys
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
+from arcmill.corpus.pools.clients import dask_client
+from arcmill.errors import UsageError
 from arcmill.loaded_model import LoadedModel
 from arcmill.network import gpus
+from arcmill.network.modules import bilstm
+from arcmill.network.modules.inference import TorchInference
 from arcmill.store.options import ParserOptions
+from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank
 from tests.corpus.support import LINES, SAMPLE
-from tests.recipes import shrunk
+from tests.network.support import assert_alike, run
+from tests.recipes import sample_trees, shrunk
 from tests.support import SAMPLE_TREEBANK, run_arcmill, shared_data
 
 
 def agreement(model, texts):
-    parsers = (LoadedModel(ParserOptions(model=str(model), device=d)) for d in ("cpu", "cuda"))
+    parsers = (
+        LoadedModel(ParserOptions(model=str(model), device=d, precision="float32"))
+        for d in ("cpu", "cuda")
+    )
     on_cpu, on_gpu = (parser.parse(pa.array(texts)).heads for parser in parsers)
     return np.mean(on_cpu == on_gpu)
 
@@ -28,14 +40,77 @@ def test_workers_are_pinned_to_the_gpus_that_the_run_may_see(monkeypatch, visibl
     assert (gpus.usable_gpus("auto"), gpus.usable_gpus("cpu")) == (expected, [])
 
 
-def test_workers_take_the_gpus_by_turns():
-    import os
-
-    from arcmill.corpus.pools.clients import dask_client
-
+def test_the_workers_of_a_gpu_are_threads_of_one_process():
     with dask_client(3, None, ["4", "7"]) as client:
-        pins = client.run(os.getenv, "CUDA_VISIBLE_DEVICES")
-    assert sorted(pins.values()) == ["4", "4", "7"]
+        pins, threads = client.run(os.getenv, "CUDA_VISIBLE_DEVICES"), client.nthreads()
+    assert {pin: threads[worker] for worker, pin in pins.items()} == {"4": 2, "7": 1}
+    assert len(pins) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "expected"),
+    [
+        ("en", [], "cpu"),
+        ("small", [], "cpu"),
+        ("en", ["network.encoder.hidden=512"], "auto"),
+        ("accurate", [], "auto"),
+        ("bilstm-quick", [], "auto"),
+    ],
+)
+def test_auto_leaves_the_gpu_to_the_networks_that_gain_from_it(name, changes, expected):
+    network = load_recipe(name, changes).network
+    assert gpus.for_prediction("auto", network) == expected
+    assert gpus.for_prediction("cuda", network) == "cuda"
+
+
+def test_a_driver_without_torch_is_no_gpu(monkeypatch):
+    monkeypatch.setattr(gpus, "has_driver", lambda: True)
+    monkeypatch.setattr(gpus, "_count", gpus._count.__wrapped__)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert gpus.usable_gpus("auto") == []
+    with pytest.raises(UsageError, match="torch is not installed"):
+        gpus.usable_gpus("cuda")
+
+
+@pytest.mark.parametrize(("name", "most"), [("en", 1), ("accurate", 4 / 3)])
+def test_batches_as_on_a_gpu_hold_little_padding_and_the_same_scores(
+    build, monkeypatch, name, most
+):
+    network, sentences = build(name), sample_trees()
+    expected, encode, cells = run(TorchInference(network, 64), sentences), network.encode, []
+
+    def counted(types, vectors, rows, lengths):
+        packed = bilstm.Steps(lengths, network.device).rows
+        cells.append(lengths.max() * len(lengths) if network.transformer else packed)
+        return encode(types, vectors, rows, lengths)
+
+    monkeypatch.setattr(bilstm, "packs", lambda device: True)
+    monkeypatch.setattr(network, "encode", counted)
+    assert_alike(run(TorchInference(network, 64), sentences), expected)
+    assert sentences.word_count <= sum(cells) <= most * sentences.word_count
+
+
+def test_a_batch_that_does_not_fit_is_tried_again_smaller_and_grows_back(build, monkeypatch):
+    network, sentences = build("tiny"), sample_trees()
+    expected, encode = run(TorchInference(network, 64), sentences), network.encode
+
+    def cramped(types, vectors, rows, lengths):
+        if len(rows) > room:
+            raise torch.OutOfMemoryError
+        return encode(types, vectors, rows, lengths)
+
+    monkeypatch.setattr(network, "encode", cramped)
+    room, inference = 60, TorchInference(network, 64)
+    usual = inference.batch_words
+    assert_alike(run(inference, sentences), expected)
+    assert inference.batch_words < 200
+    room = usual
+    for _ in range(40):
+        run(inference, sentences.take([0]))
+    assert inference.batch_words == usual
+    room = 1
+    with pytest.raises(torch.OutOfMemoryError):
+        run(TorchInference(network, 64), sentences)
 
 
 @pytest.mark.gpu
@@ -54,9 +129,9 @@ def test_a_model_trained_on_the_gpu_parses_alike_on_both(tmp_path, transformer, 
 
 @pytest.mark.gpu
 def test_parse_on_gpu_workers(tmp_path):
-    options = ["--device=cuda", "--workers=2", "--shard-mb=0.001"]
+    options = ["--device=cuda", "--workers=2", "--shard-mb=0.001", "--precision=float32"]
     run_arcmill("parse", SAMPLE, "--out", tmp_path, *options)
     found = duckdb.sql(f"SELECT head FROM '{tmp_path}/arcs/*' ORDER BY doc_key, sentence, word")
     texts = pa.array([json.loads(line)["text"] for line in LINES])
-    expected = LoadedModel(ParserOptions(device="cpu")).parse(texts).heads
+    expected = LoadedModel(ParserOptions(device="cpu", precision="float32")).parse(texts).heads
     assert np.mean(found.fetchnumpy()["head"] == expected) >= 0.99

@@ -7,35 +7,21 @@ import torch
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 from arcmill.network.boundaries import BOUNDARIES
-from arcmill.network.cpu.inference import CpuInference
-from arcmill.network.cpu.kernels import tanh
-from arcmill.network.modules.bilstm import BiLSTM, Padding
+from arcmill.network.float32.inference import FloatInference
+from arcmill.network.float32.kernels import tanh
+from arcmill.network.modules import bilstm
+from arcmill.network.modules.bilstm import BiLSTM, Steps
 from arcmill.network.modules.inference import TorchInference
 from arcmill.network.modules.transformer import windows
 from arcmill.store.weights import load_inference, load_network, save_network
 from arcmill.trees.sentences import Sentences
+from tests.network.support import NETWORKS, assert_alike, run
 from tests.recipes import sample_trees
 
-NETWORKS = {
-    "residual": ("en",),
-    "plain": ("tiny", "network.encoder.layers=3", "network.tree_hidden=20"),
-    "tags and boundaries": ("bilstm", "network.characters=false"),
-    "characters": ("bilstm-untagged",),
-    "transformer": ("accurate",),
-}
 
-
-def run(inference, sentences):
-    return inference(sentences, {output.role for output in inference.vocabularies.outputs})
-
-
-def assert_alike(found, expected):
-    assert found.keys() == expected.keys()
-    for name in expected:
-        np.testing.assert_allclose(found[name], expected[name], atol=1e-3)
-
-
-def test_the_bilstm_is_torchs_own_bidirectional_one():
+@pytest.mark.parametrize("packed", [False, True])
+def test_the_bilstm_is_torchs_own_bidirectional_one(monkeypatch, packed):
+    monkeypatch.setattr(bilstm, "packs", lambda device: packed)
     ours, theirs = BiLSTM(5, 7), torch.nn.LSTM(5, 7, bidirectional=True)
     weights = [lstm.state_dict() for lstm in ours.directions]
     theirs.load_state_dict(weights[0] | {f"{k}_reverse": v for k, v in weights[1].items()})
@@ -43,7 +29,7 @@ def test_the_bilstm_is_torchs_own_bidirectional_one():
     items = torch.randn(lengths.sum(), 5)
     packed = pack_sequence(items.split(lengths.tolist()), enforce_sorted=False)
     expected = torch.cat(unpack_sequence(theirs(packed)[0]))
-    torch.testing.assert_close(ours(items, Padding(lengths, items.device)), expected)
+    torch.testing.assert_close(ours(items, Steps(lengths, items.device)), expected)
 
 
 def test_the_fast_tanh_is_close_everywhere():
@@ -52,11 +38,11 @@ def test_the_fast_tanh_is_close_everywhere():
 
 
 @pytest.mark.parametrize("kind", ["residual", "plain", "tags and boundaries"])
-def test_the_cpu_engine_gives_the_scores_of_the_torch_modules(build, tmp_path, kind):
+def test_the_float32_engine_gives_the_scores_of_the_torch_modules(build, tmp_path, kind):
     network = build(*NETWORKS[kind])
     save_network(network, tmp_path)
-    fast = load_inference(network.config, tmp_path, "cpu", 64)
-    assert isinstance(fast, CpuInference)
+    fast = load_inference(network.config, tmp_path, "cpu", 64, "float32")
+    assert isinstance(fast, FloatInference)
     reference = TorchInference(load_network(network.config, tmp_path), 64)
     odd = Sentences.from_lists(form=[["\u200b", "Qx9z" * 99, "你好"]], upos=[["X", None, "?"]])
     for sentences in (sample_trees(), odd, sample_trees().take([])):
@@ -67,7 +53,7 @@ def test_the_cpu_engine_gives_the_scores_of_the_torch_modules(build, tmp_path, k
 def test_neighbours_in_a_batch_change_nothing(build, tmp_path, kind):
     network, sentences = build(*NETWORKS[kind]), sample_trees()
     save_network(network, tmp_path)
-    inference = load_inference(network.config, tmp_path, "cpu", 64)
+    inference = load_inference(network.config, tmp_path, "cpu", 64, "float32")
     together = run(inference, sentences)
     for index in (0, sentences.lengths.argmin(), sentences.lengths.argmax()):
         rows = sentences.word_rows(np.array([index]))
@@ -101,23 +87,6 @@ def test_each_subword_lies_in_its_window_and_no_window_spans_two_sentences(room)
     assert sizes.max() <= room
     assert ((starts[window_of] <= places) & (places < (starts + sizes)[window_of])).all()
     assert (sentence[starts] == sentence[starts + sizes - 1]).all()
-
-
-def test_a_batch_that_does_not_fit_is_tried_again_smaller(build, monkeypatch):
-    network, sentences = build("tiny"), sample_trees()
-    expected, encode = run(TorchInference(network, 64), sentences), network.encode
-
-    def cramped(types, vectors, rows, lengths):
-        if len(rows) > room:
-            raise torch.OutOfMemoryError
-        return encode(types, vectors, rows, lengths)
-
-    monkeypatch.setattr(network, "encode", cramped)
-    room = 60
-    assert_alike(run(TorchInference(network, 64), sentences), expected)
-    room = 1
-    with pytest.raises(torch.OutOfMemoryError):
-        run(TorchInference(network, 64), sentences)
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,23 @@ import ctypes
 import os
 import sys
 from functools import cache
+from importlib.util import find_spec
 
 from arcmill.errors import UsageError
+from arcmill.network.config import NetworkConfig
+from arcmill.network.cpu import runs_without_torch
+
+# Multiply-adds a word. Below this, a few cores with the 8-bit engine outrun the one process that
+# feeds a GPU, and spare the seconds that torch takes to start.
+_WORTH_A_GPU = 2_000_000
 
 
 def usable_gpus(device: str) -> list[str]:
     """What `CUDA_VISIBLE_DEVICES` calls each GPU that `--device` lets a run use."""
     count = 0 if device == "cpu" else _count()
     if device == "cuda" and not count:
-        raise UsageError("--device cuda was given, but torch finds no CUDA GPU on this machine")
+        lack = "finds no CUDA GPU" if find_spec("torch") else "is not installed"
+        raise UsageError(f"--device cuda was given, but torch {lack} on this machine")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
@@ -22,11 +30,27 @@ def pick_device(device: str) -> str:
     return "cuda" if usable_gpus(device) else "cpu"
 
 
+def for_prediction(device: str, config: NetworkConfig) -> str:
+    """`device`, but `cpu` in place of `auto` for a network that a GPU would not speed up."""
+    encoder = config.encoder
+    inputs = encoder.width or 2 * encoder.hidden
+    work = encoder.layers * 2 * encoder.hidden * (4 * (inputs + encoder.hidden) + encoder.width)
+    small = runs_without_torch(config) and work < _WORTH_A_GPU
+    return "cpu" if device == "auto" and small else device
+
+
 @cache
-def _count() -> int:
+def has_driver() -> bool:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
+        return False
+    return True
+
+
+@cache
+def _count() -> int:
+    if not has_driver() or not find_spec("torch"):
         return 0
     import torch
 

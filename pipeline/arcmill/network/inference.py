@@ -1,4 +1,4 @@
-"""Run a network over any number of sentences. Torch does it on any device, `network.cpu` faster."""
+"""Run a network over any number of sentences. Torch does it on any device, `int8` faster."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -8,11 +8,29 @@ from numpy.typing import NDArray
 
 from arcmill.network.boundaries import BOUNDARIES, with_boundaries
 from arcmill.network.config import NetworkConfig
-from arcmill.network.vocabularies import Role, Vocabularies
+from arcmill.network.vocabularies import Output, Role, Vocabularies
 from arcmill.trees.sentences import Sentences
 
-# By output: log-probabilities [words, labels] for dependencies, else the best label [words].
+# By output: log-probabilities [words, labels] where it keeps its scores, its best labels in order
+# [words, labels_kept] where it keeps several, and else its best label [words].
 Results = dict[str, NDArray[Any]]
+_DECODED_FROM_SCORES: tuple[str, ...] = ("dependency", "entities")
+_LEMMA_CANDIDATES = 1
+
+
+def keeps_scores(output: Output) -> bool:
+    return output.role in _DECODED_FROM_SCORES
+
+
+def labels_kept(output: Output) -> int:
+    """Of an output with fewer labels than this, the best fills the other places."""
+    return _LEMMA_CANDIDATES if (output.role, output.name) == ("tags", "lemma") else 1
+
+
+def result_shape(output: Output, words: int) -> tuple[int, ...]:
+    if keeps_scores(output):
+        return words, len(output.labels)
+    return (words, kept) if (kept := labels_kept(output)) > 1 else (words,)
 
 
 class Inference(ABC):
@@ -35,3 +53,6 @@ class Inference(ABC):
 
     @abstractmethod
     def _run(self, sentences: Sentences, roles: Collection[Role]) -> Results: ...
+
+    def _of_role(self, role: Role) -> list[Output]:
+        return [output for output in self.vocabularies.outputs if output.role == role]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from arcmill.errors import UsageError, require_extra
+from arcmill.network.gpus import for_prediction, has_driver, usable_gpus
 from arcmill.store.folder import ModelConfig, checksum, damaged
 from arcmill.store.locate import locate_model
 from arcmill.store.options import ParserOptions
@@ -11,6 +12,14 @@ from arcmill.text.config import UDPIPE_FILE, check_text_options
 
 def check_model(options: ParserOptions) -> ModelConfig:
     return check_folder(locate_model(options.model), options)
+
+
+def gpus_for(options: ParserOptions) -> list[str]:
+    """The GPUs of this machine on which a run with these options predicts."""
+    if options.device == "auto" and has_driver():
+        network = ModelConfig.load(locate_model(options.model)).network
+        return usable_gpus(for_prediction("auto", network))
+    return usable_gpus(options.device)
 
 
 def check_folder(folder: Path, options: ParserOptions) -> ModelConfig:

@@ -3,17 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
+from arcmill.errors import is_machine_fault, require_torch
 from arcmill.network.config import NetworkConfig
 from arcmill.network.cpu import runs_without_torch
 from arcmill.network.inference import Inference
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import VOCABULARIES_FILE, WEIGHTS_FILE, damaged
+from arcmill.text.options import Precision
 
 if TYPE_CHECKING:
+    from arcmill.network.cpu.inference import CpuInference
     from arcmill.network.modules.model import Network
 
 
@@ -28,23 +30,39 @@ def save_network(network: "Network", folder: Path) -> None:
 
 
 def load_inference(
-    config: NetworkConfig, folder: Path, device: str, max_word_chars: int
+    config: NetworkConfig,
+    folder: Path,
+    device: str,
+    max_word_chars: int,
+    precision: Precision = "int8",
 ) -> Inference:
-    """The fastest way to run the network in `folder` on `device`."""
+    """The fastest way to run the network in `folder` on `device`. `precision` is for a CPU."""
+    if device != "cpu" or not runs_without_torch(config):
+        require_torch("this model")
     try:
         if device == "cpu" and runs_without_torch(config):
-            from arcmill.network.cpu.inference import CpuInference
-
-            weights = {n: w.astype(np.float32) for n, w in load_file(folder / WEIGHTS_FILE).items()}
+            weights = load_file(folder / WEIGHTS_FILE)
             vocabularies = Vocabularies.load(folder / VOCABULARIES_FILE)
-            return CpuInference(config, vocabularies, weights, folder, max_word_chars)
+            return _cpu_engine(precision)(config, vocabularies, weights, folder, max_word_chars)
         network = load_network(config, folder)
     except (KeyError, ValueError, RuntimeError, SafetensorError) as error:
+        if is_machine_fault(error):
+            raise
         cause = " ".join(str(error).split())[:200]
         raise damaged(folder, f"its network does not fit its configuration ({cause})") from None
     from arcmill.network.modules.inference import TorchInference
 
     return TorchInference(network.to(device), max_word_chars)
+
+
+def _cpu_engine(precision: Precision) -> type["CpuInference"]:
+    if precision == "int8":
+        from arcmill.network.int8.inference import Int8Inference
+
+        return Int8Inference
+    from arcmill.network.float32.inference import FloatInference
+
+    return FloatInference
 
 
 def load_network(config: NetworkConfig, folder: Path) -> "Network":

@@ -3,26 +3,45 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
-from arcmill.arrays import Offsets, ranges
+from arcmill.arrays import Offsets, offsets_of, ranges
+from arcmill.network.batching import longest_first
 from arcmill.network.modules.devices import to_device
 
 
-class Padding:
-    """Where each item goes in a [steps, sequences] grid, read forwards and backwards.
+def packs(device: torch.device) -> bool:
+    """cuDNN runs sequences of unequal length unpadded. On a CPU, only padded ones are fused."""
+    return device.type == "cuda"
 
-    Each sequence is reversed on its own, so in both directions the padding comes after the
-    items and cannot reach them. Unlike packing, this keeps torch's fused CPU kernel in use.
+
+class Steps:
+    """Where each item goes among the rows of all time steps, read forwards and backwards.
+
+    Each sequence is reversed on its own, so in both directions any padding comes after the
+    items and cannot reach them.
     """
 
     def __init__(self, lengths: Offsets, device: torch.device) -> None:
-        self.shape = (int(lengths.max()), len(lengths))
-        sequence = np.repeat(np.arange(len(lengths)), lengths)
-        step = ranges(np.zeros_like(lengths), lengths)
+        self.sequences, longest = len(lengths), int(lengths.max())
+        self._sequence = sequence = np.repeat(np.arange(len(lengths)), lengths)
+        self._device, step = device, ranges(np.zeros_like(lengths), lengths)
+        # The rows of each step, and each item's place among them.
+        sizes, slot = np.full(longest, len(lengths)), sequence
+        self.packed_sizes = None
+        if packs(device):
+            sizes, slot = np.bincount(step), np.argsort(longest_first(lengths))[sequence]
+            self.packed_sizes = torch.from_numpy(sizes)
+        firsts = offsets_of(sizes)
+        self.rows = int(firsts[-1])
         self.cells = [
-            to_device(steps * len(lengths) + sequence, device)
+            to_device(firsts[steps] + slot, device)
             for steps in (step, lengths[sequence] - 1 - step)
         ]
+
+    @property
+    def sequence_of_item(self) -> Tensor:
+        return to_device(self._sequence, self._device)
 
 
 class BiLSTM(nn.Module):
@@ -30,12 +49,14 @@ class BiLSTM(nn.Module):
         super().__init__()
         self.directions = nn.ModuleList(nn.LSTM(inputs, hidden) for _ in range(2))
 
-    def forward(self, items: Tensor, padding: Padding) -> Tensor:
+    def forward(self, items: Tensor, steps: Steps) -> Tensor:
         """[items, inputs] to [items, 2 * hidden]."""
-        steps, sequences = padding.shape
-        states = []
-        for lstm, cells in zip(self.directions, padding.cells, strict=True):
-            grid = items.new_zeros(steps * sequences, items.shape[1]).index_copy_(0, cells, items)
-            output, _ = lstm(grid.view(steps, sequences, -1))
-            states.append(output.flatten(0, 1).index_select(0, cells))
+        states, size = [], items.shape[1]
+        for lstm, cells in zip(self.directions, steps.cells, strict=True):
+            grid = items.new_zeros(steps.rows, size).index_copy_(0, cells, items)
+            if steps.packed_sizes is None:
+                output = lstm(grid.view(-1, steps.sequences, size))[0].flatten(0, 1)
+            else:
+                output = lstm(PackedSequence(grid, steps.packed_sizes))[0].data
+            states.append(output.index_select(0, cells))
         return torch.cat(states, dim=1)

@@ -1,5 +1,6 @@
 """What differs between the CPU and CUDA: copying to the device, and its precision."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -9,11 +10,39 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+_threads = threading.local()
+
 
 def to_device(values: NDArray[Any], device: torch.device) -> Tensor:
     """From pinned memory a copy does not block, so the host prepares the next batch meanwhile."""
     tensor = torch.from_numpy(values)
     return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+def to_host(tensor: Tensor) -> Tensor:
+    """From a GPU the copy is only queued: read it after `own_stream`'s block."""
+    if tensor.device.type == "cpu":
+        return tensor
+    pinned = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)
+    return pinned.copy_(tensor, non_blocking=True)
+
+
+@contextmanager
+def own_stream(device: torch.device) -> Iterator[None]:
+    """Queue the block's work apart from other threads', and wait for it at the end.
+
+    So one thread's copies overlap another's computing.
+    """
+    if device.type == "cpu":
+        yield
+        return
+    if not hasattr(_threads, "stream"):
+        _threads.stream = torch.cuda.Stream(device)
+    # The weights were copied on the default stream.
+    _threads.stream.wait_stream(torch.cuda.default_stream(device))
+    with torch.cuda.stream(_threads.stream):
+        yield
+    _threads.stream.synchronize()
 
 
 def reduced_precision(

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from arcmill.arrays import Offsets
 from arcmill.network.config import EncoderConfig
-from arcmill.network.modules.bilstm import BiLSTM, Padding
+from arcmill.network.modules.bilstm import BiLSTM, Steps
 
 
 class SentenceDropout(nn.Module):
@@ -16,12 +16,11 @@ class SentenceDropout(nn.Module):
         super().__init__()
         self.keep = 1 - rate
 
-    def forward(self, words: Tensor, padding: Padding) -> Tensor:
+    def forward(self, words: Tensor, steps: Steps) -> Tensor:
         if not self.training:
             return words
-        sentences = padding.shape[1]
-        masks = words.new_empty(sentences, words.shape[1]).bernoulli_(self.keep) / self.keep
-        return words * masks.index_select(0, padding.cells[0] % sentences)
+        masks = words.new_empty(steps.sequences, words.shape[1]).bernoulli_(self.keep) / self.keep
+        return words * masks.index_select(0, steps.sequence_of_item)
 
 
 class Layer(nn.Module):
@@ -52,11 +51,11 @@ class Encoder(nn.Module):
 
     def forward(self, words: Tensor, lengths: Offsets) -> Tensor:
         """[words, inputs] to [words, size], for sentences of these lengths."""
-        padding = Padding(lengths, words.device)
-        stream = self.entry(self.dropout(words, padding))
+        steps = Steps(lengths, words.device)
+        stream = self.entry(self.dropout(words, steps))
         for layer in self.stack:
-            states = layer.lstm(layer.norm(stream), padding)
-            stream = layer.merge(stream, self.dropout(states, padding))
+            states = layer.lstm(layer.norm(stream), steps)
+            stream = layer.merge(stream, self.dropout(states, steps))
         output: Tensor = self.norm(stream)
         return output
 

@@ -5,11 +5,13 @@ from collections.abc import Collection
 import torch
 from torch import Tensor
 
-from arcmill.network.batching import cut_into_batches, longest_first
-from arcmill.network.inference import Inference, Results
-from arcmill.network.modules.devices import reduced_precision, to_device
+from arcmill.arrays import Offsets
+from arcmill.network.batching import cut_into_batches, cut_unpadded, longest_first
+from arcmill.network.inference import Inference, Results, keeps_scores, labels_kept, result_shape
+from arcmill.network.modules import bilstm
+from arcmill.network.modules.devices import own_stream, reduced_precision, to_device, to_host
 from arcmill.network.modules.model import Network
-from arcmill.network.vocabularies import Role
+from arcmill.network.vocabularies import Output, Role
 from arcmill.trees.sentences import Sentences
 
 # Words in a batch, by device and by whether there is a transformer.
@@ -19,38 +21,57 @@ _BATCH_WORDS = {
     ("cuda", False): 131_072,
     ("cuda", True): 16_384,
 }
+# In a padded batch, no sentence is shorter than this share of the longest.
+_SHORTEST = 0.75
+# A batch that was halved for lack of memory doubles again after this many calls that fit.
+_CALLS_TO_GROW = 4
 
 
 class TorchInference(Inference):
     def __init__(self, network: Network, max_word_chars: int) -> None:
         super().__init__(network.config, network.vocabularies, max_word_chars)
         self._network, self._device = network.eval(), network.device
-        self.batch_words = _BATCH_WORDS[self._device.type, network.transformer is not None]
+        self._most_words = _BATCH_WORDS[self._device.type, network.transformer is not None]
+        self.batch_words, self._calls_that_fit = self._most_words, 0
 
     def _run(self, sentences: Sentences, roles: Collection[Role]) -> Results:
+        if self._calls_that_fit >= _CALLS_TO_GROW:
+            self.batch_words, self._calls_that_fit = min(2 * self.batch_words, self._most_words), 0
         while True:
             try:
-                # The one point where the host waits for a GPU.
-                return {n: t.cpu().numpy() for n, t in self._on_device(sentences, roles).items()}
+                with own_stream(self._device):
+                    found = {n: to_host(t) for n, t in self._on_device(sentences, roles).items()}
             except torch.OutOfMemoryError:
-                if self.batch_words <= sentences.lengths.max():
+                tried = min(self.batch_words, sentences.word_count)
+                if tried <= sentences.lengths.max():
                     raise
-                self.batch_words //= 2
+                self.batch_words, self._calls_that_fit = tried // 2, 0
+            else:
+                self._calls_that_fit += 1
+                return {name: tensor.numpy() for name, tensor in found.items()}
+
+    def _batches(self, lengths: Offsets) -> list[Offsets]:
+        order = longest_first(lengths)
+        if bilstm.packs(self._device) and not self._network.transformer:
+            return cut_unpadded(order, lengths, self.batch_words)
+        return cut_into_batches(order, lengths, self.batch_words, _SHORTEST)
 
     @torch.inference_mode()
     def _on_device(self, sentences: Sentences, roles: Collection[Role]) -> dict[str, Tensor]:
         network, words, lengths = self._network, sentences.word_count, sentences.lengths
+        outputs = {output.name: output for role in roles for output in self._of_role(role)}
         results = {
-            output.name: torch.empty(words, len(output.labels), device=self._device)
-            if output.role == "dependency"
-            else torch.empty(words, dtype=torch.int64, device=self._device)
-            for output in self.vocabularies.outputs
-            if output.role in roles
+            name: torch.empty(
+                result_shape(output, words),
+                dtype=torch.float32 if keeps_scores(output) else torch.int64,
+                device=self._device,
+            )
+            for name, output in outputs.items()
         }
         if not words:
             return results
         types, vectors = network.look_up(sentences, self._max_word_chars)
-        for batch in cut_into_batches(longest_first(lengths), lengths, self.batch_words):
+        for batch in self._batches(lengths):
             rows = sentences.word_rows(batch)
             with reduced_precision(self._device, torch.float16):
                 states = network.encode(types, vectors, rows, lengths[batch])
@@ -59,6 +80,14 @@ class TorchInference(Inference):
                 for name, scores in network.outputs[role](states.float()).items():
                     for label in self._boundary_labels[name]:
                         scores[:, label] = -torch.inf
-                    reduced = scores.log_softmax(1) if role == "dependency" else scores.argmax(1)
-                    results[name].index_copy_(0, targets, reduced)
+                    results[name].index_copy_(0, targets, _reduced(outputs[name], scores))
         return results
+
+
+def _reduced(output: Output, scores: Tensor) -> Tensor:
+    if keeps_scores(output):
+        return scores.log_softmax(1)
+    if (kept := labels_kept(output)) == 1:
+        return scores.argmax(1)
+    top, labels = torch.nn.functional.pad(scores, (0, kept), value=-torch.inf).topk(kept)
+    return labels.where(top > -torch.inf, labels[:, :1])

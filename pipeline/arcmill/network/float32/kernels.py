@@ -1,17 +1,20 @@
 """The steps between the matrix products, each one pass over its arrays."""
 
-import numpy as np
-from numba import float32, njit
+from functools import partial
 
-from arcmill.arrays import Offsets, Scores
+import numpy as np
+from numba import float32
+from numba.extending import register_jitable
+
+from arcmill.arrays import Offsets, Scores, kernel
 
 # No "arcp": an estimated reciprocal is slower than a division, and differs between makes of CPU.
 _FAST_MATH = {"contract", "reassoc", "nnan", "nsz"}
-_vectorised = njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+_vectorised = partial(kernel, fastmath=_FAST_MATH, error_model="numpy")
 _NORM_EPSILON = 1e-5
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@register_jitable(inline="always")  # type: ignore[untyped-decorator]
 def tanh(x: np.float32) -> np.float32:
     """A minimax rational fit that errs by under 2e-5. Unlike exp, it vectorises."""
     x = min(max(x, float32(-6.1)), float32(6.1))
@@ -21,7 +24,7 @@ def tanh(x: np.float32) -> np.float32:
     return x * above / below  # type: ignore[no-any-return]
 
 
-@_vectorised  # type: ignore[untyped-decorator]
+@_vectorised
 def advance(
     recurrent: Scores,
     inputs: Scores,
@@ -59,7 +62,7 @@ def advance(
             output[i] = state[i]
 
 
-@_vectorised  # type: ignore[untyped-decorator]
+@_vectorised
 def add_and_normalise(stream: Scores, added: Scores, bias: Scores) -> Scores:
     """Add to `stream` in place. `added` becomes the sum, each row with mean 0 and variance 1."""
     size = stream.shape[1]
@@ -76,15 +79,3 @@ def add_and_normalise(stream: Scores, added: Scores, bias: Scores) -> Scores:
         for i in range(size):
             other[i] = (row[i] - mean) * scale
     return added
-
-
-@_vectorised  # type: ignore[untyped-decorator]
-def sum_bags(table: Scores, ids: Offsets, offsets: Offsets) -> Scores:
-    sums = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
-    for bag in range(len(sums)):
-        total = sums[bag]
-        for place in range(offsets[bag], offsets[bag + 1]):
-            row = table[ids[place]]
-            for i in range(len(total)):
-                total[i] += row[i]
-    return sums
