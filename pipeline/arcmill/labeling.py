@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from arcmill.arrays import Ids, Scores
 from arcmill.encodings.base import best_labels
 from arcmill.encodings.codec import Codec
+from arcmill.encodings.entities import search_entities
 from arcmill.encodings.lemmas import Lemmatizer
 from arcmill.errors import ArcmillError
 from arcmill.network.inference import Inference
@@ -43,6 +44,14 @@ class Predictor:
         roles: set[Role] = {output.role for output in outputs}
         results = self._inference(sentences, roles)
 
+        for output in outputs:
+            if output.role == "entities" and results[output.name].ndim > 1:
+                names = [tag for (tag,) in output.strings]
+                results[output.name] = search_entities(
+                    sentences.offsets, results[output.name], names
+                )
+        if "lemma" in results and results["lemma"].ndim > 1:
+            results["lemma"] = np.ascontiguousarray(results["lemma"][:, 0])
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))
         columns |= self._columns([o for o in outputs if o.role != "dependency"], results)
         if "lemma" in columns:

@@ -1,5 +1,7 @@
 """Every shipped recipe and every encoding trains, and each output can learn."""
 
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,10 +10,13 @@ from arcmill.corpus import run
 from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.tables.folder import open_folder
+from arcmill.encodings.codec import Codec
 from arcmill.encodings.registry import encoding_names
 from arcmill.errors import UsageError
 from arcmill.loaded_model import LoadedModel
 from arcmill.network.modules.inference import TorchInference
+from arcmill.network.vocabularies import Vocabularies
+from arcmill.store.folder import ModelConfig
 from arcmill.store.options import ParserOptions
 from arcmill.training.auxiliary.labels import load_auxiliary
 from arcmill.training.data import with_trees
@@ -26,7 +31,7 @@ from arcmill.trees.treebank import read_treebank
 from benchmarks.faults import read_rows
 from benchmarks.inline_pool import InlinePool
 from tests.corpus.support import SAMPLE
-from tests.recipes import sample_trees, shrunk
+from tests.recipes import sample_trees, shrunk, write_trees
 from tests.support import SAMPLE_TREEBANK
 
 pytestmark = pytest.mark.xdist_group("recipes")
@@ -63,13 +68,28 @@ def train_and_parse(recipe, folder, checkpoints, monkeypatch):
     return read_rows(str(folder / "corpus"))
 
 
+def stored(folder):
+    """The model's configuration, and how many outputs it has of each role."""
+    outputs = Vocabularies.load(folder / "vocabularies.json").outputs
+    return ModelConfig.load(folder), Counter(output.role for output in outputs)
+
+
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_a_shipped_recipe_trains_and_parses(
     name, tmp_path, transformer, gaze, checkpoints, monkeypatch
 ):
     recipe = shrunk(name, transformer, *(gaze if name.startswith("gaze") else []))
     rows = train_and_parse(recipe, tmp_path, checkpoints, monkeypatch)
-    assert all(arc["upos"] and arc["lemma"] for arc in rows["arcs"])
+    config, tasks = stored(tmp_path / "model")
+    assert (config.name, config.network, config.text) == (name, recipe.network, recipe.text)
+    assert (config.encoding, config.decoding) == (recipe.encoding, recipe.decoding)
+    assert tasks["constituency"] == (recipe.constituency.tasks if recipe.constituency else 0)
+    assert tasks["auxiliary"] == (12 if recipe.auxiliary else 0)
+    for column in ("upos", "deprel"):
+        known = {*sample_trees().words[column].to_pylist(), "dep"}
+        assert {arc[column] for arc in rows["arcs"]} <= known
+    assert all(arc["lemma"] for arc in rows["arcs"])
+    assert sum(arc["deprel"] == "root" for arc in rows["arcs"]) == len(rows["sentences"]) > 0
     assert {bool(row["tree"]) for row in rows["sentences"]} == {bool(recipe.constituency)}
 
 
@@ -77,8 +97,17 @@ def test_a_shipped_recipe_trains_and_parses(
 def test_an_encoding_is_one_key_away(number, encoding, tmp_path, checkpoints, monkeypatch):
     # Each number of tasks, with and without lifting, comes up several times.
     variety = [f"dependency.tasks={1 + number % 3}", f"encoding.lift={str(number % 2 > 0).lower()}"]
+    variety += ["training.epochs=1", "training.min_steps=60", "training.batch_words=500"]
     recipe = shrunk("tiny", None, f"encoding.name={encoding}", *variety)
-    assert train_and_parse(recipe, tmp_path, checkpoints, monkeypatch)["arcs"]
+    sample = write_trees(tmp_path / "six.conllu", sample_trees(6))
+    judged = {"las": 0.0}
+    monkeypatch.setattr("arcmill.training.network.part._judge", lambda *_: judged)
+    figures = train_model(recipe, train=sample, out=tmp_path / "model", checkpoints=checkpoints)
+    config, tasks = stored(tmp_path / "model")
+    assert (config.encoding.name, config.encoding.lift) == (encoding, number % 2 > 0)
+    assert tasks["dependency"] == [1, 2, 1 + len(Codec(config.encoding).parts)][number % 3]
+    # The trees come back only if labels, outputs, search and decoding all fit together.
+    assert figures["dev_las_gold_words"] > 95
 
 
 @pytest.mark.parametrize(
@@ -108,7 +137,8 @@ def test_each_output_can_fit_a_handful_of_sentences(name, tmp_path, transformer,
         # An output of weight 0 only reads what the others have taught the encoder.
         if loss_weights(recipe)[output.role]:
             best = found[output.name]
-            best = best.argmax(axis=1) if best.ndim == 2 else best
+            if best.ndim == 2:
+                best = best[:, 0] if output.name == "lemma" else best.argmax(axis=1)
             targets = examples.targets[output.name]
             assert (best == targets)[targets != NO_TARGET].all(), output.name
 

@@ -20,7 +20,8 @@ from tests.corpus.support import SAMPLE
 from tests.recipes import BARE
 from tests.support import SAMPLE_TREEBANK, run_arcmill
 
-QUICK = [*BARE, "udpipe.tagger=false", "training.epochs=3"]
+# Only on a CPU does a seed decide every bit of a model.
+QUICK = [*BARE, "udpipe.tagger=false", "training.epochs=3", "training.device=cpu"]
 
 
 def train(out, *overrides, file=SAMPLE_TREEBANK):
@@ -58,7 +59,7 @@ def test_training_stops_early_and_keeps_the_best_epoch(tmp_path, monkeypatch):
     scores, weights = iter([10, 30, 20, 29, 99]), []
 
     def judge(network, *_):
-        weights.append(network.lexers["spelling"].table.detach().half().numpy())
+        weights.append(network.lexers["spelling"].table.detach().half().cpu().numpy())
         return {"las": next(scores)}
 
     monkeypatch.setattr("arcmill.training.network.part._judge", judge)
@@ -114,7 +115,7 @@ def test_the_commands_agree_on_the_scores(tmp_path):
     assert "epoch 3/3" in result.stderr
     for flags, key in (([], "dev_las"), (["--gold-words"], "dev_las_gold_words")):
         result = run_arcmill(
-            "evaluate", SAMPLE_TREEBANK, "--model", tmp_path / "m", *flags, "--json"
+            "evaluate", SAMPLE_TREEBANK, "--model", tmp_path / "m", "--device=cpu", *flags, "--json"
         )
         figures = json.loads(result.stdout)
         assert figures["las"]["f1"] == pytest.approx(trained[key], abs=0.01)

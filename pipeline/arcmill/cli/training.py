@@ -35,6 +35,23 @@ def train(
     ] = None,
     dev_trees: Annotated[str | None, typer.Option(metavar=_FILE, help="Those of --dev.")] = None,
     test_trees: Annotated[str | None, typer.Option(metavar=_FILE, help="Those of --test.")] = None,
+    train_entities: Annotated[
+        list[str] | None, typer.Option(metavar=_FILE, help="Words with IOB tags. May be repeated.")
+    ] = None,
+    dev_entities: Annotated[
+        list[str] | None, typer.Option(metavar=_FILE, help="With none, a tenth is held out.")
+    ] = None,
+    test_entities: Annotated[
+        list[str] | None, typer.Option(metavar=_FILE, help="Only for reporting.")
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="MODEL",
+            help="Fine-tune this model, by the recipe's fine_tuning keys.",
+        ),
+    ] = None,
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe key.")
     ] = None,
@@ -49,16 +66,25 @@ def train(
     run_name: Annotated[str | None, typer.Option(help="The MLflow run's name.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Train a whole model from a treebank. The same command goes on after an interruption."""
+    """Train a whole model, or fine-tune one. The same command goes on after an interruption."""
     from arcmill.training.recipe import load_recipe
 
-    if bool(train) == bool(treebank) or (release and not treebank):
+    needs_trees = not (start_from and train_entities)
+    if (
+        (train and treebank)
+        or (needs_trees and not train and not treebank)
+        or (release and not treebank)
+    ):
         raise UsageError("give either --train FILE, or --treebank NAME with an optional --release")
     chosen = load_recipe(recipe, overrides or ())
     trees = {"train": train_trees, "dev": dev_trees, "test": test_trees}
-    named = {"treebank": treebank, "release": release, "train": train, "dev": dev, "test": test}
+    entities = {"train": train_entities, "dev": dev_entities, "test": test_entities}
+    named = {"from": start_from}
+    named |= {"treebank": treebank, "release": release, "train": train, "dev": dev, "test": test}
     named |= {f"{split}-trees": path for split, path in trees.items()}
     lines = [shlex.join([f"--{flag}", value]) for flag, value in named.items() if value]
+    for split, paths in entities.items():
+        lines += [shlex.join([f"--{split}-entities", path]) for path in paths or ()]
     lines += [shlex.join(["--set", override]) for override in overrides or ()]
     command = " \\\n  ".join([shlex.join(["arcmill", "train", recipe, "--out", out]), *lines])
     if treebank:
@@ -66,7 +92,6 @@ def train(
 
         fetched = fetch_treebank(treebank, release or DEFAULT_RELEASE)
         train, dev, test = fetched.train, dev or fetched.dev, test or fetched.test
-    assert train is not None
 
     from arcmill.training.run import train_model
     from arcmill.training.tracking import open_tracker
@@ -79,6 +104,8 @@ def train(
             dev=dev,
             test=test,
             trees=trees,
+            entities={split: paths or () for split, paths in entities.items()},
+            start_from=start_from,
             out=out,
             checkpoints=checkpoints,
             tracker=tracker,

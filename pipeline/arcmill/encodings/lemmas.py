@@ -59,6 +59,14 @@ def build_lexicon(counts: Counter[tuple[str | None, ...]]) -> dict[str, list[str
     return lexicon
 
 
+def merge_lexicons(*lexicons: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """The scripts of an earlier one rank first."""
+    return {
+        form: list(dict.fromkeys(script for each in lexicons for script in each.get(form, ())))
+        for form in sorted(set[str]().union(*lexicons))
+    }
+
+
 class Lemmatizer:
     """Checks predicted scripts against the treebank's.
 

@@ -12,6 +12,8 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from arcmill.loaded_model import LoadedModel
+from arcmill.trees.entities import has_entity_tags
+from arcmill.trees.entity_scoring import score_entities
 from arcmill.trees.evalb import Rules, score_brackets
 from arcmill.trees.scoring import Score, score
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
@@ -64,8 +66,11 @@ def unparsed(gold: Sentences, tags: Sequence[str] = ()) -> Sentences:
 def score_trees(
     gold: Sentences, parsed: Sentences, punctuation: bool, rules: Rules
 ) -> dict[str, Score]:
-    """The CoNLL 2018 scores, and `brackets` where both sides have constituency trees."""
-    scores = score(gold, parsed, punctuation=punctuation)
+    """The CoNLL 2018 scores, `brackets` and `entities`, as far as both sides have such things."""
+    has_trees = not gold.words["head"].null_count
+    scores = score(gold, parsed, punctuation=punctuation) if has_trees else {}
+    if has_entity_tags(gold) and "entity" in parsed.words:
+        scores["entities"] = score_entities(gold, parsed)[0]
     if "tree" in gold.info and "tree" in parsed.info:
         scores["brackets"] = score_brackets(gold, parsed, rules)
     return scores

@@ -75,7 +75,7 @@ class NetworkConfig(Settings):
     tags: Switchable[TagsConfig] = None
     transformer: Switchable[TransformerConfig] = None
     encoder: EncoderConfig = EncoderConfig()
-    # The size of a hidden layer before the tree outputs, and before the tag outputs; 0 for none.
+    # The size of a hidden layer before the tree outputs, and before tags and entities; 0 for none.
     tree_hidden: int = Field(0, ge=0)
     tag_hidden: int = Field(0, ge=0)
     # Put a start and an end symbol, each with a label of its own, around every sentence.
@@ -86,7 +86,8 @@ class NetworkConfig(Settings):
 
     def hidden_before(self, role: str) -> int:
         """The size of the hidden layer that the outputs of this role share."""
-        return {"tags": self.tag_hidden, "auxiliary": 0}.get(role, self.tree_hidden)
+        sizes = {"tags": self.tag_hidden, "entities": self.tag_hidden, "auxiliary": 0}
+        return sizes.get(role, self.tree_hidden)
 
     @model_validator(mode="after")
     def _has_an_input(self) -> Self:

@@ -6,8 +6,8 @@ from typing import Literal, Self, cast
 
 import orjson
 
-# Tree outputs keep their scores for exact decoding; auxiliary ones exist only in training.
-Role = Literal["dependency", "constituency", "tags", "auxiliary"]
+# Dependencies and entities keep their scores for decoding; auxiliary outputs serve only training.
+Role = Literal["dependency", "constituency", "tags", "entities", "auxiliary"]
 Label = tuple[str | None, ...]
 
 

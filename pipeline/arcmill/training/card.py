@@ -11,11 +11,17 @@ from arcmill.training.recipe import Recipe
 
 
 def write_card(
-    folder: Path, recipe: Recipe, data: Data, scores: Mapping[str, float], command: str | None
+    folder: Path,
+    recipe: Recipe,
+    data: Data,
+    scores: Mapping[str, float],
+    command: str | None,
+    started_from: str | None = None,
 ) -> None:
     record = {
         "arcmill_version": __version__,
         "recipe": recipe.model_dump(mode="json"),
+        "started_from": started_from,
         "data_sha256": data.checksums,
         "scores": scores,
     }
@@ -23,6 +29,8 @@ def write_card(
     sections = [
         f"# {recipe.name}",
         recipe.card.description.strip(),
+        f"Fine-tuned from `{started_from}`, whose sources and licence apply too."
+        * bool(started_from),
         "## Data",
         _data_table(data),
         "\n".join(f"- {source}" for source in recipe.card.sources),
@@ -30,6 +38,7 @@ def write_card(
         recipe.card.licence.strip(),
         "## Scores",
         "F1 by the CoNLL 2018 rules, from raw text unless the row says otherwise."
+        + (" An entity needs both ends and its label right." if "dev_entities" in scores else "")
         + ("" if recipe.training.punctuation else " UAS and LAS leave out punctuation."),
         _score_table(scores),
         "## Training",
@@ -41,8 +50,10 @@ def write_card(
 
 def _data_table(data: Data) -> str:
     rows = ["| Split | Sentences | Words |", "|---|--:|--:|"]
-    for split, treebank in data.splits.items():
-        name = split if split in data.checksums else f"{split}, taken from the training file"
+    entities = {f"{split}_entities": treebank for split, treebank in data.entities.items()}
+    for split, treebank in (data.splits | entities).items():
+        name = split.replace("_", " ")
+        name += "" if split in data.checksums else ", taken from the training file"
         rows.append(f"| {name} | {len(treebank.sentences):,} | {treebank.sentences.word_count:,} |")
     return "\n".join(rows)
 
@@ -54,6 +65,7 @@ def _score_table(scores: Mapping[str, float]) -> str:
         name, _, given = measure.partition("_")
         label = name.upper() if name in ("uas", "las", "upos", "xpos") else name.capitalize()
         label += f", {given.replace('_', ' ')}" if given else ""
-        figures = " | ".join(f"{scores[f'{split}_{measure}']:.2f}" for split in splits)
+        names = (f"{split}_{measure}" for split in splits)
+        figures = " | ".join(f"{scores[name]:.2f}" if name in scores else "" for name in names)
         rows.append(f"| {label} | {figures} |")
     return "\n".join(rows)

@@ -1,15 +1,19 @@
 """The treebanks of one training, read and checked before any work starts."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.training.entities.gold import renamed
 from arcmill.training.recipe import Recipe
 from arcmill.training.targets import check_tags
 from arcmill.trees.bracketed import attach_trees
 from arcmill.trees.files import read_text
+from arcmill.trees.iob import as_conllu, is_iob
 from arcmill.trees.treebank import Treebank, parse_treebank
 
 _HELD_OUT_SHARE = 10
@@ -19,10 +23,12 @@ _LONGEST_RUN = 20
 
 @dataclass(frozen=True)
 class Data:
-    # By split: `train`, `dev`, and `test` if there is one.
+    # By split: `train`, `dev`, and `test` if there is one. Entities alone can fine-tune a model.
     splits: dict[str, Treebank]
     # SHA-256 of each file's text, by split; `train_trees` for its bracketed trees, and so on.
     checksums: dict[str, str]
+    # By split: sentences with entities and no trees.
+    entities: dict[str, Treebank] = field(default_factory=dict)
 
     @property
     def learned_from(self) -> dict[str, str]:
@@ -30,13 +36,20 @@ class Data:
         return {name: value for name, value in self.checksums.items() if "test" not in name}
 
 
-def load_data(recipe: Recipe, files: dict[str, str | None], trees: dict[str, str | None]) -> Data:
-    """`files` and `trees` name each split's CoNLL-U and bracketed trees."""
+def load_data(
+    recipe: Recipe,
+    files: Mapping[str, str | None],
+    trees: Mapping[str, str | None],
+    entities: Mapping[str, Sequence[str]] | None = None,
+) -> Data:
+    """`files`, `trees` and `entities` name each split's CoNLL-U, bracketed trees and IOB files."""
     splits, checksums = {}, {}
     for split, path in files.items():
         if path is None:
             continue
         text = read_text(path)
+        if is_iob(text):
+            raise UsageError(f"{path} has entities and no trees: give it as --{split}-entities")
         splits[split], checksums[split] = parse_treebank(text, path), _checksum(text)
         if not len(splits[split].sentences):
             raise ArcmillError(f"{path} holds no sentences")
@@ -48,10 +61,23 @@ def load_data(recipe: Recipe, files: dict[str, str | None], trees: dict[str, str
                 f"--{split}-trees and the recipe's [constituency] section go together: "
                 "give both or neither"
             )
-    check_tags(splits["train"].sentences, recipe)
-    if "dev" not in splits:
-        splits["train"], splits["dev"] = hold_out(splits["train"])
-    return Data(splits, checksums)
+    if splits:
+        check_tags(splits["train"].sentences, recipe)
+    tagged = {}
+    for split, paths in (entities or {}).items():
+        if paths:
+            text = as_conllu([(path, read_text(path)) for path in paths])
+            tagged[split] = parse_treebank(text, ", ".join(paths), require_trees=False)
+            checksums[f"{split}_entities"] = _checksum(text)
+    for source in (splits, tagged):
+        for split, treebank in source.items():
+            sentences = renamed(treebank.sentences, recipe.entities.labels)
+            if source is tagged:
+                sentences = sentences.with_words(head=pa.nulls(sentences.word_count, pa.int32()))
+            source[split] = replace(treebank, sentences=sentences)
+        if "train" in source and "dev" not in source:
+            source["train"], source["dev"] = hold_out(source["train"])
+    return Data(splits, checksums, tagged)
 
 
 def with_trees(treebank: Treebank, path: str) -> Treebank:

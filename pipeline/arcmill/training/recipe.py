@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from arcmill.encodings.config import EncodingConfig
-from arcmill.network.config import NetworkConfig
+from arcmill.network.config import NetworkConfig, SpellingConfig
 from arcmill.settings import Settings, Switchable
 from arcmill.store.folder import Decoding
-from arcmill.store.options import Device
 from arcmill.text.config import TextConfig
 from arcmill.training.auxiliary.labels import AuxiliaryData
+from arcmill.training.loop_recipe import FineTuningRecipe, LoopRecipe, ScheduleRecipe
 from arcmill.training.recipe_files import recipe_values
 from arcmill.training.segmenter.recipe import SegmenterRecipe
 from arcmill.training.segmenter.udpipe import UDPipeRecipe
@@ -32,6 +32,18 @@ class TagsRecipe(Settings):
     strict_lemmas: bool = False
     # Whose tags stand in the training data where the network or the encoding reads tags.
     train_on: Literal["gold", "udpipe"] = "gold"
+
+
+class EntitiesRecipe(Settings):
+    """Entities are learned wherever the data has them."""
+
+    weight: float = Field(1.0, ge=0)
+    # New names for labels, such as person = "PER". A label that is renamed to "O" is dropped.
+    labels: dict[str, Annotated[str, Field(pattern=r"^[^\s|]+$")]] = Field(default_factory=dict)
+    # A Hugging Face token classifier, which tags the trees that have no entities.
+    teacher: str | None = None
+    # It tags at most this many words of `distillation.corpus`, taken evenly from all of it.
+    teacher_words: int = Field(1_000_000, ge=0)
 
 
 class ConstituencyRecipe(Settings):
@@ -55,43 +67,6 @@ class DistillationRecipe(Settings):
     words_per_epoch: PositiveInt = 400_000
 
 
-class LoopRecipe(Settings):
-    epochs: PositiveInt = 30
-    # A small treebank gets more epochs, to reach `min_steps`; `max_steps` ends any run.
-    min_steps: int = Field(0, ge=0)
-    max_steps: int = Field(0, ge=0)
-    # Stop once this share of the epochs has brought no better dev score.
-    patience: float = Field(0.4, gt=0, le=1)
-    select: Literal["las", "uas", "f1", "harmonic"] = "las"
-    # Whether attachment scores count punctuation.
-    punctuation: bool = True
-    # A batch is `batch_sentences` random sentences or, with 0, `batch_words` of like length.
-    batch_words: PositiveInt = 500
-    batch_sentences: int = Field(0, ge=0)
-    optimizer: Literal["adamw", "sgd"] = "adamw"
-    learning_rate: float = Field(0.004, gt=0)
-    transformer_learning_rate: float = Field(5e-5, ge=0)
-    tune_transformer_embeddings: bool = True
-    # So many of the transformer's lowest layers stay as they are, and need no backward pass.
-    frozen_transformer_layers: int = Field(0, ge=0)
-    # Whether the transformer's own dropout is on. On a CPU it is a large share of a step.
-    transformer_dropout: bool = True
-    # `linear` warms up, then falls to 0. `inverse` divides by 1 + decay * epoch.
-    schedule: Literal["linear", "inverse"] = "linear"
-    warmup: float = Field(0.05, ge=0, lt=1)
-    decay: float = Field(0.05, ge=0)
-    momentum: float = Field(0.9, ge=0, lt=1)
-    weight_decay: float = Field(0.01, ge=0)
-    # The largest gradient norm; 0 for no limit.
-    clip: float = Field(5.0, ge=0)
-    label_smoothing: float = Field(0.0, ge=0, lt=1)
-    # Evaluate and keep a moving average of the weights over about this share of the steps.
-    averaging: float = Field(0.0, ge=0, le=1)
-    device: Device = "auto"
-    # 0 is one for each core, which pays only for large networks.
-    threads: int = Field(1, ge=0)
-
-
 class CardRecipe(Settings):
     """What the model card cannot know by itself."""
 
@@ -105,13 +80,15 @@ class Recipe(Settings):
     seed: int = Field(1, ge=0, lt=2**32)
     decoding: Decoding = "exact"
     encoding: EncodingConfig = EncodingConfig()
-    network: NetworkConfig
+    network: NetworkConfig = NetworkConfig(spelling=SpellingConfig())
     dependency: DependencyRecipe = DependencyRecipe()
     tags: TagsRecipe = TagsRecipe()
+    entities: EntitiesRecipe = EntitiesRecipe()
     constituency: Switchable[ConstituencyRecipe] = None
     auxiliary: Switchable[AuxiliaryData] = None
     distillation: Switchable[DistillationRecipe] = None
     training: LoopRecipe = LoopRecipe()
+    fine_tuning: FineTuningRecipe = FineTuningRecipe()
     text: TextConfig = TextConfig()
     segmenter: Switchable[SegmenterRecipe] = None
     udpipe: UDPipeRecipe = UDPipeRecipe()
@@ -151,4 +128,15 @@ class Recipe(Settings):
 
 def load_recipe(name: str, overrides: Iterable[str] = ()) -> Recipe:
     """A shipped recipe or a TOML file, changed by each `key=value`."""
-    return Recipe.checked(recipe_values(name, overrides), f"recipe {name}")
+    overrides = list(overrides)
+    # Whoever sets training.epochs for one run means it for a fine-tuning too.
+    both = tuple(f"training.{key}=" for key in ScheduleRecipe.model_fields)
+    mirrored = [
+        each.replace("training", "fine_tuning", 1)
+        for each in overrides
+        if each.replace(" ", "").startswith(both)
+    ]
+    if mirrored:
+        # A wrong value is reported under the key that was written.
+        Recipe.checked(recipe_values(name, overrides), f"recipe {name}")
+    return Recipe.checked(recipe_values(name, [*mirrored, *overrides]), f"recipe {name}")

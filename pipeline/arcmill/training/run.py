@@ -1,10 +1,13 @@
 """From a treebank to a whole model folder."""
 
 import shutil
+from collections.abc import Mapping, Sequence
+from itertools import product
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+from arcmill.errors import UsageError
 from arcmill.evaluation.measures import Given, evaluate, measure_throughput
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.folder import ModelConfig, checksums
@@ -13,6 +16,7 @@ from arcmill.training.card import write_card
 from arcmill.training.checkpoints import part_folder
 from arcmill.training.data import Data, load_data
 from arcmill.training.destination import Destination
+from arcmill.training.fine_tuning import StartingModel
 from arcmill.training.network.part import train_network
 from arcmill.training.progress import TrainingProgress, show_progress
 from arcmill.training.recipe import Recipe
@@ -26,42 +30,53 @@ _SUFFIXES: dict[Given, str] = {"text": "", "words": "_gold_words", "tags": "_gol
 def train_model(
     recipe: Recipe,
     *,
-    train: str,
+    train: str | None = None,
     out: str | Path,
     dev: str | None = None,
     test: str | None = None,
     trees: dict[str, str | None] | None = None,
+    entities: Mapping[str, Sequence[str]] | None = None,
+    start_from: str | None = None,
     checkpoints: Path | None = None,
     tracker: Tracker | None = None,
     command: str | None = None,
 ) -> dict[str, Any]:
     """Train, or go on with an interrupted run, and give the model's id, scores and speed.
 
-    `trees` names the bracketed trees of each split. `checkpoints` that are named are kept;
-    otherwise they lie beside `out` until the model is done. `command` goes into the model card.
+    `trees` names the bracketed trees of each split, and `entities` its IOB files. `start_from`
+    names a model to fine-tune. `checkpoints` that are named are kept; otherwise they lie beside
+    `out` until the model is done. `command` goes into the model card.
     """
     destination = Destination(str(out))
-    data = load_data(recipe, {"train": train, "dev": dev, "test": test}, trees or {})
+    start = StartingModel(start_from) if start_from else None
+    started_from = start.config.id if start else None
+    if start:
+        recipe = start.fitted(recipe, with_trees=any((trees or {}).values()))
+    if not train:
+        _check_entities_alone(recipe, bool(start and (entities or {}).get("train")), dev or test)
+    data = load_data(recipe, {"train": train, "dev": dev, "test": test}, trees or {}, entities)
     if tracker:
         values = recipe.model_dump(mode="json", exclude={"card"})
+        values |= {"started_from": started_from} if start else {}
         tracker.log_params({**values, "data_sha256": data.checksums})
     with destination.staging() as (folder, own_checkpoints), show_progress(tracker) as progress:
-        best_epoch = _train_parts(recipe, data, folder, checkpoints or own_checkpoints, progress)
+        work = checkpoints or own_checkpoints
+        best_epoch = _train_parts(recipe, data, folder, work, progress, start)
         config = ModelConfig(
             name=recipe.name,
             text=recipe.text,
             network=recipe.network,
             encoding=recipe.encoding,
             decoding=recipe.decoding,
-            constituency=bool(recipe.constituency),
+            constituency=bool(recipe.constituency or (start and start.config.constituency)),
             checksums=checksums(folder),
         )
         config.save(folder)
         progress.say("scoring the model")
         parser = LoadedModel(ParserOptions(model=str(folder), device=recipe.training.device))
         scores = _scores(parser, recipe, data)
-        speed = measure_throughput(parser, data.splits["dev"].documents)
-        write_card(folder, recipe, data, scores, command)
+        speed = measure_throughput(parser, (data.splits or data.entities)["dev"].documents)
+        write_card(folder, recipe, data, scores, command, started_from)
         metrics = {
             **scores,
             "best_epoch": best_epoch,
@@ -78,14 +93,42 @@ def train_model(
     return {"model": config.id, "run_id": run_id, **metrics, "hardware": speed.hardware}
 
 
+def _check_entities_alone(recipe: Recipe, has_both: bool, other_split: str | None) -> None:
+    if not has_both:
+        raise UsageError("give a treebank with --train, or both --from and --train-entities")
+    needing = {
+        "--dev and --test": other_split,
+        "fine_tuning.segmenter": recipe.segmenter,
+        "fine_tuning.udpipe": recipe.fine_tuning.udpipe,
+        "fine_tuning.select": recipe.training.select != "last",
+        "[auxiliary]": recipe.auxiliary,
+    }
+    for name, is_given in needing.items():
+        if is_given:
+            raise UsageError(f"{name} cannot be used without a treebank: give one with --train")
+
+
 def _train_parts(
-    recipe: Recipe, data: Data, folder: Path, checkpoints: Path, progress: TrainingProgress
+    recipe: Recipe,
+    data: Data,
+    folder: Path,
+    checkpoints: Path,
+    progress: TrainingProgress,
+    start: StartingModel | None,
 ) -> int:
     """Gives the network's best epoch. UDPipe trains meanwhile, in a process of its own."""
-    train, dev = data.splits["train"], data.splits["dev"]
+    train, dev = ((data.splits or data.entities)[split] for split in ("train", "dev"))
+    if start:
+        start.copy_files(folder)
+        progress.say(
+            f"fine-tuning {start.config.id}: its network and encoding stand, "
+            "and the recipe's [fine_tuning] takes the place of [training]"
+        )
     files = [data.checksums.get(split) for split in ("train", "dev")]
 
     def udpipe() -> None:
+        if start and not recipe.fine_tuning.udpipe:
+            return
         with part_folder(checkpoints, "udpipe", recipe.udpipe, files) as work:
             train_udpipe(train, dev, recipe.udpipe, folder, work)
 
@@ -95,8 +138,12 @@ def _train_parts(
         if recipe.tags.train_on == "udpipe":
             progress.say("training UDPipe, whose tags the network learns from")
             beside.get()
-        progress.say(f"training the network on {train.sentences.word_count:,} words")
-        position = train_network(recipe, data, folder, checkpoints, progress)
+        best_epoch = 0
+        if recipe.training.epochs:
+            progress.say(f"training the network on {train.sentences.word_count:,} words")
+            best_epoch = train_network(
+                recipe, data, folder, checkpoints, progress, start
+            ).best_epoch
         if recipe.segmenter:
             progress.say("training the segmenter")
             with part_folder(
@@ -106,25 +153,26 @@ def _train_parts(
         if not beside.ready():
             progress.say("waiting for UDPipe's training")
         beside.get()
-    return position.best_epoch
+    return best_epoch
 
 
 def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]:
     """F1 under names such as `dev_las` and `test_uas_gold_words`."""
     rules = recipe.constituency.rules if recipe.constituency else "collins"
     scores = {}
-    for split in ("dev", "test"):
+    for source, split in product((data.splits, data.entities), ("dev", "test")):
+        reads_tags = recipe.text.tagger == "udpipe" and source is data.splits
         for given, suffix in _SUFFIXES.items():
-            if split not in data.splits or (given == "tags" and recipe.text.tagger != "udpipe"):
+            if split not in source or (given == "tags" and not reads_tags):
                 continue
             result = evaluate(
                 parser,
-                data.splits[split],
+                source[split],
                 given,
                 punctuation=recipe.training.punctuation,
                 rules=rules,
             )
             for name, score in result.scores.items():
-                if given == "text" or name in ("uas", "las", "brackets"):
+                if given == "text" or name in ("uas", "las", "brackets", "entities"):
                     scores[f"{split}_{name}{suffix}"] = score.f1
     return scores

@@ -1,6 +1,7 @@
 """What a network is to learn: each word's labels as string columns, and the outputs for them."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import pyarrow as pa
 
@@ -12,6 +13,8 @@ from arcmill.network.boundaries import BOUNDARIES
 from arcmill.network.vocabularies import Label, Output, Role
 from arcmill.training.recipe import Recipe
 from arcmill.trees.columns import count_rows, map_distinct
+from arcmill.trees.entities import entity_runs
+from arcmill.trees.entity_tags import OUTSIDE
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 # Here a null is a label like any other. Elsewhere it means that the word has no label.
@@ -24,7 +27,9 @@ def label_words(trees: Sentences, recipe: Recipe) -> Sentences:
     labels["lemma"] = map_distinct(script_for, trees.words["form"], trees.words["lemma"])
     if recipe.constituency and "tree" in trees.info:
         labels |= constituency.encode(trees)
-    return trees.with_words(**labels)
+    labelled = trees.with_words(**labels)
+    # A column that is empty throughout was not annotated, and must not teach that it is empty.
+    return labelled.without_words(*(n for n in TAG_COLUMNS if not _is_annotated(labelled.words[n])))
 
 
 def choose_outputs(
@@ -35,9 +40,7 @@ def choose_outputs(
     by_tasks = {1: [(*parts, "deprel")], 2: [parts, ("deprel",)], 3: _each(*parts, "deprel")}
     # A network that reads UDPipe's tags is never asked for its own.
     unused = recipe.network.tags and not recipe.tags.weight
-    tags = [
-        column for column in TAG_COLUMNS if _is_annotated(labelled.words[column]) and not unused
-    ]
+    tags = [column for column in TAG_COLUMNS if column in labelled.words and not unused]
     groups: list[tuple[Role, Sentences, list[tuple[str, ...]]]] = [
         ("dependency", labelled, by_tasks[recipe.dependency.tasks]),
         ("tags", labelled, _each(*tags)),
@@ -57,11 +60,26 @@ def choose_outputs(
     ]
 
 
+def entity_outputs(supplies: Iterable[Sentences], recipe: Recipe) -> list[Output]:
+    """The output for entities, if any of the `supplies` has one."""
+    runs = (entity_runs(sentences) for sentences in supplies)
+    kinds = {label for each in runs for label in each.labels.unique().to_pylist()}
+    tags = [OUTSIDE, *(f"{prefix}-{kind}" for kind in kinds for prefix in "BI")]
+    tags += BOUNDARIES if recipe.network.boundaries else ()
+    return [Output("entities", ("entity",), in_order((tag,) for tag in tags))] if kinds else []
+
+
+def in_order(labels: Iterable[Label]) -> tuple[Label, ...]:
+    return tuple(sorted(labels, key=lambda label: [value or "" for value in label]))
+
+
 def loss_weights(recipe: Recipe) -> dict[Role, float]:
+    """A fine-tuned model may have outputs that the recipe has no section for."""
     return {
         "dependency": recipe.dependency.weight,
         "tags": recipe.tags.weight,
-        "constituency": recipe.constituency.weight if recipe.constituency else 0,
+        "constituency": recipe.constituency.weight if recipe.constituency else 1,
+        "entities": recipe.entities.weight,
         "auxiliary": recipe.auxiliary.weight if recipe.auxiliary else 0,
     }
 
@@ -93,4 +111,4 @@ def _labels(sentences: Sentences, columns: tuple[str, ...], recipe: Recipe) -> t
     labels = [label for label, count in counts.items() if count >= floor]
     if recipe.network.boundaries:
         labels += [(symbol,) * len(columns) for symbol in BOUNDARIES]
-    return tuple(sorted(labels, key=lambda label: [value or "" for value in label]))
+    return in_order(labels)

@@ -9,6 +9,7 @@ Word columns, each present once a stage has made it:
     start_char, end_char          int64 code points into the document, end exclusive
     token                         string: the surface form on each word of a multiword token,
                                   whose words also share its span; null elsewhere
+    entity                        string: `B-PER`, `I-PER` or `O`; null where it is not annotated
     confidence                    float32
     repaired                      bool
     label...                      string: the parts of an encoding's label

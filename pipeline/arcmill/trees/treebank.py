@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from arcmill.arrays import offsets_of
 from arcmill.trees.blocks import FIELDS, FORM, MISC, Block, read_blocks
+from arcmill.trees.entity_tags import tags_in_misc
 from arcmill.trees.files import read_text
 from arcmill.trees.sentences import Sentences
 
@@ -105,7 +106,8 @@ def parse_treebank(
         _string_columns(cells) | {k: pa.array(words[k], kind) for k, kind in _WORD_TYPES.items()},
         {name: pa.array(info[name], kind) for name, kind in _INFO_TYPES.items()},
     )
-    return _lay_out(sentences, document_ids)
+    entities = tags_in_misc(sentences.words["misc"], sentences.offsets)
+    return _lay_out(sentences.with_words(entity=entities), document_ids)
 
 
 def _add_words(block: Block, text: str | None, words: dict[str, list[Any]]) -> tuple[str, bool]:

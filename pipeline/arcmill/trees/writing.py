@@ -2,7 +2,8 @@
 
 A treebank's sentences come out as they went in. Any others, such as a parser's, get their range
 lines, `SpaceAfter=No` and `# text` from their offsets, and are normalised as the UD validator
-demands. Only `form` is required. These sentence columns are written where present:
+demands. Only `form` is required; `entity` goes into MISC. These sentence columns are written where
+present:
 
     sent_id        string
     newdoc         string: the document's id on its first sentence, null on the others
@@ -23,6 +24,7 @@ from conllu.models import Token, TokenList
 
 from arcmill.arrays import Flags
 from arcmill.trees.blocks import FIELDS, FORM, ID, MISC
+from arcmill.trees.entity_tags import MISC_KEY
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.tokens import token_starts
 
@@ -65,6 +67,7 @@ def _place(row: Row) -> tuple[int, int]:
 def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]:
     columns = [_cleaned(_strings(sentences, name)) for name in FIELDS[1:-2]]
     columns += [["_"] * sentences.word_count] * 2
+    entities = _cleaned(_strings(sentences, "entity"))
     surfaces = _cleaned(_strings(sentences, "token"))
     starts, joined = token_starts(sentences).tolist(), _joined_to_next(sentences).tolist()
     for words, first, sent_id, newdoc, newpar in zip(
@@ -90,7 +93,11 @@ def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]
         comments += ["# newpar"] if newpar else []
         if sent_id is not None:
             comments.append(f"# sent_id = {re.sub('[ /]', '_', _clean(str(sent_id)))}")
-        yield [*comments, f"# text = {_join_tokens(tokens)}"], rows
+        comments.append(f"# text = {_join_tokens(tokens)}")
+        for row, tag in zip(words, entities[first : first + len(words)], strict=True):
+            if tag != "_":
+                row[MISC] = f"{MISC_KEY}={tag}" + ("" if row[MISC] == "_" else f"|{row[MISC]}")
+        yield comments, rows
 
 
 def _join_tokens(tokens: list[Row]) -> str:

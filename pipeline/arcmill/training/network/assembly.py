@@ -23,7 +23,7 @@ def new_network(
     config: NetworkConfig, sentences: Sentences, outputs: Sequence[Output], folder: Path
 ) -> Network:
     """The tokenizers of pretrained parts go to `folder`."""
-    counts = _count_entries(config, sentences)
+    counts = count_entries(config, sentences)
     vectors = {}
     if config.words and config.words.vectors:
         wanted = {spelling for form in counts["words"] for spelling in (form, form.lower())}
@@ -54,7 +54,7 @@ def new_network(
     return network
 
 
-def _count_entries(config: NetworkConfig, sentences: Sentences) -> dict[str, Counter[str]]:
+def count_entries(config: NetworkConfig, sentences: Sentences) -> dict[str, Counter[str]]:
     """For each lexer with a table to learn, how often each entry occurs."""
     forms = _count_values(sentences, "form")
     counts: dict[str, Counter[str]] = {}

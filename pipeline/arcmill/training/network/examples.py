@@ -11,11 +11,14 @@ from arcmill.network.batching import cut_into_batches
 from arcmill.network.boundaries import with_boundaries
 from arcmill.network.config import NetworkConfig
 from arcmill.network.vocabularies import Output
-from arcmill.training.recipe import LoopRecipe
+from arcmill.text.options import TextOptions
+from arcmill.training.loop_recipe import LoopRecipe
 from arcmill.trees.columns import distinct_rows
 from arcmill.trees.sentences import Sentences
 
 NO_TARGET = -100
+# Training sees as much of a word as parsing does by default.
+MAX_WORD_CHARS: int = TextOptions.model_fields["max_word_chars"].default
 # Sorting by a length this uncertain keeps padding low, and batches different in each epoch.
 _LENGTH_NOISE = 0.15
 

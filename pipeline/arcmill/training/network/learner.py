@@ -14,18 +14,24 @@ from arcmill.errors import ArcmillError
 from arcmill.network.modules.devices import to_device
 from arcmill.network.modules.model import Network
 from arcmill.network.vocabularies import Role
-from arcmill.text.options import TextOptions
-from arcmill.training.network.examples import NO_TARGET, Examples
-from arcmill.training.recipe import LoopRecipe
-
-# Training sees as much of a word as parsing does by default.
-MAX_WORD_CHARS: int = TextOptions.model_fields["max_word_chars"].default
+from arcmill.training.loop_recipe import LoopRecipe
+from arcmill.training.network.anchor import Anchor
+from arcmill.training.network.examples import MAX_WORD_CHARS, NO_TARGET, Examples
 
 
 class Learner:
+    """With an `anchor`, the outputs that it lacks learn at `fresh_rate`."""
+
     def __init__(
-        self, network: Network, recipe: LoopRecipe, weights: Mapping[Role, float], steps: int
+        self,
+        network: Network,
+        recipe: LoopRecipe,
+        weights: Mapping[Role, float],
+        steps: int,
+        anchor: Anchor | None = None,
+        fresh_rate: float = 0.0,
     ) -> None:
+        self._anchor, self._fresh_rate = anchor, fresh_rate
         self.network, self._recipe, self._weights, self._steps = network, recipe, weights, steps
         if network.transformer and not recipe.tune_transformer_embeddings:
             network.transformer.model.get_input_embeddings().requires_grad_(False)
@@ -84,6 +90,7 @@ class Learner:
         types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
         states = network.encode(types, vectors, np.arange(len(rows)), sentences.lengths)
         total = states.new_zeros(())
+        opinions = self._opinions(examples, batch)
         for role, weight in self._weights.items():
             if role not in network.outputs:
                 continue
@@ -91,27 +98,37 @@ class Learner:
                 states if weight else states.detach()
             ).items():
                 targets = to_device(examples.targets[name][rows], network.device).long()
-                total = total + (weight or 1) * functional.cross_entropy(
+                loss = functional.cross_entropy(
                     scores,
                     targets,
                     ignore_index=NO_TARGET,
                     reduction="sum",
                     label_smoothing=self._recipe.label_smoothing,
                 )
+                if name in opinions:
+                    silent = targets == NO_TARGET
+                    kept = (scores[silent], opinions[name][silent])
+                    loss = loss + functional.cross_entropy(*kept, reduction="sum")
+                total = total + (weight or 1) * loss
         return total, len(rows)
+
+    def _opinions(self, examples: Examples, batch: Offsets) -> dict[str, Tensor]:
+        """The anchor's, if some word lacks a target that it can stand in for."""
+        rows = examples.sentences.word_rows(batch)
+        names = self._anchor.places if self._anchor else ()
+        if self._anchor and any(
+            (examples.targets[name][rows] == NO_TARGET).any() for name in names
+        ):
+            return self._anchor.opinions(examples.sentences.take(batch))
+        return {}
 
     def _new_optimizer(self) -> torch.optim.Optimizer:
         recipe = self._recipe
-        rates = {False: recipe.learning_rate, True: recipe.transformer_learning_rate}
-        groups = [
-            {
-                "params": [
-                    p for n, p in self.trained.items() if n.startswith("transformer.") == is_in
-                ],
-                "peak": rate,
-            }
-            for is_in, rate in rates.items()
-        ]
+        rates = (recipe.learning_rate, recipe.transformer_learning_rate, self._fresh_rate)
+        groups: list[dict[str, Any]] = [{"params": [], "peak": rate} for rate in rates]
+        for name, parameter in self.trained.items():
+            is_fresh = self._anchor and name in self._anchor.fresh
+            groups[2 if is_fresh else name.startswith("transformer.")]["params"].append(parameter)
         shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": True}
         if recipe.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=recipe.momentum, **shared)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from arcmill.network.modules.model import Network
 from arcmill.storage.drafts import appearing_whole
+from arcmill.training.network.anchor import Anchor
 from arcmill.training.network.examples import Examples
 from arcmill.training.network.learner import Learner
 from arcmill.training.progress import TrainingProgress
@@ -45,6 +46,7 @@ class Loop:
         recipe: Recipe,
         judge: Callable[[], Mapping[str, float]],
         checkpoint: Path,
+        anchor: Anchor | None = None,
     ) -> None:
         self._examples, self._recipe, self._judge = examples, recipe, judge
         settings = recipe.training
@@ -52,7 +54,8 @@ class Loop:
         self._epochs = max(settings.epochs, math.ceil(settings.min_steps / per_epoch))
         self._steps = min(self._epochs * per_epoch, settings.max_steps or 2**62)
         self._epochs = math.ceil(self._steps / per_epoch)
-        self._learner = Learner(network, settings, loss_weights(recipe), self._steps)
+        weights, fresh_rate = loss_weights(recipe), recipe.fine_tuning.new_output_learning_rate
+        self._learner = Learner(network, settings, weights, self._steps, anchor, fresh_rate)
         self._checkpoint, self._next_save = checkpoint, time.monotonic() + CHECKPOINT_SECONDS
         self._position = Position()
         self._best: dict[str, Tensor] = {}
@@ -93,7 +96,8 @@ class Loop:
             scores = {f"dev_{name}": value for name, value in self._judge().items()}
             key = f"dev_{settings.select}"
             # A tie goes to the later epoch, which has learned more of what the score leaves out.
-            if not at.history or scores[key] >= at.history[at.best_epoch - 1][key]:
+            chooses = at.history and settings.select != "last"
+            if not chooses or scores[key] >= at.history[at.best_epoch - 1][key]:
                 at.best_epoch, self._best = epoch + 1, self._learner.copy_weights()
         at.history.append({"loss": at.loss / max(at.batch, 1), **scores})
         at.batch, at.loss = 0, 0.0

@@ -17,25 +17,36 @@ from arcmill.network.subwords import Subwords
 
 # The deviation of a subword vector: about that of the learned vectors beside it.
 _SUBWORD_SCALE = 0.4
+# Lists that may be as long as there are layers by chance.
+_NOT_PER_LAYER = ("architectures", "pos_att_type", "languages")
 
 
 def fetch_transformer(config: TransformerConfig, folder: Path) -> dict[str, Tensor]:
     """Put its configuration and tokenizer in the model's `folder`, and give its weights."""
-    tokenizer, model = _pretrained(config.source, "network.transformer.source")
+    tokenizer, model = load_pretrained(config.source, "network.transformer.source")
     if config.layers > model.config.num_hidden_layers:
         raise UsageError(
             f"network.transformer.layers: {config.source} has {model.config.num_hidden_layers}"
         )
-    model.config.num_hidden_layers = config.layers or model.config.num_hidden_layers
+    _keep_layers(model.config, config.layers or model.config.num_hidden_layers)
     model.config.save_pretrained(folder / TRANSFORMER_FOLDER)
     tokenizer.save_pretrained(folder / TRANSFORMER_FOLDER)
     weights: dict[str, Tensor] = model.state_dict()
     return weights
 
 
+def _keep_layers(settings: Any, layers: int) -> None:
+    """A list that says something of each layer, such as `layer_types`, is cut with them."""
+    for key, value in list(vars(settings).items()):
+        per_layer = isinstance(value, list | tuple) and len(value) == settings.num_hidden_layers
+        if per_layer and key not in _NOT_PER_LAYER and not key.endswith("_token_id"):
+            setattr(settings, key, value[:layers])
+    settings.num_hidden_layers = layers
+
+
 def fetch_subwords(config: SubwordsConfig, folder: Path) -> Tensor:
     """Put the tokenizer in the model's `folder`, and give [subwords, size] principal components."""
-    tokenizer, model = _pretrained(config.source, "network.subwords.source")
+    tokenizer, model = load_pretrained(config.source, "network.subwords.source")
     tokenizer.backend_tokenizer.save(str(folder / SUBWORDS_FILE), pretty=False)
     count = Subwords(tokenizer.backend_tokenizer).count
     vectors = model.get_input_embeddings().weight.detach().float()[:count]
@@ -83,16 +94,21 @@ def _vector(numbers: str, config: WordsConfig, line: int) -> Scores:
     return vector
 
 
-def _pretrained(source: str, key: str) -> tuple[Any, Any]:
+def load_pretrained(
+    source: str, key: str, kind: str = "AutoModel", **tokenizing: Any
+) -> tuple[Any, Any]:
+    """The tokenizer and the model that the recipe's `key` names."""
     require_extra("transformers", "transformers")
-    from transformers import AutoModel, AutoTokenizer, logging
+    import transformers
+    from transformers import AutoTokenizer, logging
 
     # It would list the weights of the pretraining task, which no parser needs.
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        return tokenizer, AutoModel.from_pretrained(source, trust_remote_code=False)
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False, **tokenizing)
+        model = getattr(transformers, kind).from_pretrained(source, trust_remote_code=False)
+        return tokenizer, model
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise ArcmillError(f"{key}: cannot load '{source}': {cause}") from None

@@ -1,0 +1,60 @@
+"""What fine-tuning on a few hundred sentences of other genres gains there, and loses on EWT.
+
+python -m benchmarks.fine_tuning DATA [--genres academic,court] [--set KEY=VALUE ...]
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from arcmill.evaluation.measures import evaluate
+from arcmill.loaded_model import LoadedModel
+from arcmill.store.options import ParserOptions
+from arcmill.training.recipe import load_recipe
+from arcmill.training.run import train_model
+from arcmill.trees.treebank import Treebank, read_treebank
+from arcmill.trees.writing import conllu_blocks
+
+
+def of_genres(treebank: Treebank, genres: list[str]) -> Treebank:
+    ids = treebank.sentences.info["sent_id"].to_pylist()
+    return treebank.take([row for row, name in enumerate(ids) if name.split("_")[1] in genres])
+
+
+def las(model: str, treebanks: dict[str, Treebank]) -> dict[str, float]:
+    parser = LoadedModel(ParserOptions(model=model, device="cpu"))
+    return {name: round(evaluate(parser, gold).scores["las"].f1, 2) for name, gold in treebanks.items()}
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("data", type=Path, help="A folder that holds gum/ and ud-2.16/.")
+    options.add_argument("--model", default="en")
+    options.add_argument("--genres", default="academic,court")
+    options.add_argument("--sentences", type=int, default=300)
+    options.add_argument("--set", action="append", default=[])
+    given = options.parse_args()
+    genres, gum_dev = given.genres.split(","), read_treebank(f"{given.data}/gum/gum-dev.conllu.gz")
+    dev = {
+        "those genres": of_genres(gum_dev, genres),
+        "all GUM": gum_dev,
+        "EWT": read_treebank(f"{given.data}/ud-2.16/en_ewt-ud-dev.conllu.gz"),
+    }
+    pool = of_genres(read_treebank(f"{given.data}/gum/gum-train.conllu.gz"), genres).sentences
+    chosen = np.sort(np.random.default_rng(1).permutation(len(pool))[: given.sentences])
+    with tempfile.TemporaryDirectory() as folder:
+        train, out = Path(folder, "train.conllu"), Path(folder, "tuned")
+        train.write_text("".join(conllu_blocks(pool.take(chosen))), encoding="utf-8")
+        started = time.process_time()
+        train_model(load_recipe("en", given.set), train=str(train), out=out, start_from=given.model)
+        seconds = round(time.process_time() - started)
+        scores = {"before": las(given.model, dev), "after": las(str(out), dev)}
+    print(json.dumps({**scores, "cpu_seconds": seconds}))
+
+
+if __name__ == "__main__":
+    main()
