@@ -11,8 +11,10 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import dask
 import psutil
 import pytest
+from distributed import LocalCluster
 
 from benchmarks.faults import Trial
 from benchmarks.object_store import free_port
@@ -71,6 +73,57 @@ def test_a_record_that_always_crashes_is_rejected_alone(space, hooked, workers, 
     assert detail in reject["detail"]
     space.write("a.jsonl", *LINES[:2], "{broken\n", *LINES[2:])
     assert_same_rows(rows, space.fresh_rows(), ["reason", "detail"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("device", "illegal memory access"),
+        ("disk", "Input/output error"),
+        ("memory", "MemoryError"),
+        ("kill", "SIGKILL"),
+    ],
+)
+def test_a_fault_of_the_machine_rejects_nothing_and_the_next_run_finishes(
+    space, hooked, fault, cause
+):
+    space.write("a.jsonl", *LINES, {"text": "A fateful one."})
+    arguments = command(space, "--workers=1", "--shard-mb=0.001")
+    said = run_arcmill(*arguments, status=1, env=hooked | {"HOOK_FAULT": fault}).stderr
+    assert cause in said and said.count("\n") == 1
+    space.parse(shard_mb=0.001)
+    rows = space.rows()
+    assert (rows["rejects"], len(rows["documents"])) == ([], len(LINES) + 1)
+    assert rows == space.fresh_rows(shard_mb=0.001)
+
+
+@pytest.mark.parametrize(("workers", "gpus"), [(1, ""), (2, "1")])
+def test_after_a_fault_of_the_device_a_new_process_tries_again(space, hooked, workers, gpus):
+    space.write("a.jsonl", *LINES[:2], {"text": "A fateful one."}, *LINES[2:])
+    environment = hooked | {"HOOK_FAULT": "device once", "HOOK_GPUS": gpus}
+    run_arcmill(*command(space, f"--workers={workers}", "--shard-mb=0.001"), env=environment)
+    assert (space.folder / "fault").exists()
+    assert space.rows() == space.fresh_rows(shard_mb=0.001)
+
+
+def test_a_worker_that_pauses_near_its_memory_limit_does_not_hang_the_run(space):
+    space.write("a.jsonl", *LINES)
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    # Any process is past this share of the limit.
+    with (
+        dask.config.set({"distributed.worker.memory.pause": 0.001}),
+        LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="4GiB", **loopback) as cluster,
+        cluster.get_client() as client,
+    ):
+
+        def paused():
+            return [w["status"] for w in client.scheduler_info()["workers"].values()] == ["paused"]
+
+        wait_for(paused)
+        arguments = command(space, f"--scheduler={cluster.scheduler_address}", "--shard-mb=0.001")
+        assert "near its memory limit of 4,096 MiB" in run_arcmill(*arguments, timeout=200).stderr
+        wait_for(paused)
+    assert space.rows() == space.fresh_rows(shard_mb=0.001)
 
 
 def test_a_crash_in_a_later_stage_is_isolated_too(space, hooked):

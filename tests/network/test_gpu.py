@@ -54,7 +54,7 @@ def test_the_workers_of_a_gpu_are_threads_of_one_process():
         ("small", [], "cpu"),
         ("en", ["network.encoder.hidden=512"], "auto"),
         ("accurate", [], "auto"),
-        ("bilstm-quick", [], "auto"),
+        ("bilstm", [], "auto"),
     ],
 )
 def test_auto_leaves_the_gpu_to_the_networks_that_gain_from_it(name, changes, expected):

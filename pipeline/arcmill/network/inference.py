@@ -15,7 +15,7 @@ from arcmill.trees.sentences import Sentences
 # [words, labels_kept] where it keeps several, and else its best label [words].
 Results = dict[str, NDArray[Any]]
 _DECODED_FROM_SCORES: tuple[str, ...] = ("dependency", "entities")
-_LEMMA_CANDIDATES = 1
+_LEMMA_CANDIDATES = 4
 
 
 def keeps_scores(output: Output) -> bool:

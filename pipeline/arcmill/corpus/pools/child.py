@@ -18,7 +18,8 @@ from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 from arcmill.corpus.ledger.claim import RENEWAL_THREAD
-from arcmill.corpus.pools import ONE_THREAD, Died, Task
+from arcmill.corpus.pools import ONE_THREAD, Died, Task, for_the_driver
+from arcmill.errors import MachineFault
 
 _PARENT_CHECK_SECONDS = 0.1
 
@@ -47,9 +48,13 @@ class Child:
                 return []
             result = connection.recv()
         except (EOFError, ConnectionError):
-            result = Died(_describe(self._process[1]()))
+            status = self._process[1]()
+            result = Died(_describe(status), status)
             connection.close()
             self._process = None
+        if isinstance(result, MachineFault):
+            # After an error, a CUDA context is of no use for as long as its process lives.
+            self.close()
         key, self._running = str(self._running), None
         return [(key, result)]
 
@@ -110,7 +115,7 @@ def _serve(descriptor: int, parent: int) -> NoReturn:
                     connection.send(task.function(*task.arguments))
                 except Exception as error:
                     error.add_note("".join(traceback.format_tb(error.__traceback__)))
-                    connection.send(error)
+                    connection.send(for_the_driver(error))
     finally:
         os._exit(1)
 

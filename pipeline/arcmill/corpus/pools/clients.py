@@ -15,7 +15,7 @@ from arcmill.errors import ArcmillError
 
 _CONNECT_SECONDS = 10
 _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-_WORKER = {**_LOOPBACK, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+_WORKER = {**_LOOPBACK, "memory_limit": 0, "silence_logs": logging.CRITICAL}
 _OWN_CLUSTER = {
     "logging.distributed": "critical",
     "distributed.scheduler.allowed-failures": 1,
@@ -38,7 +38,7 @@ _OWN_CLUSTER = {
 def dask_client(
     workers: int, scheduler: str | None, gpus: Sequence[str] = ()
 ) -> AbstractContextManager[Client]:
-    """Its own workers share the `gpus` by turns: while one predicts, the others read and write."""
+    """With `gpus`, its own workers are threads of one process for each, in one CUDA context."""
     if not scheduler:
         return _own_cluster(workers, gpus)
     try:
@@ -50,10 +50,11 @@ def dask_client(
 @contextmanager
 def _own_cluster(workers: int, gpus: Sequence[str]) -> Iterator[Client]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    pins = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus] or [{}]
+    pins = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus[:workers]] or [{}] * workers
+    shares = (len(range(number, workers, len(pins))) for number in range(len(pins)))
     nannies = {
-        number: {"cls": Nanny, "options": _WORKER | {"env": ONE_THREAD | pins[number % len(pins)]}}
-        for number in range(workers)
+        number: {"cls": Nanny, "options": _WORKER | {"env": ONE_THREAD | pin, "nthreads": threads}}
+        for number, (pin, threads) in enumerate(zip(pins, shares, strict=True))
     }
     with (
         tempfile.TemporaryDirectory(prefix="arcmill-dask-") as folder,

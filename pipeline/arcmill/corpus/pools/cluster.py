@@ -4,15 +4,16 @@ import pickle
 import queue
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 from distributed import Future, KilledWorker
 
 import arcmill
-from arcmill.corpus.pools import Died, Task
+from arcmill.corpus.pools import Died, Task, for_the_driver
 from arcmill.corpus.pools.clients import dask_client
-from arcmill.errors import ArcmillError, UsageError
+from arcmill.corpus.pools.pauses import Pauses
+from arcmill.errors import ArcmillError, MachineFault, UsageError
 
 GPU = "GPU"
 _RECOUNT_SECONDS = 2
@@ -25,10 +26,12 @@ class Cluster:
         self._futures: dict[Future[Any], str] = {}
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._room, self._counted, self._own = 0, -float("inf"), not scheduler
+        self._has_own_gpus = bool(gpus) and self._own
         with ExitStack() as stack:
             self._client = stack.enter_context(dask_client(workers, scheduler, gpus))
             if scheduler:
                 self._check_workers(scheduler, needs_gpu)
+            self._pauses = stack.enter_context(closing(Pauses(self._client)))
             self._resources = stack.pop_all()
 
     def _check_workers(self, address: str, needs_gpu: bool) -> None:
@@ -47,6 +50,8 @@ class Cluster:
     def room(self) -> int:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
             self._room, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            if not self._own:
+                self._pauses.end()
         return self._room
 
     def submit(self, key: str, task: Task) -> None:
@@ -73,6 +78,13 @@ class Cluster:
             result = Died("it killed its Dask worker")
         except Exception as error:
             result = error
+        if isinstance(result, MachineFault) and self._has_own_gpus:
+            # After an error, a CUDA context is of no use for as long as its process lives.
+            holders = self._client.who_has([future]).get(future.key, [])
+            key = self._futures.pop(future)
+            future.release()
+            self._client.restart_workers(list(holders), raise_for_error=False)
+            return [(key, result)]
         return [(self._futures.pop(future), result)]
 
     def close(self) -> None:
@@ -91,4 +103,4 @@ def run_checked(version: str, task: bytes | None = None) -> Any:
         return function(*arguments)
     except Exception as error:
         # As a result, or the worker would log it with a traceback beside the run's own message.
-        return error
+        return for_the_driver(error)

@@ -1,5 +1,6 @@
-"""Hands tasks to a pool, a bounded number at a time, and deals with workers that die."""
+"""Hands tasks to a pool, a bounded number at a time, and tries again those that fail."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -7,11 +8,13 @@ from typing import Any, NamedTuple
 from arcmill.corpus.options import RunOptions
 from arcmill.corpus.pools import Died, Pool, Task, available_cores
 from arcmill.corpus.pools.child import Child
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, MachineFault, is_machine_fault
 
 _WAIT_SECONDS = 0.5
-# Each holds a CUDA context, and more than this many do not keep a GPU any busier.
-_WORKERS_A_GPU = 8
+# They are threads of one process, so more than this many would only wait for the GIL.
+_WORKERS_A_GPU = 4
+# Before each new try of a task that met a fault of the machine.
+FAULT_WAITS = (0.0, 2.0)
 
 
 class Work(NamedTuple):
@@ -20,6 +23,8 @@ class Work(NamedTuple):
     subject: str
     # Tried in turn, each after the one before has crashed.
     attempts: tuple[Task, ...]
+    # The faults of the machine that it has met. They use up no attempt.
+    faults: int = 0
 
 
 def open_pool(options: RunOptions, tasks: int, gpus: list[str], needs_gpu: bool) -> Pool:
@@ -51,15 +56,27 @@ def run_all(
         tick(room)
         for key, result in pool.wait(_WAIT_SECONDS):
             work = running.pop(key)
-            if isinstance(result, ArcmillError | OSError):
-                raise result
-            if not isinstance(result, Exception):
+            if isinstance(result, Exception):
+                again.append(_next_try(work, result))
+            else:
                 count -= 1
                 yield key, result
-            elif work.attempts[1:]:
-                again.append(work._replace(attempts=work.attempts[1:]))
-            else:
-                cause = result if isinstance(result, Died) else repr(result)
-                raise ArcmillError(
-                    f"the work on {work.subject} fails each time: {cause}"
-                ) from result
+
+
+def _next_try(work: Work, error: Exception) -> Work:
+    if is_machine_fault(error):
+        if work.faults < len(FAULT_WAITS):
+            time.sleep(FAULT_WAITS[work.faults])
+            return work._replace(faults=work.faults + 1)
+        if isinstance(error, OSError):
+            raise error
+        raise MachineFault(
+            f"the machine failed on {work.subject}, {work.faults + 1} times: {error}. "
+            "Nothing was rejected for it, and the same command goes on from here"
+        ) from error
+    if isinstance(error, ArcmillError):
+        raise error
+    if not work.attempts[1:]:
+        cause = error if isinstance(error, Died) else repr(error)
+        raise ArcmillError(f"the work on {work.subject} fails each time: {cause}") from error
+    return work._replace(attempts=work.attempts[1:])

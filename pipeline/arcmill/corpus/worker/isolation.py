@@ -1,5 +1,6 @@
 """Finds the records of a shard that crash the parser, by trying them in a process of their own."""
 
+import signal
 from contextlib import closing, suppress
 
 import pyarrow as pa
@@ -14,9 +15,11 @@ from arcmill.corpus.pools.child import Child
 from arcmill.corpus.worker import stages
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.corpus.worker.shard_run import Milestone, run_shard
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, MachineFault
 
 CRASH = "parser_crash"
+# The kernel sends these when memory runs out, and when a mapped file cannot be read.
+_FROM_THE_MACHINE = (-signal.SIGKILL, -signal.SIGBUS)
 
 
 def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> Milestone:
@@ -33,7 +36,10 @@ def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> Milestone:
 
 class _Trial:
     def __init__(self, child: Child, job: Job, until: Stage) -> None:
-        self._child, self._job, self._until = child, job, until
+        # On the CPU, so that no fault of a device can be laid at a record's door.
+        options = job.options.model_copy(update={"device": "cpu"})
+        self._child, self._until = child, until
+        self._job = job.model_copy(update={"options": options})
 
     def crash(self, records: pa.RecordBatch, in_words: bool) -> str | None:
         """How the parser fails on these records, if it does."""
@@ -42,6 +48,10 @@ class _Trial:
         except (ArcmillError, OSError):
             raise
         except Died as death:
+            if death.status in _FROM_THE_MACHINE:
+                raise MachineFault(
+                    f"{death}, as when memory runs out: add some, or lower --max-record-mb"
+                ) from None
             return str(death)
         except Exception as error:
             return f"{type(error).__name__}: {error}"[:500]
