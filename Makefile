@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest-test
 
 demo: .venv/.base
 	rm -rf build/demo
@@ -13,6 +13,9 @@ demo: .venv/.base
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+lowest-test: .venv/.dev
+	$(BIN)/pytest tests/release/check_lowest.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -27,7 +27,9 @@ def of_genres(treebank: Treebank, genres: list[str]) -> Treebank:
 
 def las(model: str, treebanks: dict[str, Treebank]) -> dict[str, float]:
     parser = LoadedModel(ParserOptions(model=model, device="cpu"))
-    return {name: round(evaluate(parser, gold).scores["las"].f1, 2) for name, gold in treebanks.items()}
+    return {
+        name: round(evaluate(parser, gold).scores["las"].f1, 2) for name, gold in treebanks.items()
+    }
 
 
 def main() -> None:

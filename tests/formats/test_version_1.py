@@ -34,7 +34,7 @@ def test_the_corpus_is_sound_and_grows(tmp_path):
 
 def test_the_model_keeps_its_id_and_gives_the_rows_that_it_gave():
     parser, corpus = (
-        arcmill.load(STORED / "model", device="cpu"),
+        arcmill.load(STORED / "model", device="cpu", precision="float32"),
         arcmill.open_corpus(STORED / "corpus"),
     )
     assert corpus.sql("SELECT DISTINCT model FROM documents")["model"].to_pylist() == [parser.model]

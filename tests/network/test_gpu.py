@@ -80,7 +80,7 @@ def test_batches_as_on_a_gpu_hold_little_padding_and_the_same_scores(
     expected, encode, cells = run(TorchInference(network, 64), sentences), network.encode, []
 
     def counted(types, vectors, rows, lengths):
-        packed = bilstm.Steps(lengths, network.device).rows
+        packed = bilstm.TimeSteps(lengths, network.device).rows
         cells.append(lengths.max() * len(lengths) if network.transformer else packed)
         return encode(types, vectors, rows, lengths)
 

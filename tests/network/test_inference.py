@@ -10,7 +10,7 @@ from arcmill.network.boundaries import BOUNDARIES
 from arcmill.network.float32.inference import FloatInference
 from arcmill.network.float32.kernels import tanh
 from arcmill.network.modules import bilstm
-from arcmill.network.modules.bilstm import BiLSTM, Steps
+from arcmill.network.modules.bilstm import BiLSTM, TimeSteps
 from arcmill.network.modules.inference import TorchInference
 from arcmill.network.modules.transformer import windows
 from arcmill.store.weights import load_inference, load_network, save_network
@@ -29,7 +29,7 @@ def test_the_bilstm_is_torchs_own_bidirectional_one(monkeypatch, packed):
     items = torch.randn(lengths.sum(), 5)
     packed = pack_sequence(items.split(lengths.tolist()), enforce_sorted=False)
     expected = torch.cat(unpack_sequence(theirs(packed)[0]))
-    torch.testing.assert_close(ours(items, Steps(lengths, items.device)), expected)
+    torch.testing.assert_close(ours(items, TimeSteps(lengths, items.device)), expected)
 
 
 def test_the_fast_tanh_is_close_everywhere():

@@ -15,7 +15,7 @@ def packs(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
-class Steps:
+class TimeSteps:
     """Where each item goes among the rows of all time steps, read forwards and backwards.
 
     Each sequence is reversed on its own, so in both directions any padding comes after the
@@ -49,7 +49,7 @@ class BiLSTM(nn.Module):
         super().__init__()
         self.directions = nn.ModuleList(nn.LSTM(inputs, hidden) for _ in range(2))
 
-    def forward(self, items: Tensor, steps: Steps) -> Tensor:
+    def forward(self, items: Tensor, steps: TimeSteps) -> Tensor:
         """[items, inputs] to [items, 2 * hidden]."""
         states, size = [], items.shape[1]
         for lstm, cells in zip(self.directions, steps.cells, strict=True):

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from arcmill.arrays import Offsets
 from arcmill.network.config import EncoderConfig
-from arcmill.network.modules.bilstm import BiLSTM, Steps
+from arcmill.network.modules.bilstm import BiLSTM, TimeSteps
 
 
 class SentenceDropout(nn.Module):
@@ -16,7 +16,7 @@ class SentenceDropout(nn.Module):
         super().__init__()
         self.keep = 1 - rate
 
-    def forward(self, words: Tensor, steps: Steps) -> Tensor:
+    def forward(self, words: Tensor, steps: TimeSteps) -> Tensor:
         if not self.training:
             return words
         masks = words.new_empty(steps.sequences, words.shape[1]).bernoulli_(self.keep) / self.keep
@@ -51,7 +51,7 @@ class Encoder(nn.Module):
 
     def forward(self, words: Tensor, lengths: Offsets) -> Tensor:
         """[words, inputs] to [words, size], for sentences of these lengths."""
-        steps = Steps(lengths, words.device)
+        steps = TimeSteps(lengths, words.device)
         stream = self.entry(self.dropout(words, steps))
         for layer in self.stack:
             states = layer.lstm(layer.norm(stream), steps)

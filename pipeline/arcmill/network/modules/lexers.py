@@ -11,7 +11,7 @@ from torch.nn import functional
 from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.network.config import CharactersConfig, SubwordsConfig
 from arcmill.network.entries import UNKNOWN, SubwordLookup, VocabularyLookup
-from arcmill.network.modules.bilstm import BiLSTM, Steps
+from arcmill.network.modules.bilstm import BiLSTM, TimeSteps
 from arcmill.network.modules.devices import to_device
 from arcmill.network.word_types import WordTypes
 
@@ -63,7 +63,7 @@ class CharacterLexer(Lexer):
     def _ends(self, ids: Offsets, lengths: Offsets) -> Tensor:
         device, half = self.table.device, self.size // 2
         characters = functional.embedding(self._rows(ids), self.table)
-        states = self.lstm(characters, Steps(lengths, device))
+        states = self.lstm(characters, TimeSteps(lengths, device))
         offsets = to_device(offsets_of(lengths), device)
         return torch.cat([states[offsets[1:] - 1, :half], states[offsets[:-1], half:]], dim=1)
 

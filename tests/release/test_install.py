@@ -1,0 +1,43 @@
+"""The main job works outside the checkout, with the newest dependencies and without torch."""
+
+import pytest
+
+from arcmill.compiling import NOTICE
+from tests.corpus.support import SAMPLE
+from tests.release.installing import Environment, build_wheel, call, commit_afresh
+from tests.support import SAMPLE_TREEBANK
+
+pytestmark = pytest.mark.xdist_group("install")
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    return commit_afresh(tmp_path_factory.mktemp("repository"))
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    return Environment(tmp_path_factory.mktemp("environment"))
+
+
+def test_the_wheel(repository, environment, tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    wheel = build_wheel(repository, tmp_path)
+    assert wheel.stat().st_size < 30e6
+    environment.install("--no-deps", "--force-reinstall", wheel)
+    assert environment.check_main_job(tmp_path / "corpus").count(NOTICE) == 1
+    assert list(environment.folder.glob("lib/*/site-packages/arcmill/py.typed"))
+    recipes = "from arcmill.training.recipe import load_recipe; load_recipe('d-mtl')"
+    call(environment.python, "-c", recipes, cwd=tmp_path)
+    for extra, arguments in {
+        "s3": ["parse", SAMPLE, "--out=s3://bucket/corpus"],
+        "mlflow": ["parse", SAMPLE, "--out=other", "--model=models:/name@alias"],
+        "plot": ["analyze", SAMPLE_TREEBANK, "--plot=labels.svg"],
+        "airflow": ["schedule", "start"],
+    }.items():
+        assert f"the '{extra}' extra" in environment.arcmill(*arguments, status=1)
+
+
+def test_a_git_url(repository, environment, tmp_path):
+    environment.install("--no-deps", "--force-reinstall", f"git+file://{repository}")
+    environment.check_main_job(tmp_path / "corpus")
