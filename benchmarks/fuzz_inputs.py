@@ -19,7 +19,18 @@ _WORDS = [
 ]
 _SPLINTERS = [
     *(bytes([byte]) for byte in b'\n\n\r"",;\t|\\ []{}#\x00\xff\xc3'),
-    *[b"\r\n", b"\n\n", b'""', b'","', b"\xef\xbb\xbf", b"\xff\xfe", b"\xed\xa0\xbd", b"\\ud83d"],
+    *[
+        b'\\"',
+        b"text,id,year\n",
+        b"\r\n",
+        b"\n\n",
+        b'""',
+        b'","',
+        b"\xef\xbb\xbf",
+        b"\xff\xfe",
+        b"\xed\xa0\xbd",
+        b"\\ud83d",
+    ],
     *[b"null", b"NaN", b"1e999", b"-1", b"9" * 30, b'"Text":1,', b"text", b"id,text\n", b"[" * 9],
     *[b'<doc id="1">\n', b"</doc>\n", b"# newdoc\n", b"WARC/1.0\r\n", b"Content-Length: 7\r\n"],
 ]
@@ -92,6 +103,22 @@ def _parquet(texts: list[str], random: Random) -> bytes:
     return out.getvalue()
 
 
+def _arrow(texts: list[str], random: Random) -> bytes:
+    out = io.BytesIO()
+    kind = random.choice([pa.string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())])
+    columns = {
+        "id": range(len(texts)),
+        "text": pa.array(texts, kind),
+        "year": [[2020]] * len(texts),
+    }
+    table = pa.table(columns)
+    options = pa.ipc.IpcWriteOptions(compression=random.choice([None, None, "lz4"]))
+    create = random.choice([pa.ipc.new_file, pa.ipc.new_stream])
+    with create(out, table.schema, options=options) as writer:
+        writer.write_table(table, random.randint(1, 4))
+    return out.getvalue()
+
+
 _WRITERS: dict[str, Callable[[list[str], Random], str]] = {
     "jsonl": _jsonl,
     "csv": lambda texts, random: _delimited(texts, random, random.choice(",;")),
@@ -107,6 +134,8 @@ def well_formed_file(format_name: str, texts: list[str], random: Random) -> byte
         return _wet(texts)
     if format_name == "parquet":
         return _parquet(texts, random)
+    if format_name == "arrow":
+        return _arrow(texts, random)
     content = _WRITERS[format_name](texts, random)
     ending = random.choice(["\n", "\n", "\r\n", "\r"])
     return (random.choice(["", "", "\ufeff"]) + content.replace("\n", ending)).encode()

@@ -20,6 +20,7 @@ from arcmill.corpus.inputs.readers import reader_class
 from arcmill.corpus.inputs.readers.base import Reader, Span
 from arcmill.corpus.inputs.readers.lines import LineReader
 from arcmill.corpus.inputs.readers.streams import Stream
+from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.options import MIB, FormatName, ReadOptions
@@ -74,7 +75,7 @@ def _check_spoiled(file: _File, random: Random) -> None:
 
 
 def _check_line_count(file: _File, records: int) -> None:
-    if file.options.encoding != "utf-8" or file.data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if file.options.encoding != "utf-8" or wide_encoding(file.data[:HEAD_BYTES]):
         return
     lines = [line.removeprefix(b"\xef\xbb\xbf") for line in re.split(b"\r\n|\r|\n", file.data)]
     limit = file.options.max_record_bytes
@@ -95,7 +96,7 @@ def _check_compressed(random: Random) -> None:
     assert read(whole) == (content, None), "whole members are misread"
     cut = random.randrange(len(whole))
     start, damage = read(whole[:cut])
-    between_members = cut in [len(b"".join(packed[:n])) for n in range(len(packed))]
+    between_members = cut in [len(b"".join(packed[:n])) for n in range(1, len(packed))]
     assert content.startswith(start), "a cut file gives other bytes"
     assert bool(damage) != between_members, "a cut goes unnoticed"
     result, damage = read(inputs.overwrite(whole, random))
@@ -115,13 +116,16 @@ def run_case(target: Any, seed: int) -> None:
     options = ReadOptions(
         encoding=random.choice(["utf-8"] * 9 + ["cp1252"]),
         keep=("year:" + random.choice(["string", "int", "float", "bool", "date", "timestamp"]),),
-        where=random.choice([(), (), (), ("year=2020",)]),
+        where=random.choice([(), (), (), ("year=2020",), ("year>=2020",)]),
+        sample=random.choice([1, 1, 1, 0.5]),
+        quotes=random.choice([None, None, None, "backslash", "doubled", "none"]),
         columns=random.choice([()] * 7 + [("id", "text", "year")]),
         documents=random.choice(["file", "paragraph", "paragraph", "line"]),
         max_record_mb=random.choice([20, 60, 150, 400, MIB, MIB]) / MIB,
         max_json_depth=random.choice([2, 100]),
     )
-    spoil = inputs.overwrite if target == "parquet" and random.random() < 0.9 else inputs.spoil
+    has_offsets = target in ("parquet", "arrow")
+    spoil = inputs.overwrite if has_offsets and random.random() < 0.9 else inputs.spoil
     _check_spoiled(_File(spoil(data, random), target, options), random)
 
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from arcmill.corpus.inputs.listing import list_sources
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.inputs.sources import list_sources
 from arcmill.corpus.options import MIB, ReadOptions
 
 

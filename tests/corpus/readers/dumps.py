@@ -9,9 +9,10 @@ import lzma
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from arcmill.corpus.inputs.listing import list_sources
 from arcmill.corpus.inputs.readers import reader_class
 from arcmill.corpus.inputs.records import Counts, Interpreter
-from arcmill.corpus.inputs.sources import list_sources, open_source
+from arcmill.corpus.inputs.sources import open_source
 from arcmill.corpus.options import ReadOptions
 
 COMPRESS = {
@@ -32,6 +33,13 @@ def parquet(table, **options):
     return out.getvalue()
 
 
+def arrow(columns, create=pa.ipc.new_stream, **options):
+    out, table = io.BytesIO(), pa.table(columns)
+    with create(out, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table)
+    return out.getvalue()
+
+
 def warc(body, kind="conversion", length=None, **headers):
     lines = ["WARC/1.0", f"WARC-Type: {kind}", f"Content-Length: {length or len(body)}"]
     lines += [f"WARC-{name.replace('_', '-')}: {value}" for name, value in headers.items()]
@@ -43,6 +51,14 @@ def conllu(*sentences):
         "".join(f"{n}\t{form}" + "\t_" * 8 + "\n" for n, form in enumerate(words.split(), 1)) + "\n"
         for words in sentences
     ).encode()
+
+
+def sources_at(location, format_name=None):
+    return list(list_sources([location], format_name, "", allow_empty=False).sources.values())
+
+
+def records_of(source, **options):
+    return Interpreter(ReadOptions(**options)).read(source, None, Counts())
 
 
 class Dumps:
@@ -57,10 +73,13 @@ class Dumps:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 
+    def source(self, name, content, format_name=None):
+        (source,) = sources_at(str(self.write(name, content)), format_name)
+        return source
+
     def read(self, name, content, span_bytes=1, **values):
         options = ReadOptions(**values)
-        inputs = [str(self.write(name, content))]
-        (source,) = list_sources(inputs, options.format, "", allow_empty=False).sources.values()
+        source = self.source(name, content, options.format)
         with open_source(source) as stream:
             self.spans = reader_class(source.format)(stream, options).spans(span_bytes)
         records, self.counts = self._read(source, options, [None])

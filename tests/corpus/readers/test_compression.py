@@ -52,3 +52,13 @@ def test_a_file_that_is_not_what_its_name_says(dumps, suffix, content):
 def test_compressed_parquet(dumps, suffix):
     content = COMPRESS[suffix](parquet({"text": ["Bees"]}))
     assert dumps.texts(f"a.parquet{suffix}", content) == ["Bees"]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.txt", "a.csv", "a.wet", "a.parquet", "a.arrow"])
+def test_no_bytes_at_all_are_damage(dumps, suffix, name):
+    (record,) = dumps.read(name + suffix, b"")
+    assert (record.reason, record.detail) == ("damaged_file", "the compressed file is empty")
+
+
+def test_compressed_emptiness_is_no_damage(dumps, suffix):
+    assert dumps.read(f"a.jsonl{suffix}", COMPRESS[suffix](b"")) == []

@@ -24,6 +24,13 @@ NOON = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)
         ("date", ["2024-01-02", "2024/01/02", 20240102, "2024-01-02T23:00-05:00"], NOON.date()),
         ("timestamp", ["2024-01-02T13:00+01:00", "2024-01-02 12:00:00 UTC", NOON], NOON),
         ("timestamp", [1704196800, "1704196800", "2024-01-02 12:00"], NOON),
+        ("timestamp", [202401021200, " 202401021200 ", 20240102120000, "20240102120000000"], NOON),
+        ("timestamp", ["20240102120000Z", "202401021300+0100", "20240102T1200"], NOON),
+        ("timestamp", [1704196800 * 10**n for n in (3, 6, 9)], NOON),
+        ("timestamp", ["1704196800000", 1.7041968e12, "1.7041968E+12"], NOON),
+        ("timestamp", [1704196800123, 1704196800.123], NOON.replace(microsecond=123000)),
+        ("timestamp", [946684800000, 946684800], dt.datetime(2000, 1, 1, tzinfo=dt.UTC)),
+        ("date", [202401021230, 1704196800000, 20240102.0], NOON.date()),
         ("int", [None, "", " "], None),
     ],
 )
@@ -38,7 +45,10 @@ def test_values_that_fit(kind, values, expected):
         ("float", ["1,5", "n/a", {}]),
         ("bool", ["maybe", 2]),
         ("date", ["01/02/2024", 2020, "2020", 45000, "0000-00-00"]),
-        ("timestamp", [1704196800000, float("inf"), "0001-01-01T00:00+05:00"]),
+        ("timestamp", [float("inf"), "1e99", "0001-01-01T00:00+05:00", True, -5, 202401]),
+        # An hour or a second; month 13; seconds or milliseconds; Windows' ticks.
+        ("timestamp", [2024010212, 202413021200, 17041968000, 638397936000000000]),
+        ("timestamp", ["20240102129900", "20240102123Z"]),
     ],
 )
 def test_misfits_are_not_guessed_at(kind, values):
@@ -71,11 +81,3 @@ def test_ids_are_strings_and_keys_are_distinct(dumps):
 def test_an_exact_name_wins_over_a_path_or_another_case(dumps):
     content = jsonl({"a.b": "Bees", "A.B": "Mice", "a": {"b": "Owls"}}, {"A": {"B": "Eels"}})
     assert dumps.texts("a.jsonl", content, text_field="a.b") == ["Bees", "Eels"]
-
-
-def test_where_takes_any_value_of_a_field_and_every_field(dumps):
-    rows = [("en", True), ("de", True), ("fr", True), ("en", False), (None, True)]
-    content = jsonl(*({"text": "", "lang": lang, "ok": ok} for lang, ok in rows)) + b"broken\n"
-    records = dumps.read("a.jsonl", content, where=("lang=en", "lang=fr", "OK=true"))
-    assert [record.position for record in records] == [1, 3, 6]
-    assert (dumps.counts.records, dumps.counts.filtered) == (6, 3)

@@ -1,6 +1,4 @@
-import datetime as dt
 
-import pyarrow as pa
 import pytest
 
 from tests.corpus.readers.dumps import conllu, jsonl, parquet, warc
@@ -68,6 +66,40 @@ def test_utf16_is_not_read_as_utf8(dumps, name):
     assert "--encoding" in record.detail
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_without_a_mark_is_a_reject_that_names_its_encoding(dumps, name, encoding):
+    content = TWO[name][0].replace("é", "e").encode(encoding)
+    for given in ("utf-8", "cp1252", encoding[:6]):
+        (record,) = dumps.read(name, content, encoding=given)
+        assert record.reason
+        assert record.detail.endswith(f"--encoding, which may be {encoding}")
+    assert dumps.texts(name, content, encoding=encoding)[0].startswith("Bees hum.")
+
+
+@pytest.mark.parametrize(
+    "text", ["Hi", "Пчёлы гудят.", "नदी बहती है", "The sea’s 5 °C", "海は 青い\n"]
+)
+def test_utf16_in_any_script_is_not_read_as_utf8(dumps, text):
+    for encoding in ("utf-16-le", "utf-16-be"):
+        (record,) = dumps.read("a.txt", text.encode(encoding))
+        assert "--encoding" in record.detail
+
+
+def test_utf16_inside_another_format_rejects_its_own_record(dumps):
+    texts = ["Bees hum.".encode("utf-16-le"), b"Owls"]
+    expected = ["[invalid_encoding]", "Owls"]
+    assert dumps.texts("a.wet", b"".join(map(warc, texts))) == expected
+    assert dumps.texts("a.parquet", parquet({"text": texts})) == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["Rain fell.\0 Roads closed.", "Bees" + "\0" * 500, "one\0two\0six\0"]
+)
+def test_a_nul_here_and_there_is_no_utf16(dumps, text):
+    assert dumps.texts("a.txt", text) == [text]
+
+
 def test_a_whole_file_with_a_bad_byte(dumps):
     assert dumps.texts("a.txt", b"The caf\xe9 opens late.") == ["[invalid_encoding]"]
 
@@ -80,7 +112,7 @@ def test_only_cr_and_lf_end_a_line(dumps, breaker):
     assert dumps.texts("a.txt", text, documents="line") == [text]
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "wiki_00", "a.wet", "a.conllu", "a.json.gz"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "wiki_00", "a.wet", "a.conllu"])
 def test_an_empty_file_has_no_records(dumps, name):
     assert dumps.read(name, b"") == []
 
@@ -133,6 +165,14 @@ def test_wet_reading_goes_on_after_a_spoiled_record(dumps, spoiled):
     assert dumps.texts("a.wet", content) == ["Bees", *rejects, "Mice"]
 
 
+@pytest.mark.parametrize("gap", [b"", b"\n", b"\r\n", b"\r\n" * 5])
+def test_wet_records_need_no_blank_lines_between_them(dumps, gap):
+    bodies = [b"Bees", b"", b"WARC/1.0 is a format.\n", b"Mice"]
+    records = [warc(b"software: x", "warcinfo"), *map(warc, bodies)]
+    content = gap.join(record[:-4] for record in records)
+    assert dumps.texts("a.wet", content) == [body.decode() for body in bodies]
+
+
 def test_a_cut_wet_record_is_not_a_document(dumps):
     assert dumps.texts("a.wet", warc(b"Bees") + warc(b"Owls hunt")[:-8]) == [
         "Bees",
@@ -156,37 +196,3 @@ def test_a_treebank_without_newdoc_is_never_too_large(dumps):
     texts = dumps.texts("a.conllu", content, max_record_mb=0.001)
     assert len(texts) > 4
     assert "\n".join([*texts, ""]) == content.decode()
-
-
-def test_parquet_is_split_by_row_groups(dumps):
-    content = parquet({"Text": [f"Row {n}." for n in range(1000)]}, row_group_size=300)
-    assert dumps.texts("a.parquet", content, span_bytes=2000) == [f"Row {n}." for n in range(1000)]
-    assert len(dumps.spans) > 2
-
-
-def test_parquet_columns_of_other_types(dumps):
-    table = {
-        "text": pa.array([b"Bees", None, b"caf\xe9"], pa.large_binary()),
-        "meta": [{"year": 2020}] * 3,
-        "at": pa.array([1_700_000_000_123_456_789] * 3, pa.timestamp("ns")),
-        "id": pa.array(["x"] * 3).dictionary_encode(),
-    }
-    good, *bad = dumps.read("a.parquet", parquet(table), keep="meta.year:int,at:timestamp")
-    moment = dt.datetime(2023, 11, 14, 22, 13, 20, 123456, dt.UTC)
-    assert (good.doc_id, good.text, good.kept) == ("x", "Bees", (2020, moment))
-    assert [record.reason for record in bad] == ["invalid_text", "invalid_encoding"]
-
-
-def test_parquet_names_its_columns_when_the_text_is_missing(dumps):
-    (record,) = dumps.read("a.parquet", parquet({"body": ["Bees"], "url": ["u"]}))
-    assert record.detail == "no field 'text'; the fields are: body, url"
-
-
-def test_a_corrupt_row_group_costs_only_its_own_rows(dumps):
-    content = parquet({"text": ["Bees", "Owls", "Mice", "Eels"]}, row_group_size=2)
-    spoiled = content[:4] + b"\xff" * 8 + content[12:]
-    assert dumps.texts("a.parquet", spoiled, span_bytes=50) == [
-        *["[damaged_file]"] * 2,
-        *["Mice", "Eels"],
-    ]
-    assert dumps.texts("a.parquet", content[:-20]) == ["[damaged_file]"]

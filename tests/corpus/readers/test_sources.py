@@ -3,7 +3,8 @@ import os
 import fsspec
 import pytest
 
-from arcmill.corpus.inputs.sources import SourceError, list_sources, open_source
+from arcmill.corpus.inputs.listing import list_sources
+from arcmill.corpus.inputs.sources import SourceError, open_source
 from arcmill.errors import ArcmillError, UsageError
 
 
@@ -65,3 +66,55 @@ def test_inputs_on_another_file_system(tmp_path):
         (source,) = list_sources([location], None, "", allow_empty=False).sources.values()
         with open_source(source) as stream:
             assert stream.read() == b"Bees"
+
+
+def test_what_hugging_face_saves_beside_a_table_is_no_input(dumps):
+    saved = ["data-00000-of-00001.arrow", "dataset_info.json", "state.json"]
+    for name in [*saved, "cache-0123456789abcdef.arrow"]:
+        dumps.write(f"set/train/{name}", "")
+    for name in ["set/dataset_dict.json", "state.json"]:
+        dumps.write(name, "")
+    paths, listing = listed(dumps.folder, ".")
+    assert paths == ["set/train/data-00000-of-00001.arrow", "state.json"]
+    assert listing.notes() == []
+
+
+@pytest.mark.parametrize("pattern", ["documents", "documents/**/*.*", "documents/*"])
+def test_another_corpus_among_the_inputs_is_skipped_with_a_note(dumps, pattern):
+    tables = ["_arcmill/corpus.json", "sentences/p.parquet", "documents/p.parquet"]
+    for name in [*(f"old/{name}" for name in tables), "old/own.txt", "sentences/a.txt"]:
+        dumps.write(f"documents/{name}", "")
+    paths, listing = listed(dumps.folder, pattern)
+    assert paths == ["documents/old/own.txt", "documents/sentences/a.txt"]
+    (note,) = listing.notes()
+    assert (note.kind, note.paths, note.loss) == (
+        "corpus",
+        (f"{dumps.folder}/documents/old",),
+        False,
+    )
+
+
+def test_a_table_that_the_user_names_is_read(dumps):
+    for name in ["old/_arcmill/corpus.json", "old/sentences/p.parquet"]:
+        dumps.write(name, "")
+    for named in ["old/sentences", "old/sentences/*.parquet", "old/sentences/p.parquet"]:
+        assert listed(dumps.folder, named)[0] == ["old/sentences/p.parquet"]
+    with pytest.raises(ArcmillError, match="old, which is an Arcmill corpus"):
+        listed(dumps.folder, "old")
+
+
+@pytest.mark.parametrize("format_name", [None, "jsonl"])
+def test_a_skipped_archive_is_a_loss_and_says_how_to_read_it(dumps, format_name):
+    for name in ["a.jsonl", "b.ZIP", "c.tar.gz", "d.7z", "e.jsonl.lz4"]:
+        dumps.write(name, "")
+    paths, listing = listed(dumps.folder, ".", format_name=format_name)
+    (note,) = listing.notes()
+    assert (paths, note.kind, len(note.paths), note.loss) == (["a.jsonl"], "archive", 4, True)
+    assert f"'zip://::{dumps.folder}/b.ZIP'" in note.message
+    with pytest.raises(UsageError, match="'tar://::"):
+        listed(dumps.folder, "c.tar.gz", format_name=format_name)
+
+
+def test_an_input_that_matches_nothing_is_noted_where_that_is_allowed(tmp_path):
+    (note,) = list_sources([f"{tmp_path}/*.csv"], None, "", allow_empty=True).notes()
+    assert (note.kind, note.paths) == ("no_match", (f"{tmp_path}/*.csv",))

@@ -6,8 +6,16 @@ READING_FLAGS: dict[str, tuple[str | None, str]] = {
     "text_field": ("FIELD", "The field, or dotted path, that holds the text."),
     "id_field": ("FIELD", "The field that holds the document's id."),
     "keep": ("FIELD[:TYPE],...", "Fields to copy to documents. Repeatable."),
-    "where": ("FIELD=VALUE", "Take only these records. Repeatable."),
+    "where": (
+        "CONDITION",
+        "Take only the records that meet it: lang=en, 'year>=2000', 'lang!=en', "
+        "'lang in en,de'. Repeatable.",
+    ),
+    "sample": ("SHARE", "Take only this share of the records, such as 0.01."),
+    "seed": ("N", "Another number gives another sample."),
     "columns": ("NAME,...", "The columns of CSV or TSV files that have no header."),
+    "quotes": (None, "How CSV or TSV writes a quote inside quotes. Spark uses backslash."),
+    "escapes": (None, "HTML escapes. The default decodes those of Reddit and WikiExtractor."),
     "documents": (None, "What a document is in plain text."),
     "max_record_mb": ("FLOAT", "A larger record is rejected."),
     "max_json_depth": ("N", "A record that nests deeper is rejected."),

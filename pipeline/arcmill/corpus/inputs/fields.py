@@ -7,6 +7,8 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
+from arcmill.corpus.inputs.moments import read_moment
+
 MISSING = object()
 # In place of a value when the name fits two fields.
 AMBIGUOUS = object()
@@ -21,7 +23,7 @@ def folded(name: str) -> str:
 
 def look_up(record: Any, path: str) -> Any:
     """The value at a name or dotted path. An exact name wins over one in another letter case."""
-    if not isinstance(record, dict):
+    if not isinstance(record := _as_object(record), dict):
         return MISSING
     if path in record:
         return record[path]
@@ -37,11 +39,18 @@ def look_up(record: Any, path: str) -> Any:
 
 
 def field_names(record: Mapping[str, Any], depth: int = 3) -> Iterator[str]:
-    for name, value in record.items():
-        if depth > 1 and value and isinstance(value, dict):
+    for name, stored in record.items():
+        if depth > 1 and (value := _as_object(stored)) and isinstance(value, dict):
             yield from (f"{name}.{inner}" for inner in field_names(value, depth - 1))
         else:
             yield name
+
+
+def _as_object(value: Any) -> Any:
+    """Arrow gives a map as a list of pairs."""
+    if isinstance(value, list) and value and isinstance(value[0], tuple):
+        return {as_text(key): item for key, item in value}
+    return value
 
 
 def well_formed(text: str) -> str:
@@ -77,15 +86,9 @@ def _as_int(value: Any) -> int:
 
 
 def _as_moment(value: Any) -> datetime:
-    """From ISO 8601 or seconds since 1970. The year comes first, since 01/02/2024 is ambiguous."""
     if isinstance(value, date):
-        value = value.isoformat()
-    # Eight digits are a date, and fewer a year, sooner than a moment in 1970 to 1973.
-    if isinstance(value, str) and not re.fullmatch(r"\d{9,}(\.\d*)?", value):
-        return datetime.fromisoformat(value.strip().replace("/", "-").replace(" UTC", "Z"))
-    if (seconds := float(_as_number(value))) < 10**8:
-        return datetime.fromisoformat(str(value))
-    return datetime.fromtimestamp(seconds, UTC)
+        return datetime.fromisoformat(value.isoformat())
+    return read_moment(value if isinstance(value, str) else str(_as_number(value)))
 
 
 def _as_timestamp(value: Any) -> datetime:
@@ -111,5 +114,5 @@ def convert(value: Any, type_name: str) -> tuple[Any, bool]:
         return None, False
     try:
         return _CONVERTERS[type_name](value), False
-    except (ValueError, TypeError, KeyError, ArithmeticError, OSError):
+    except (ValueError, TypeError, KeyError, ArithmeticError):
         return None, True

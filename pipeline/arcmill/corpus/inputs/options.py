@@ -6,10 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
+from arcmill.corpus.inputs.conditions import Condition
 from arcmill.settings import Settings
 
-FormatName = Literal["jsonl", "parquet", "csv", "tsv", "text", "wiki", "wet", "conllu"]
+FormatName = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text", "wiki", "wet", "conllu"]
 DocumentUnit = Literal["file", "paragraph", "line"]
+Quotes = Literal["doubled", "backslash", "none"]
+Escapes = Literal["decode", "keep"]
 
 MIB = 1 << 20
 _TYPES = ("string", "int", "float", "bool", "date", "timestamp")
@@ -34,6 +37,16 @@ class KeptField(NamedTuple):
         return cls(f"input_{column}" if column.lower() in _OWN_COLUMNS else column, field, kind)
 
 
+def _respelled(text: str) -> str:
+    """Release 0.1 took `year>=2000` for a field `year>`, and so let no record through.
+
+    Another spelling is another reading, by which the files of such a corpus are read again.
+    """
+    field, operator, _ = Condition.parse(text)
+    misread = len(operator) == 2 and text.startswith(field + operator)
+    return f"{field} {text.removeprefix(field)}" if misread else text
+
+
 class ReadOptions(Settings):
     """How files become records."""
 
@@ -44,8 +57,15 @@ class ReadOptions(Settings):
     id_field: str = "id"
     keep: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
+    # The share of the records to take. Which ones depends on `seed` and on the records alone.
+    sample: float = Field(1, gt=0, le=1)
+    seed: int = 0
     # Names for the columns of CSV or TSV files that have no header.
     columns: tuple[str, ...] = ()
+    # How CSV or TSV writes a quote inside quotes. None is doubled, but lets TSV go unquoted.
+    quotes: Quotes | None = None
+    # What becomes of `&amp;` and its kin. None decodes them in the dumps known to have them.
+    escapes: Escapes | None = None
     documents: DocumentUnit = "file"
     max_record_mb: float = Field(64, gt=0, le=1024)
     max_json_depth: int = Field(100, ge=1, le=500)
@@ -69,10 +89,7 @@ class ReadOptions(Settings):
     @field_validator("where")
     @classmethod
     def _conditions(cls, where: tuple[str, ...]) -> tuple[str, ...]:
-        for condition in where:
-            if condition.find("=") < 1:
-                raise ValueError(f"'{condition}' is not FIELD=VALUE")
-        return where
+        return tuple(map(_respelled, where))
 
     @field_validator("encoding")
     @classmethod
@@ -90,6 +107,12 @@ class ReadOptions(Settings):
     @property
     def kept_types(self) -> dict[str, str]:
         return {kept.column: kept.type for kept in self.kept_fields}
+
+    @property
+    def paths(self) -> list[str]:
+        """Every field that is asked for."""
+        tested = [Condition.parse(text).field for text in self.where]
+        return [self.text_field, self.id_field, *(k.field for k in self.kept_fields), *tested]
 
     @property
     def max_record_bytes(self) -> int:

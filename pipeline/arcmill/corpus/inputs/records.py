@@ -1,12 +1,14 @@
 """Sources as batches of records, each a document to be or a reject."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
+from arcmill.corpus.inputs import dialects
+from arcmill.corpus.inputs.conditions import combined
 from arcmill.corpus.inputs.fields import (
     AMBIGUOUS,
     MISSING,
@@ -19,6 +21,7 @@ from arcmill.corpus.inputs.fields import (
 from arcmill.corpus.inputs.options import ReadOptions
 from arcmill.corpus.inputs.readers import reader_class
 from arcmill.corpus.inputs.readers.base import (
+    DAMAGED,
     Reader,
     Rejected,
     Span,
@@ -26,14 +29,20 @@ from arcmill.corpus.inputs.readers.base import (
     too_large,
     undecodable,
 )
+from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
+from arcmill.corpus.inputs.sampling import in_sample
 from arcmill.corpus.inputs.sources import Source, open_source
 from arcmill.corpus.inputs.tally import Tally
+from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.tables.schema import KEPT_TYPES, KEYS_PER_SOURCE
 
 # About 50,000 words: enough for the network to sort by length, and little to hold.
 BATCH_CHARS = 1 << 18
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
+_HUGE_CHARS = 1 << 22
+
+_Find = Callable[[Mapping[str, Any], str], Any]
 
 
 @dataclass
@@ -59,6 +68,8 @@ class Record(NamedTuple):
     reason: str | None = None
     detail: str | None = None
     kept: tuple[Any, ...] = ()
+    # In its format a line break ends a sentence.
+    by_line: bool = False
 
     @property
     def weight(self) -> int:
@@ -76,10 +87,7 @@ class Interpreter:
         self._options = options
         self._kept = options.kept_fields
         self._limit = options.max_record_bytes
-        self._wanted: dict[str, set[str]] = {}
-        for condition in options.where:
-            path, _, value = condition.partition("=")
-            self._wanted.setdefault(path, set()).add(value)
+        self._tests = [(each.field, each.test()) for each in combined(options.where)]
 
     def read(self, source: Source, span: Span | None, tally: Counts) -> Iterator[Record]:
         with open_source(source) as stream:
@@ -87,48 +95,68 @@ class Interpreter:
             yield from self.interpret(reader, source, tally)
 
     def interpret(self, reader: Reader, source: Source, tally: Counts) -> Iterator[Record]:
-        name, base = well_formed(source.path), source.number * KEYS_PER_SOURCE
+        options, name, base = self._options, shown(source.path), source.number * KEYS_PER_SOURCE
         first = reader.span.first_position if reader.span else 1
-        text_field = "text" if reader.fixed_text else self._options.text_field
-        id_field = self._options.id_field
+        asked = "text" if reader.fixed_text else options.text_field
+        by_line, reddit_file = dialects.is_line_based(source), dialects.is_reddit(source)
+        decodes = options.escapes == "decode" if options.escapes else dialects.is_wiki(source)
+        id_field, sampling = options.id_field, options.sample < 1
         for position, (content, line, _) in enumerate(reader.frames(), first):
             tally.records += 1
+            reason: str | None
+            detail: str | None
             try:
                 if isinstance(content, Rejected):
                     raise content
-                fields = reader.fields(content)
-                if self._wanted and not self._passes(fields):
+                fields, text_field, escaped = reader.fields(content), asked, decodes
+                if reddit_file or dialects.is_reddit_record(fields):
+                    text_field = dialects.reddit_text_field(fields, asked)
+                    escaped = options.escapes != "keep"
+                find = _find_unescaped if escaped else _find
+                if self._tests and not all(meets(find(fields, p)) for p, meets in self._tests):
                     tally.filtered += 1
                     continue
-                text, own_id = self._text(fields, text_field), _find(fields, id_field)
-                kept = self._kept_values(fields, tally) if self._kept else ()
+                text, own_id = self._text(fields, text_field, escaped), _find(fields, id_field)
+                doc_id = "" if own_id is None or own_id is MISSING else as_text(own_id)
+                if sampling and not self._sampled(doc_id or position, text):
+                    tally.filtered += 1
+                    continue
+                kept = self._kept_values(fields, find, tally) if self._kept else ()
             except Rejected as rejected:
-                detail = well_formed((f"line {line}: " if line else "") + rejected.detail)
-                yield Record(
-                    base + position, name, position, line, None, "", rejected.reason, detail
-                )
-                continue
-            doc_id = "" if own_id is None or own_id is MISSING else as_text(own_id)
-            doc_id = doc_id or f"{name}:{position}"
-            yield Record(base + position, name, position, line, doc_id, text, None, None, kept)
+                reason, detail = rejected.reason, rejected.detail
+                # Rejects are sampled too, or they would seem a far larger share than they are.
+                if sampling and reason != DAMAGED and not self._sampled(position, detail):
+                    tally.filtered += 1
+                    continue
+                detail = well_formed((f"line {line}: " if line else "") + detail)
+                text, own, kept = "", None, ()
+            else:
+                reason, detail, own = None, None, doc_id or f"{name}:{position}"
+            key = base + position
+            yield Record(key, name, position, line, own, text, reason, detail, kept, by_line)
 
-    def _passes(self, fields: Mapping[str, Any]) -> bool:
-        return all(_matches(_find(fields, path), values) for path, values in self._wanted.items())
+    def _sampled(self, identity: str | int, text: str) -> bool:
+        return in_sample(self._options.sample, self._options.seed, str(identity), text)
 
-    def _kept_values(self, fields: Mapping[str, Any], tally: Counts) -> tuple[Any, ...]:
-        converted = [convert(_find(fields, field.field), field.type) for field in self._kept]
+    def _kept_values(
+        self, fields: Mapping[str, Any], find: _Find, tally: Counts
+    ) -> tuple[Any, ...]:
+        converted = [convert(find(fields, field.field), field.type) for field in self._kept]
         values, misfits = zip(*converted, strict=True)
         tally.misfits += sum(misfits)
         return tuple(values)
 
-    def _text(self, fields: Mapping[str, Any], path: str) -> str:
+    def _text(self, fields: Mapping[str, Any], path: str, escaped: bool) -> str:
         text = fields.get(path)
         if not isinstance(text, str):
             text = self._search_for_text(fields, path)
         size, valid = measure(text)
         if size > self._limit:
             raise too_large(self._options)
-        return text if valid else well_formed(text)
+        text = text if valid else well_formed(text)
+        if "\0" in text and (likely := wide_encoding(text[:HEAD_BYTES].encode())):
+            raise undecodable(self._options, likely)
+        return dialects.unescaped(text) if escaped else text
 
     def _search_for_text(self, fields: Mapping[str, Any], path: str) -> str:
         text = _find(fields, path)
@@ -141,8 +169,8 @@ class Interpreter:
             except UnicodeError:
                 raise undecodable(self._options) from None
         if not isinstance(text, str):
-            shown = "null" if text is None else as_text(text)[:60]
-            raise Rejected("invalid_text", f"the field '{path}' is {shown}, not a string")
+            found = "null" if text is None else as_text(text)[:60]
+            raise Rejected("invalid_text", f"the field '{path}' is {found}, not a string")
         return text
 
 
@@ -152,9 +180,8 @@ def _find(fields: Mapping[str, Any], path: str) -> Any:
     return value
 
 
-def _matches(value: Any, wanted: set[str]) -> bool:
-    items = value if isinstance(value, list) else [value]
-    return any(as_text(item) in wanted for item in items if item not in (None, MISSING))
+def _find_unescaped(fields: Mapping[str, Any], path: str) -> Any:
+    return dialects.unescaped(_find(fields, path))
 
 
 def take_records(records: Iterator[Record], weight: int) -> Iterator[Record]:
@@ -167,11 +194,39 @@ def take_records(records: Iterator[Record], weight: int) -> Iterator[Record]:
 
 def batches(records: Iterable[Record], options: ReadOptions) -> Iterator[pa.RecordBatch]:
     """A column for each field of `Record`; the kept values are `kept_0`, `kept_1` and so on."""
-    remaining = iter(records)
     types = [KEPT_TYPES[field.type] for field in options.kept_fields]
-    while batch := list(take_records(remaining, BATCH_CHARS)):
-        *values, kept = zip(*batch, strict=True)
-        columns = dict(zip(Record._fields, map(pa.array, values, _TYPES), strict=False))
-        for index, kind in enumerate(types):
-            columns[f"kept_{index}"] = pa.array([row[index] if row else None for row in kept], kind)
-        yield pa.record_batch(columns)
+    held: list[Record] = []
+    room, waiting = BATCH_CHARS, list[pa.RecordBatch]()
+    for record in records:
+        if held and record.by_line != held[0].by_line:
+            waiting.append(_as_columns(held, types))
+            held, room = [], BATCH_CHARS
+        while waiting:
+            yield waiting.pop(0)
+        held.append(record)
+        if (room := room - record.weight) <= 0:
+            waiting.append(_as_columns(held, types))
+            # A huge one waits until the readers have moved on and let go of their copies of it.
+            if room > -_HUGE_CHARS:
+                yield waiting.pop()
+            held, room = [], BATCH_CHARS
+        del record
+    yield from waiting
+    if held:
+        yield _as_columns(held, types)
+
+
+def _as_columns(records: list[Record], types: list[pa.DataType]) -> pa.RecordBatch:
+    *values, kept, by_line = zip(*records, strict=True)
+    columns = dict(zip(Record._fields, map(pa.array, values, _TYPES), strict=False))
+    columns["by_line"] = pa.array(by_line, pa.bool_())
+    for index, kind in enumerate(types):
+        columns[f"kept_{index}"] = pa.array([row[index] if row else None for row in kept], kind)
+    return pa.record_batch(columns)
+
+
+def usual_newlines(records: pa.RecordBatch) -> Literal["space", "break"]:
+    """What a line break means in these records unless --newlines says. A batch is of one kind."""
+    # The work files of a run that release 0.1 planned have no such column.
+    known = len(records) and "by_line" in records.schema.names
+    return "break" if known and records["by_line"][0].as_py() else "space"

@@ -9,8 +9,9 @@ from arcmill.corpus.inputs.readers.base import Reader
 _READERS: dict[FormatName, str] = {
     "jsonl": "json_lines.JsonLinesReader",
     "parquet": "parquet.ParquetReader",
+    "arrow": "arrow.ArrowReader",
     "csv": "delimited.CsvReader",
-    "tsv": "delimited.TsvReader",
+    "tsv": "tabbed.TsvReader",
     "text": "plain_text.TextReader",
     "wiki": "wiki.WikiReader",
     "wet": "wet.WetReader",

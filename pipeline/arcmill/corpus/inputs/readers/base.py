@@ -9,6 +9,8 @@ from arcmill.corpus.inputs.readers.streams import Stream
 
 # The reason of a reject that stands for an unknown number of lost records.
 DAMAGED = "damaged_file"
+# To encode a string, Python first sets aside up to four bytes a character.
+_MEASURED_AT_ONCE = 1 << 20
 
 
 class Rejected(Exception):
@@ -65,14 +67,21 @@ def too_large(options: ReadOptions, advice: str = "") -> Rejected:
     return Rejected("too_large", limit + advice)
 
 
-def undecodable(options: ReadOptions) -> Rejected:
-    return Rejected("invalid_encoding", f"not {options.encoding}: name the file's --encoding")
+def undecodable(options: ReadOptions, likely: str | None = None) -> Rejected:
+    advice = f", which may be {likely}" if likely else ""
+    return Rejected(
+        "invalid_encoding", f"not {options.encoding}: name the file's --encoding{advice}"
+    )
 
 
 def measure(text: str) -> tuple[int, bool]:
     """Its size in UTF-8, and whether it is free of lone surrogates, which stand for bad bytes."""
     if text.isascii():
         return len(text), True
+    if len(text) > _MEASURED_AT_ONCE:
+        starts = range(0, len(text), _MEASURED_AT_ONCE)
+        sizes, valid = zip(*(measure(text[i : i + _MEASURED_AT_ONCE]) for i in starts), strict=True)
+        return sum(sizes), all(valid)
     try:
         return len(text.encode()), True
     except UnicodeEncodeError:

@@ -11,6 +11,7 @@ from arcmill.corpus.inputs.readers.lines import Line
 
 _WITHIN_LINES = 50
 _WITHIN_BYTES = 1 << 20
+_LATER_BYTES = 256
 
 
 class Header(NamedTuple):
@@ -19,6 +20,10 @@ class Header(NamedTuple):
     line: int
     # It has a space after each delimiter, so such spaces are not part of any field.
     spaced: bool = False
+
+    @property
+    def layout(self) -> tuple[str, list[str]]:
+        return self.delimiter, list(map(folded, self.names))
 
 
 def top_lines(lines: Iterator[Line]) -> list[Line]:
@@ -42,6 +47,24 @@ def find_header(top: list[Line], delimiters: str, options: ReadOptions) -> Heade
     # Every record will be rejected; the likeliest header makes the best message.
     ranked = sorted(rows, key=lambda pair: (not pair[1], pair[0].line, -len(pair[0].names)))
     return ranked[0][0] if ranked else Header([], delimiters[0], 0)
+
+
+def later_header(line: Line, first: Header, delimiters: str, wanted: str) -> Header | None:
+    """The header that this line is, in a file joined from several. `wanted` is the text's field."""
+    # Cheap tests first: nearly every line is a row.
+    if line.size > _LATER_BYTES + 2 * sum(map(len, first.names)) or line.fault:
+        return None
+    if folded(wanted) not in line.text.casefold():
+        return None
+    known = set(map(folded, first.names)) - {""}
+    for delimiter in dict.fromkeys(first.delimiter + delimiters):
+        row = _split(line, delimiter)
+        names = [folded(name) for name in row.names if name]
+        shared = known.intersection(names)
+        mostly = len(shared) == len(known) or len(shared) > len(names) / 2
+        if folded(wanted) in shared and len(shared) > 1 and mostly:
+            return row
+    return None
 
 
 def _row_starts(top: list[Line], delimiters: str) -> Iterator[Line]:

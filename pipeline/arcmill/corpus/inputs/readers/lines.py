@@ -6,6 +6,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from arcmill.corpus.inputs.options import ReadOptions
@@ -19,12 +20,13 @@ from arcmill.corpus.inputs.readers.base import (
     too_large,
     undecodable,
 )
+from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
 
 BOM = "\ufeff"
 BLANK_LINE = re.compile(r"\n\ufeff?[^\S\n]*+\n")
 # Room for a byte order mark and a CR, which do not count towards a record's size.
 MARGIN = 4
-_UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
+_LONG_LINE = 1 << 20
 _LONE_CR = re.compile("\r(?!\n)")
 
 
@@ -99,9 +101,9 @@ class LineReader(Reader):
         offset, number = (span.start, span.first_line) if span else (0, 1)
         for piece in self._pieces(span):
             if not isinstance(piece, str):
-                text, size = piece
-                yield Line(text, number, offset, max(size, limit + 1), too_large(self.options))
-                offset, number = offset + size, number + 1
+                line, size = piece
+                yield line._replace(number=number, offset=offset)
+                offset, number = offset + size + 1, number + 1
                 continue
             start = 1
             while end := piece.find("\n", start) + 1:
@@ -123,27 +125,46 @@ class LineReader(Reader):
                 own_size = size if text is raw else measure(text)[0]
                 fault = None if valid else undecodable(self.options)
                 if own_size > limit:
-                    text, fault = _odd_quote(text), too_large(self.options)
+                    text, fault = self.trace(text), too_large(self.options)
                 yield Line(text, number, offset, own_size, fault)
                 start, offset, number = end, offset + size + 1, number + count
 
-    def _pieces(self, span: Span | None) -> Iterator[str | tuple[str, int]]:
-        """Whole lines, with an LF in front and behind; or the trace of one too long to hold."""
+    def trace(self, text: str) -> str:
+        """All that is kept of a line past the limit. `text` may start with an earlier trace."""
+        return ""
+
+    def _pieces(self, span: Span | None) -> Iterator[str | tuple[Line, int]]:
+        """Whole lines, with an LF in front and behind; or a long line alone, and its bytes."""
         most = self.options.max_record_bytes + MARGIN
-        held, size, quote = ["\n"], 0, ""
+        held, size, trace = list[str](), 0, ""
         for chunk in self._terminated(span):
             head, ends, rest = chunk.partition("\n")
             held.append(head)
             if (size := size + measure(head)[0]) > most:
-                quote = _odd_quote(quote + "".join(map(_odd_quote, held)))
+                for part in held:
+                    trace = self.trace(trace + part)
                 held = []
             if ends:
-                if not held:
-                    yield quote, size + 1
                 cut = rest.rfind("\n") + 1
-                piece = "".join([*held, "\n", rest[:cut]])
-                held, size, quote = ["\n", rest[cut:]], measure(rest[cut:])[0], ""
-                yield piece
+                if size > most:
+                    yield Line(trace, 0, None, size + 1, too_large(self.options)), size
+                elif size > _LONG_LINE:
+                    yield self._long_line(held), size
+                lines = ["\n", *held, "\n" if held else "", rest[:cut]]
+                held, size, trace = [rest[cut:]], measure(rest[cut:])[0], ""
+                yield "".join(lines)
+
+    def _long_line(self, parts: list[str]) -> Line:
+        """Made in one copy, which empties `parts`. Cutting it out of a piece would take three."""
+        parts[:] = filter(None, parts)
+        parts[0] = parts[0].removeprefix(BOM)
+        parts[-1] = parts[-1].removesuffix("\r")
+        text = "".join(parts)
+        parts.clear()
+        size, valid = measure(text)
+        if size > self.options.max_record_bytes:
+            return Line(self.trace(text), 0, None, size, too_large(self.options))
+        return Line(text, 0, None, size, None if valid else undecodable(self.options))
 
     def _terminated(self, span: Span | None) -> Iterator[str]:
         """The text with an LF in each line break, in as many bytes as before, and one to end it."""
@@ -157,26 +178,32 @@ class LineReader(Reader):
         """The text in chunks, in which a byte that the encoding lacks is a lone surrogate."""
         codec = codecs.getincrementaldecoder(self.options.encoding)("surrogateescape")
         decoder = io.IncrementalNewlineDecoder(codec, translate)
-        left = span.end - self.stream.file.seek(span.start) if span else 2**63
-        at_start, more = not span or span.start == 0, True
-        while more:
-            data = self.stream.read(min(self.chunk_size, left))
-            left, more = left - len(data), bool(data)
-            if not more and self.stream.damage:
+        for data in chain(self._chunks(span), [b""]):
+            if not data and self.stream.damage:
                 # Half a character at the cut is no sign of another encoding.
                 codec.reset()
             try:
-                text = decoder.decode(data, final=not more)
-                if at_start and text.startswith(_UTF16_MARKS):
-                    raise UnicodeError("it starts as UTF-16 does")
+                text = decoder.decode(data, final=not data)
             except UnicodeError as error:
                 self.stream.damage = f"{undecodable(self.options).detail} ({error})"
                 return
             if text:
-                at_start = False
                 yield text
 
-
-def _odd_quote(text: str) -> str:
-    """All that is kept of a line past the limit: in CSV it tells whether a field is still open."""
-    return '"' * (text.count('"') % 2)
+    def _chunks(self, span: Span | None) -> Iterator[bytes]:
+        left = span.end - self.stream.file.seek(span.start) if span else 2**63
+        head = b""
+        if not span or span.start == 0:
+            while len(head) < HEAD_BYTES and (data := self.stream.read(HEAD_BYTES - len(head))):
+                head += data
+            encoding = self.options.encoding
+            likely = None if encoding.endswith(("-le", "-be")) else wide_encoding(head)
+            if likely and likely != encoding:
+                self.stream.damage = undecodable(self.options, likely).detail
+                return
+        head, left = head[:left], max(left - len(head), 0)
+        for start in range(0, len(head), self.chunk_size):
+            yield head[start : start + self.chunk_size]
+        while data := self.stream.read(min(self.chunk_size, left)):
+            left -= len(data)
+            yield data

@@ -3,6 +3,7 @@
 import bz2
 import io
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from functools import partial
 from typing import IO, Any, Protocol
 
 _BLOCK = 1 << 16
+# How zstd, which may need a window of 2 GiB, and zlib report a failed allocation.
+_NO_MEMORY = re.compile("not enough memory|Error -4 ")
 
 
 class _Decompressor(Protocol):
@@ -89,6 +92,8 @@ class Stream(io.RawIOBase):
         while size and not self.damage:
             if self._member is None:
                 if not self._find_member():
+                    # Even no content takes a header, so this is what a failed download leaves.
+                    self.damage = None if self._has_member else "the compressed file is empty"
                     break
                 self._member, self._has_member = DECOMPRESSORS[self.compression](), True
             if output := self._decompress(self._member, size):
@@ -113,6 +118,8 @@ class Stream(io.RawIOBase):
         except MemoryError:
             raise
         except Exception as error:  # each codec has a class of its own
+            if _NO_MEMORY.search(str(error)):
+                raise MemoryError(str(error)) from None
             self.damage = f"the compressed data is corrupt ({error})"
             return b""
         if member.eof:

@@ -17,6 +17,7 @@ from arcmill.corpus.inputs.readers.base import (
 )
 
 _LONGEST_HEADER = 1 << 20
+_OPENING = b"WARC/"
 _ALIASES = {"id": "WARC-Record-ID", "url": "WARC-Target-URI", "date": "WARC-Date"}
 
 
@@ -32,20 +33,28 @@ class _Bounded(io.BufferedReader):
             raise ArchiveLoadFailed("a header is longer than 1 MiB")
         return line
 
+    def line(self) -> bytes:
+        """A line outside a header."""
+        return super().readline(_LONGEST_HEADER).removeprefix(b"\xef\xbb\xbf")
+
 
 class WetReader(Reader):
     fixed_text = True
     _loader = ArcWarcRecordLoader()
 
     def frames(self) -> Iterator[Frame]:
-        source, lost = _Bounded(self.stream, 1 << 16), False
-        while first_line := _next_record(source, lost):
-            lost = False
+        source, lost, ahead = _Bounded(self.stream, 1 << 16), False, b""
+        while first_line := _next_record(source, lost, ahead):
+            lost, ahead = False, b""
             try:
                 record = self._loader.parse_record_stream(
                     source, first_line, "warc", no_record_parse=True
                 )
-                content = self._content(record, source)
+                content = self._content(record)
+                # Two blank lines should follow, but some writers go straight to the next record.
+                ahead = source.line()
+                if ahead[:1] not in b"\r\n" and not ahead.startswith(_OPENING):
+                    raise ArchiveLoadFailed("it does not end where its Content-Length says")
             except ArchiveLoadFailed as error:
                 lost = True
                 if not self.stream.damage:
@@ -59,7 +68,7 @@ class WetReader(Reader):
         if self.stream.damage:
             yield Frame(Rejected(DAMAGED, self.stream.damage))
 
-    def _content(self, record: Any, source: _Bounded) -> dict[str, Any] | Rejected:
+    def _content(self, record: Any) -> dict[str, Any] | Rejected:
         if record.length is None:
             raise ArchiveLoadFailed("it has no Content-Length")
         fits = record.length <= self.options.max_record_bytes
@@ -68,8 +77,6 @@ class WetReader(Reader):
             pass
         if record.raw_stream.limit:
             raise ArchiveLoadFailed("the file ends inside it")
-        if source.peek(1)[:1] not in b"\r\n":
-            raise ArchiveLoadFailed("it does not end where its Content-Length says")
         if not fits:
             return too_large(self.options)
         try:
@@ -86,11 +93,10 @@ class WetReader(Reader):
         }
 
 
-def _next_record(source: _Bounded, lost: bool) -> bytes:
+def _next_record(source: _Bounded, lost: bool, ahead: bytes) -> bytes:
     """The first line of the next record, or after damage of the next that looks like one."""
-    while line := io.BufferedReader.readline(source, _LONGEST_HEADER):
-        line = line.removeprefix(b"\xef\xbb\xbf")
-        if line.startswith(b"WARC/") if lost else line.strip():
-            break
+    line = ahead or source.line()
+    while line and not (line.startswith(_OPENING) if lost else line.strip()):
+        line = source.line()
     source.allowance = _LONGEST_HEADER
     return line

@@ -1,6 +1,5 @@
 """WikiExtractor's output: `<doc id= url= title=>` blocks, or JSON lines with its `--json`."""
 
-import html
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -40,13 +39,7 @@ class WikiReader(JsonLinesReader):
             return super().fields(content)
         opening, _, text = content.partition("\n")
         _, *parts = _NAME.split(opening.rstrip().removesuffix(">").removesuffix('"'))
-        attributes = dict(zip(parts[::2], map(_unescape, parts[1::2]), strict=True))
-        return attributes | {"text": _unescape(text.strip("\n"))}
-
-
-def _unescape(text: str) -> str:
-    """Undo WikiExtractor's escapes only: `&copy=1` in a URL is no copyright sign."""
-    return re.sub("&(?:amp|lt|gt|quot);", lambda match: html.unescape(match[0]), text)
+        return dict(zip(parts[::2], parts[1::2], strict=True)) | {"text": text.strip("\n")}
 
 
 def _unclosed(block: LineBlock) -> Frame:

@@ -1,0 +1,144 @@
+"""The conditions of --where, as written and as tests of a record's values."""
+
+import csv
+import operator
+import re
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from arcmill.corpus.inputs.fields import MISSING, as_text, convert
+
+_ORDERS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_IN = r"\s+(not\s+)?in"
+_BRACKETED_LIST = re.compile(rf"([^=]+?){_IN}\s*(?:\((.*)\)|\[(.*)\])\s*", re.IGNORECASE)
+_BARE_LIST = re.compile(rf"([^=<>]+?){_IN}\s+([^=<>]+)", re.IGNORECASE)
+# The first `=` decides, so that a value may hold anything.
+_COMPARISON = re.compile(r"([^=]*?)([<>!]?=)(.*)|([^<>]*)(<>|<|>)(.*)", re.DOTALL)
+_PERIOD = re.compile(r"\d{4}(-\d\d){0,2}")
+_FIGURES = re.compile(r"\d[\d\s.,:/-]*")
+
+Test = Callable[[Any], bool]
+
+
+class Condition(NamedTuple):
+    field: str
+    # `=` and `!=` stand for `in` and `not in` too.
+    operator: str
+    values: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        if listed := _BRACKETED_LIST.fullmatch(text) or _BARE_LIST.fullmatch(text):
+            field, negated, *items = listed.groups("")
+            if not (values := _items("".join(items))):
+                raise ValueError(f"the list in '{text}' is empty")
+            return cls(field.strip(), "!=" if negated else "=", values)
+        match = _COMPARISON.fullmatch(text)
+        field, sign, value = [g for g in match.groups() if g is not None] if match else [""] * 3
+        if not field.strip():
+            raise ValueError(
+                f"'{text}' is not FIELD=VALUE, the same with !=, <, <=, > or >=, or FIELD in A,B"
+            )
+        if sign == "=":
+            spaced = field.endswith(" ") and value.startswith(" ")
+            return cls(field, sign, (value.strip() if spaced else value,))
+        value = value.strip()
+        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+            value = value[1:-1]
+        if sign in _ORDERS:
+            _check_bound(value, text)
+        return cls(field.strip(), sign.replace("<>", "!="), (value,))
+
+    def __str__(self) -> str:
+        if self.values[1:]:
+            return f"{self.field} {'not ' * (self.operator == '!=')}in {','.join(self.values)}"
+        return f"{self.field}{self.operator}{self.values[0]}"
+
+    def test(self) -> Test:
+        """Whether a value meets it. A list does if an item does; `!=` is just `=` negated."""
+        if self.operator in _ORDERS:
+            one = _ordering(_ORDERS[self.operator], self.values[0])
+        else:
+            one = _equality(self.values)
+        negated = self.operator == "!="
+
+        def meets(value: Any) -> bool:
+            items = value if isinstance(value, list) else [value]
+            return any(one(item) for item in items if item not in (None, MISSING)) != negated
+
+        return meets
+
+
+def combined(texts: Iterable[str]) -> list[Condition]:
+    """Conditions that must all hold: the values that `=` gives one field are alternatives."""
+    equal: dict[str, tuple[str, ...]] = {}
+    others = []
+    for condition in map(Condition.parse, texts):
+        if condition.operator == "=":
+            equal[condition.field] = equal.get(condition.field, ()) + condition.values
+        else:
+            others.append(condition)
+    return [*(Condition(field, "=", values) for field, values in equal.items()), *others]
+
+
+def _items(text: str) -> tuple[str, ...]:
+    text = text.strip()
+    quote = "'" if re.search(r"(^|,)\s*'", text) else '"'
+    try:
+        cells = next(csv.reader([text], quotechar=quote, skipinitialspace=True))
+    except csv.Error:
+        raise ValueError(f"{text!r} is not a list on one line") from None
+    return tuple(cell.strip() for cell in cells)
+
+
+def _check_bound(bound: str, text: str) -> None:
+    if not bound or bound[0] in "<>=":
+        raise ValueError(f"'{text}' has no value to compare with")
+    figures = _FIGURES.fullmatch(bound) and not _PERIOD.fullmatch(bound)
+    if figures and _number(bound) is None and convert(bound, "timestamp")[1]:
+        raise ValueError(f"'{bound}' is neither a number like 1200.5 nor a date like 2024-01-31")
+
+
+def _number(value: Any) -> Decimal | None:
+    try:
+        # By its text, so that the float 0.1 equals the 0.1 that was typed.
+        number = Decimal(value if isinstance(value, str) else str(value))
+    except ArithmeticError:
+        return None
+    return None if number.is_nan() else number
+
+
+def _equality(values: Iterable[str]) -> Test:
+    """As text, so `007` is not 7. But a column of floats has 2000.0 where the user means 2000."""
+    texts = set(values)
+    numbers = set(map(_number, texts)) - {None}
+    return lambda item: (
+        as_text(item) in texts or (isinstance(item, float | Decimal) and _number(item) in numbers)
+    )
+
+
+def _ordering(holds: Callable[[Any, Any], Any], bound: str) -> Test:
+    """The bound says how to compare: as numbers, as times, or else as text."""
+    number, period = _number(bound), _PERIOD.fullmatch(bound)
+    moment, _ = convert(bound, "timestamp")
+    if number is None and moment is None and not period:
+        return lambda item: bool(holds(as_text(item), bound))
+
+    def meets(item: Any) -> bool:
+        if number is not None and (own := _number(item)) is not None:
+            return bool(holds(own, number))
+        if (time := convert(item, "timestamp")[0]) is None:
+            # A year or month alone, in a field of dates, counts as far as it goes.
+            text = as_text(item).strip()
+            return bool(period and _PERIOD.fullmatch(text) and holds(text[: len(bound)], bound))
+        if period:
+            return bool(holds(time.isoformat()[: len(bound)], bound))
+        return moment is not None and bool(holds(time, moment))
+
+    return meets
