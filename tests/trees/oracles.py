@@ -5,7 +5,9 @@ import io
 from udtools import udeval
 from udtools.validator import Validator
 
-_METRICS = {"feats": "UFeats", "upos": "UPOS", "xpos": "XPOS", "uas": "UAS", "las": "LAS"}
+_METRICS = {"feats": "UFeats"} | {
+    name: name.upper() for name in ("upos", "xpos", "uas", "las", "elas", "eulas")
+}
 
 
 def conllu(*rows):

@@ -6,6 +6,7 @@ Word columns, each present once a stage has made it:
     lemma, upos, xpos, feats      string; null where CoNLL-U has `_`
     head                          int32, from 1 in the sentence; 0 is the root
     deprel                        string
+    deps                          string: the word's edges in a graph, as CoNLL-U's DEPS has them
     start_char, end_char          int64 code points into the document, end exclusive
     token                         string: the surface form on each word of a multiword token,
                                   whose words also share its span; null elsewhere

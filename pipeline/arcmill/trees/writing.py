@@ -65,8 +65,8 @@ def _place(row: Row) -> tuple[int, int]:
 
 
 def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]:
-    columns = [_cleaned(_strings(sentences, name)) for name in FIELDS[1:-2]]
-    columns += [["_"] * sentences.word_count] * 2
+    columns = [_cleaned(_strings(sentences, name)) for name in FIELDS[1:MISC]]
+    columns.append(["_"] * sentences.word_count)
     entities = _cleaned(_strings(sentences, "entity"))
     surfaces = _cleaned(_strings(sentences, "token"))
     starts, joined = token_starts(sentences).tolist(), _joined_to_next(sentences).tolist()

@@ -1,4 +1,3 @@
-
 import pytest
 
 from tests.corpus.readers.dumps import conllu, jsonl, parquet, warc
