@@ -99,7 +99,8 @@ def test_an_encoding_is_one_key_away(number, encoding, tmp_path, checkpoints, mo
     variety = [f"dependency.tasks={1 + number % 3}", f"encoding.lift={str(number % 2 > 0).lower()}"]
     variety += ["training.epochs=1", "training.min_steps=60", "training.batch_words=500"]
     recipe = shrunk("tiny", None, f"encoding.name={encoding}", *variety)
-    sample = write_trees(tmp_path / "six.conllu", sample_trees(6))
+    # No arcs cross in these, so every encoding can express them.
+    sample = write_trees(tmp_path / "five.conllu", sample_trees(5))
     judged = {"las": 0.0}
     monkeypatch.setattr("arcmill.training.network.part._judge", lambda *_: judged)
     figures = train_model(recipe, train=sample, out=tmp_path / "model", checkpoints=checkpoints)

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from arcmill.arrays import Flags, Ids, Offsets
+from arcmill.arrays import Flags, Ids, Offsets, kernel
 
 LENGTH, READ, FIRST_FREE_COLUMN = 0, 1, 2
 # What an oracle gives for the transition once it has nothing more to do.
@@ -29,7 +29,7 @@ Oracle = Callable[[Ids, Ids], tuple[int, int]]
 
 @cache
 def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
-    from numba import njit, types
+    from numba import types
 
     table, offsets, ids = types.int32[:, ::1], types.int64[::1], types.int32[::1]
     step = (table, types.int64, types.int64)
@@ -41,7 +41,7 @@ def compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
     oracle = types.FunctionType(types.UniTuple(types.int64, 2)(table, table))
     own = {run_labels: (ids, offsets, ids), run_oracle: (oracle, table, offsets, offsets)}[loop]
     signature = (*system, offsets, table, offsets, *own)
-    result: Callable[..., Any] = njit([signature], cache=True, nogil=True)(loop)
+    result: Callable[..., Any] = kernel(loop, signature=signature)
     return result
 
 
