@@ -13,7 +13,7 @@ from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.fields import well_formed
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import Device, ParserOptions
-from arcmill.text.options import Engine, Newlines
+from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
 
 # Batches double in size, so the first result comes at once and the rest come at full speed.
@@ -26,6 +26,7 @@ def load(
     model: str | os.PathLike[str] = "en",
     *,
     device: Device = "auto",
+    precision: Precision | None = None,
     segmenter: Engine | None = None,
     tagger: Engine | None = None,
     udpipe: str | os.PathLike[str] | None = None,
@@ -39,6 +40,7 @@ def load(
     given = {
         "model": os.fspath(model),
         "device": device,
+        "precision": precision,
         "segmenter": segmenter,
         "tagger": tagger,
         "udpipe": udpipe and os.fspath(udpipe),

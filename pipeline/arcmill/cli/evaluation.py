@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, UsageError
 
 if TYPE_CHECKING:
     from arcmill.trees.scoring import Score
@@ -20,7 +20,7 @@ Engine = Annotated[
 
 @app.command()
 def evaluate(
-    gold: Annotated[str, typer.Argument(help="A treebank in CoNLL-U or CoNLL-X.")],
+    gold: Annotated[str, typer.Argument(help="A treebank, or words with IOB tags.")],
     model: Annotated[str, typer.Option(help="A name, a folder, a URL or models:/...")] = "en",
     gold_words: Annotated[
         bool, typer.Option("--gold-words", help="Start from gold words, not from raw text.")
@@ -45,6 +45,9 @@ def evaluate(
     tagger: Engine = None,
     udpipe: Annotated[str | None, typer.Option(metavar="FILE", help="A UDPipe model.")] = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
+    precision: Annotated[
+        Literal["int8", "float32"] | None, typer.Option(help="The arithmetic on a CPU.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Score a model on a treebank by the CoNLL 2018 rules, from raw text by default."""
@@ -54,12 +57,20 @@ def evaluate(
     from arcmill.store.options import ParserOptions
     from arcmill.training.data import with_trees
     from arcmill.trees.breakdown import breakdown
-    from arcmill.trees.treebank import read_treebank
+    from arcmill.trees.entity_scoring import score_entities
+    from arcmill.trees.files import read_text
+    from arcmill.trees.iob import as_conllu, is_iob
+    from arcmill.trees.treebank import parse_treebank
 
-    options = ParserOptions(
-        model=model, segmenter=segmenter, tagger=tagger, udpipe=udpipe, device=device
-    )
-    parser, treebank = LoadedModel(options, decoding=decoding), read_treebank(gold)
+    chosen = {"segmenter": segmenter, "tagger": tagger, "udpipe": udpipe, "precision": precision}
+    values = {name: value for name, value in chosen.items() if value}
+    options = ParserOptions.checked({"model": model, "device": device, **values}, "evaluate")
+    parser, text = LoadedModel(options, decoding=decoding), read_text(gold)
+    if only_entities := is_iob(text):
+        if trees or gold_tags:
+            raise UsageError(f"--trees and --gold-tags need a treebank, and {gold} has no trees")
+        text = as_conllu([(gold, text)])
+    treebank = parse_treebank(text, gold, require_trees=not only_entities)
     if not len(treebank.sentences):
         raise ArcmillError(f"{gold} holds no sentences")
     if trees:
@@ -68,13 +79,26 @@ def evaluate(
         treebank = with_trees(treebank, trees)
     given: evaluation.Given = "tags" if gold_tags else "words" if gold_words else "text"
     result = evaluation.evaluate(parser, treebank, given, punctuation=punctuation, rules=rules)
+    by_label = {}
+    if "entities" in result.scores:
+        by_label = score_entities(treebank.sentences, result.parsed)[1]
+    elif only_entities:
+        raise ArcmillError(f"{gold} has only entities, and the model '{model}' finds none")
+    scores = {name: score.as_dict() for name, score in result.scores.items()}
+    figures: dict[str, Any] = {"model": parser.model_id, "given": given, **scores}
+    if by_label:
+        figures["by_entity"] = {label: score.as_dict() for label, score in by_label.items()}
+    if only_entities:
+        if as_json:
+            print(json.dumps(figures))
+        else:
+            _print_scores("measure", result.scores | by_label)
+        return
     parts = breakdown(treebank.sentences, result.parsed, punctuation=punctuation)
     bands = accuracy_by_confidence(treebank.sentences, result.parsed)
     if as_json:
-        scores = {name: score.as_dict() for name, score in result.scores.items()}
         by_confidence = [band._asdict() for band in bands]
-        figures = {**scores, **parts.as_dict(), "by_confidence": by_confidence}
-        print(json.dumps({"model": parser.model_id, "given": given, **figures}))
+        print(json.dumps({**figures, **parts.as_dict(), "by_confidence": by_confidence}))
         return
     non_projective = {
         "non-projective sentences": parts.non_projective_sentences,
@@ -83,9 +107,11 @@ def evaluate(
     _print_scores("measure", {**result.scores, **non_projective})
     print(f"\nrepaired words: {parts.repaired:.2f}%")
     if details:
-        for title, table in (("relation", parts.by_relation), ("arc length", parts.by_length)):
-            print()
-            _print_scores(title, table)
+        tables = {"relation": parts.by_relation, "arc length": parts.by_length, "entity": by_label}
+        for title, table in tables.items():
+            if table:
+                print()
+                _print_scores(title, table)
         print(f"\n{'confidence':<26}{'words %':>10}{'UAS':>10}{'LAS':>10}")
         for band in bands:
             name = f"{band.low:.2f} to {band.high:.2f}"
