@@ -1,38 +1,50 @@
 """From a network's scores to each word's labels, and from those labels to trees."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from arcmill.arrays import Ids, Scores
-from arcmill.encodings.base import best_labels
-from arcmill.encodings.codec import Codec
+from arcmill.arrays import Flags, Ids, Scores
+from arcmill.encodings.base import best_labels, best_with_scores
+from arcmill.encodings.codec import LEAF, Codec
 from arcmill.encodings.entities import search_entities
+from arcmill.encodings.labels import Labels
+from arcmill.encodings.leaves import PUNCTUATION, bar_labels, find_leaves
+from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import Lemmatizer
+from arcmill.encodings.repair import is_root_relation
+from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
 from arcmill.network.inference import Inference
 from arcmill.network.vocabularies import Output, Role
 from arcmill.store.folder import Decoding
-from arcmill.trees.columns import map_distinct
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 
 class Predictor:
-    def __init__(self, inference: Inference, codec: Codec, decoding: Decoding) -> None:
+    """`folder` is the model's, where it may have a word list."""
+
+    def __init__(
+        self, inference: Inference, codec: Codec, decoding: Decoding, folder: Path | None = None
+    ) -> None:
         self._inference, self._codec, self._decoding = inference, codec, decoding
         known = inference.vocabularies
-        outputs = known.outputs
-        self._outputs = [output for output in outputs if output.role != "auxiliary"]
-        self._dependency = [output for output in outputs if output.role == "dependency"]
-        self._lemmatizer = Lemmatizer(known.lexicon, strict=known.strict_lemmas)
+        self._outputs = {o.name: o for o in known.outputs if o.role != "auxiliary"}
+        self._dependency = [output for output in known.outputs if output.role == "dependency"]
+        if lemma := self._outputs.get("lemma"):
+            check = Lemmatizer(known.lexicon, strict=known.strict_lemmas)
+            listed = WordList.load(folder) if folder else None
+            self._lemmas = LemmaColumn([script for (script,) in lemma.strings], check, listed)
         self._values = {
-            column: pa.array(values, pa.string()).dictionary_encode()
-            for output in self._outputs
+            column: _Values(values)
+            for output in self._outputs.values()
             for column, values in zip(output.columns, zip(*output.labels, strict=True), strict=True)
         }
+        self._not_for_leaves = {o.name: self._heading_labels(o) for o in self._dependency}
 
     def __call__(self, sentences: Sentences) -> Sentences:
         """Add the labels, `confidence`, and the tag columns that `sentences` lack."""
@@ -40,29 +52,35 @@ class Predictor:
         if tags and tags.column not in sentences.words:
             raise ArcmillError(f"this model reads each word's {tags.column}, and there is none")
         wanted = [column for column in TAG_COLUMNS if column not in sentences.words]
-        outputs = [o for o in self._outputs if o.role != "tags" or o.name in wanted]
+        outputs = [o for o in self._outputs.values() if o.role != "tags" or o.name in wanted]
         roles: set[Role] = {output.role for output in outputs}
-        results = self._inference(sentences, roles)
+        forms = sentences.words["form"].dictionary_encode()
+        results = self._inference(sentences.with_words(form=forms), roles)
 
-        for output in outputs:
-            if output.role == "entities" and results[output.name].ndim > 1:
-                names = [tag for (tag,) in output.strings]
-                results[output.name] = search_entities(
-                    sentences.offsets, results[output.name], names
-                )
-        if "lemma" in results and results["lemma"].ndim > 1:
-            results["lemma"] = np.ascontiguousarray(results["lemma"][:, 0])
+        if entity := self._outputs.get("entity"):
+            names = [tag for (tag,) in entity.strings]
+            results["entity"] = search_entities(sentences.offsets, results["entity"], names)
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))
-        columns |= self._columns([o for o in outputs if o.role != "dependency"], results)
-        if "lemma" in columns:
-            forms = sentences.words["form"]
-            columns["lemma"] = map_distinct(self._lemmatizer, forms, columns["lemma"])
-        tagged = sentences.with_words(**columns)
+        plain = [o for o in outputs if o.role != "dependency" and o.name != "lemma"]
+        tagged = sentences.with_words(**columns | self._columns(plain, results))
+        if "lemma" in wanted and "lemma" in results:
+            ids = results["lemma"]
+            likeliest = ids if ids.ndim > 1 else ids[:, None]
+            lemmas = self._lemmas(forms, likeliest, tagged.words["upos"], tagged.words["feats"])
+            tagged = tagged.with_words(lemma=lemmas)
 
-        chosen = self._choose(tagged, results)
-        rows = np.arange(sentences.word_count)
-        confidence = np.exp(sum(results[name][rows, ids] for name, ids in chosen.items()))
-        return tagged.with_words(**self._columns(self._dependency, chosen), confidence=confidence)
+        leaves = self._leaves(tagged, forms)
+        for name, barred in self._not_for_leaves.items():
+            results[name] = np.require(results[name], np.float32, ["C", "W"])
+            bar_labels(results[name], np.flatnonzero(leaves), barred)
+        chosen = self._search(tagged, results)
+        scores = [_picked(results[name], ids) for name, ids in chosen.items()]
+        for name in [o.name for o in self._dependency if o.name not in chosen]:
+            chosen[name], best = best_with_scores(results[name])
+            scores.append(best)
+        confidence = np.exp(sum(scores))
+        labels = self._columns(self._dependency, chosen)
+        return tagged.with_words(**labels, confidence=confidence, **{LEAF: leaves})
 
     def _columns(
         self, outputs: list[Output], ids: Mapping[str, NDArray[Any]]
@@ -73,21 +91,35 @@ class Predictor:
             for column in output.columns
         }
 
-    def _choose(self, sentences: Sentences, scores: Mapping[str, Scores]) -> dict[str, Ids]:
-        """A label of each dependency output for each word."""
+    def _leaves(self, tagged: Sentences, forms: pa.DictionaryArray) -> Flags:
+        upos = self._outputs.get("upos")
+        if not upos or (PUNCTUATION,) not in upos.labels:
+            return np.zeros(tagged.word_count, np.bool_)
+        punctuation = Labels.from_arrow(tagged.words["upos"]).where(PUNCTUATION.__eq__)
+        return find_leaves(tagged.offsets, forms, punctuation)
+
+    def _heading_labels(self, output: Output) -> Ids:
+        """Those that make a word the root or, where a search can make up for it, a head."""
+
+        def heads(column: str, value: str) -> bool:
+            if column == "deprel":
+                return is_root_relation(value)
+            return self._decoding == "exact" and self._codec.has_dependents(column, value)
+
+        barred = np.array([any(map(heads, output.columns, label)) for label in output.strings])
+        return np.flatnonzero(barred & ~barred.all()).astype(np.int32)
+
+    def _search(self, sentences: Sentences, scores: Mapping[str, Scores]) -> dict[str, Ids]:
+        """Under exact decoding, each word's label of the outputs that make up the arc label."""
         first, codec = self._dependency[0], self._codec
-        chosen: dict[str, Ids] = {}
         if self._decoding == "greedy" or not len(sentences):
-            pass
-        elif first.columns == codec.parts:
-            chosen[first.name] = codec.search_jointly(sentences, scores[first.name], first.strings)
-        elif "deprel" in first.columns:
-            chosen[first.name] = self._search_with_relations(sentences, first, scores[first.name])
-        else:
-            names = {o.name: tuple(name for (name,) in o.strings) for o in self._dependency}
-            chosen = codec.search(sentences, scores, names)
-        rest = (output.name for output in self._dependency if output.name not in chosen)
-        return chosen | {name: best_labels(scores[name]) for name in rest}
+            return {}
+        if first.columns == codec.parts:
+            return {first.name: codec.search_jointly(sentences, scores[first.name], first.strings)}
+        if "deprel" in first.columns:
+            return {first.name: self._search_with_relations(sentences, first, scores[first.name])}
+        names = {o.name: tuple(name for (name,) in o.strings) for o in self._dependency}
+        return codec.search(sentences, scores, names)
 
     def _search_with_relations(self, sentences: Sentences, output: Output, scores: Scores) -> Ids:
         """For labels that hold the relation too: each arc label scores as its best relation."""
@@ -99,9 +131,31 @@ class Predictor:
         return best_labels(np.where(arcs == chosen[:, None], scores, -np.inf))
 
 
+class _Values:
+    """What each label of an output puts in one column."""
+
+    def __init__(self, values: tuple[str | None, ...]) -> None:
+        encoded = pa.array(values, pa.string()).dictionary_encode()
+        self._dictionary, self._has_null = encoded.dictionary, None in values
+        self._numbers = encoded.indices.fill_null(-1).to_numpy()
+
+    def take(self, ids: NDArray[Any]) -> pa.DictionaryArray:
+        numbers, valid = self._numbers.take(ids), None
+        if self._has_null:
+            valid = pa.py_buffer(np.packbits(numbers >= 0, bitorder="little"))
+            np.maximum(numbers, 0, out=numbers)
+        indices = pa.Array.from_buffers(pa.int32(), len(ids), [valid, pa.py_buffer(numbers)])
+        return pa.DictionaryArray.from_arrays(indices, self._dictionary, safe=False)
+
+
+def _picked(scores: Scores, ids: Ids) -> Scores:
+    picked: Scores = scores.take(np.arange(0, scores.size, scores.shape[1]) + ids)
+    return picked
+
+
 def decode_labels(sentences: Sentences, codec: Codec, *, constituency: bool) -> Sentences:
     """Put trees in the place of the labels."""
-    trees, spent = codec.decode(sentences), set(codec.parts)
+    trees, spent = codec.decode(sentences), {*codec.parts, LEAF}
     if constituency:
         from arcmill.encodings import constituency as phrases
 

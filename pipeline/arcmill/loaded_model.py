@@ -59,4 +59,4 @@ class LoadedModel:
     def _predictor(self) -> Predictor:
         most, precision = self.options.max_word_chars, self.options.precision
         inference = load_inference(self.config.network, self.folder, self.device, most, precision)
-        return Predictor(inference, self._codec, self._decoding)
+        return Predictor(inference, self._codec, self._decoding, self.folder)

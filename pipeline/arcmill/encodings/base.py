@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from arcmill.arrays import Ids, Offsets, Scores
+from arcmill.arrays import Ids, Offsets, Scores, kernel
 from arcmill.encodings.labels import Labels
 
 # The head of a word to which the labels give none.
@@ -37,6 +37,10 @@ class Encoding(Protocol):
     def is_label(self, part: int, name: str) -> bool:
         """Whether `name` is spelled as a label of that part."""
 
+    def has_dependents(self, part: int, name: str) -> bool:
+        """Whether a word with this label surely heads another. Many encodings cannot tell."""
+        return False
+
     def search(
         self, batch: Batch, scores: Sequence[Scores], vocabularies: Sequence[Sequence[str]]
     ) -> Sequence[Ids]:
@@ -53,5 +57,24 @@ class Encoding(Protocol):
 
 
 def best_labels(scores: Scores) -> Ids:
-    best: Ids = scores.argmax(axis=1).astype(np.int32)
-    return best
+    return best_with_scores(scores)[0]
+
+
+def best_with_scores(scores: Scores) -> tuple[Ids, Scores]:
+    """As `argmax` and `max` along each row, which numpy is slow at for short rows."""
+    best, bits = _best_of_bits(np.require(scores, np.float32, ["C", "W"]).view(np.int32))
+    return best, bits.view(np.float32)
+
+
+@kernel
+def _best_of_bits(bits: Ids) -> tuple[Ids, Ids]:
+    """A float's bits and its place make one integer, whose maximum vectorises with no branch."""
+    best, tops = np.empty(len(bits), np.int32), np.empty(len(bits), np.int32)
+    for row in range(len(bits)):
+        top = np.iinfo(np.int64).min
+        for label in range(bits.shape[1]):
+            value = np.int64(bits[row, label])
+            top = max(top, ((value ^ ((value >> 31) & 0x7FFFFFFF)) << 32) - label)
+        best[row] = -top & 0x7FFFFFFF
+        tops[row] = bits[row, best[row]]
+    return best, tops

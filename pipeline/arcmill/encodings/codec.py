@@ -10,11 +10,15 @@ from arcmill.arrays import Flags, Ids, Scores
 from arcmill.encodings.base import NO_HEAD, Batch
 from arcmill.encodings.config import EncodingConfig
 from arcmill.encodings.labels import Labels
+from arcmill.encodings.leaves import free_leaves
 from arcmill.encodings.lifting import lift, lower, mark_lifts, strip_marks
 from arcmill.encodings.registry import load_encoding
 from arcmill.encodings.repair import is_root_relation, repair_heads, repair_relations
 from arcmill.errors import ArcmillError
 from arcmill.trees.sentences import Sentences
+
+# A word column of flags: the words that `decode` lets head nothing.
+LEAF = "leaf"
 
 
 class Codec:
@@ -65,8 +69,15 @@ class Codec:
         repaired = repair_heads(batch.offsets, heads, plain.where(is_root_relation))
         if self.config.lift:
             lower(batch.offsets, heads, relations)
+        if LEAF in sentences.words:
+            repaired |= free_leaves(batch.offsets, heads, np.asarray(sentences.words[LEAF]))
         deprel = repair_relations(plain, heads).to_arrow()
         return sentences.with_words(head=heads, deprel=deprel, repaired=repaired)
+
+    def has_dependents(self, part: str, name: str) -> bool:
+        # An encoding from another package need not inherit the default.
+        ask = getattr(self.encoding, "has_dependents", None)
+        return bool(ask and ask(self.parts.index(part), name))
 
     def malformed(self, sentences: Sentences) -> Flags:
         """The words with a part that is not spelled as a label of this encoding."""

@@ -7,6 +7,7 @@ and what to add there. Where form and lemma share nothing, it is `=lemma`.
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 # Tried in this order, so that most words share the first.
 _CASES: dict[str, Callable[[str], str]] = {
@@ -16,7 +17,7 @@ _CASES: dict[str, Callable[[str], str]] = {
     "upper": str.upper,
 }
 _SEPARATOR = "\t"  # which no CoNLL-U field holds
-_NO_EDIT = _SEPARATOR.join(["0", "0", "", ""])
+NO_EDIT = _SEPARATOR.join(["0", "0", "", ""])
 
 
 def script_for(form: str, lemma: str | None) -> str | None:
@@ -41,17 +42,42 @@ def apply_script(form: str, script: str | None) -> str | None:
         return None
     if script.startswith("="):
         return script[1:]
-    case, cut_front, cut_back, add_front, add_back = script.split(_SEPARATOR)
-    cased = _CASES[case](form)
-    stem = cased[int(cut_front) : max(len(cased) - int(cut_back), 0)].strip()
+    case, cut_front, cut_back, add_front, add_back = _fields(script)
+    stem = _CASES[case](form)[cut_front : -cut_back or None].strip()
     return add_front + stem + add_back if stem else form
+
+
+@lru_cache(1 << 12)
+def _fields(script: str) -> tuple[str, int, int, str, str]:
+    case, cut_front, cut_back, add_front, add_back = script.split(_SEPARATOR)
+    return case, int(cut_front), int(cut_back), add_front, add_back
+
+
+def edit_between(form: str, lemma: str) -> str:
+    """A script without its case, for a form and a lemma in lower case."""
+    return _edit(script_for(form, lemma) or "")
+
+
+def with_case(case: str, edit: str) -> str:
+    return edit if edit.startswith("=") else f"{case}{_SEPARATOR}{edit}"
+
+
+def choose_listed(form: str, scripts: Sequence[str], edits: Sequence[str]) -> str:
+    """The first of `scripts` that gives the lemma of one of `edits`, or else the first of those."""
+    if _edit(scripts[0]) in edits:
+        return scripts[0]
+    lemmas = [apply_script(form, with_case("lower", edit)) for edit in edits]
+    found = ((apply_script(form, script) or "").lower() for script in scripts)
+    edit = next((edits[lemmas.index(lemma)] for lemma in found if lemma in lemmas), edits[0])
+    case = scripts[0].partition(_SEPARATOR)[0]
+    return with_case(case if case in _CASES else "lower", edit)
 
 
 def build_lexicon(counts: Counter[tuple[str | None, ...]]) -> dict[str, list[str]]:
     """From counts of form and script: each edited form in lower case, with its scripts by rank."""
     edits: Counter[tuple[str, str]] = Counter()
     for (form, script), count in counts.items():
-        if form and script and _edit(script) != _NO_EDIT:
+        if form and script and _edit(script) != NO_EDIT:
             edits[form.lower(), script] += count
     lexicon: dict[str, list[str]] = {}
     for form, script in sorted(edits, key=lambda pair: (pair[0], -edits[pair], pair[1])):
@@ -80,7 +106,7 @@ class Lemmatizer:
         self._allowed = set(places) if strict else None
 
     def __call__(self, form: str, script: str | None) -> str | None:
-        if script is not None and _edit(script) != _NO_EDIT:
+        if script is not None and _edit(script) != NO_EDIT:
             if known := self._lexicon.get(form.lower()):
                 script = script if _edit(script) in map(_edit, known) else known[0]
             elif self._allowed is not None and _place(form.lower(), script) not in self._allowed:
@@ -88,6 +114,7 @@ class Lemmatizer:
         return apply_script(form, script)
 
 
+@lru_cache(1 << 12)
 def _edit(script: str) -> str:
     """The script without its case."""
     return script.split(_SEPARATOR, 1)[-1]
@@ -97,6 +124,5 @@ def _place(form: str, script: str) -> tuple[str, str, str]:
     """The edit, the start that it cuts, and the end that it changes with one letter before."""
     if script.startswith("="):
         return script, form, ""
-    _, cut_front, cut_back, _, add_back = script.split(_SEPARATOR)
-    end = form[-int(cut_back) - 1 :] if int(cut_back) or add_back else ""
-    return _edit(script), form[: int(cut_front)], end
+    _, cut_front, cut_back, _, add_back = _fields(script)
+    return _edit(script), form[:cut_front], form[-cut_back - 1 :] if cut_back or add_back else ""

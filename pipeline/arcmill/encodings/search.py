@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arcmill.arrays import Ids, Offsets, Scores
+from arcmill.encodings.base import best_labels
 from arcmill.encodings.viterbi import ALONE, FIRST, INSIDE, LAST, Table, best_paths
 
 # Where in a sentence a label may stand.
@@ -55,7 +56,7 @@ class Balance:
         depths, moves, barred, start_state = _tables(self, tuple(vocabulary))
         ends = np.array([self.start, self.end], np.int64)
         regrets = np.empty(np.diff(offsets).max(initial=0) * barred.shape[1], np.float32)
-        ids = np.empty(len(scores), np.int32)
+        ids = best_labels(scores)
         best_paths(offsets, scores, depths, ends, moves, barred, start_state, regrets, ids)
         return ids
 

@@ -69,6 +69,9 @@ class SevenBit(Encoding):
     def is_label(self, part: int, name: str) -> bool:
         return _parse(name) is not None
 
+    def has_dependents(self, part: int, name: str) -> bool:
+        return any(roles & (HAS_LEFT | HAS_RIGHT) for roles in _parse(name) or ())
+
     def search(
         self, batch: Batch, scores: Sequence[Scores], vocabularies: Sequence[Sequence[str]]
     ) -> Sequence[Ids]:

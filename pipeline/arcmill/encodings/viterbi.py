@@ -107,6 +107,8 @@ def _backward(
         place, top = _place(word, len(ids)), scores[word, ids[word]]
         least, best, best_source = np.inf, 0, 0
         for label in range(len(moves)):
+            if not (place & _AT_END or top - scores[word, label] < bound):
+                continue
             source = moves[label, _ENDS_FROM] if place & _AT_END else state - moves[label, _STEP]
             if not (moves[label, _PLACES] & place and 0 <= source < count):
                 continue
@@ -133,13 +135,7 @@ def best_paths(
     regrets: Scores,
     ids: Ids,
 ) -> None:
-    """Fill `ids`. `ends` holds the first and last depths; `regrets` is room to work in."""
-    for row in range(len(ids)):
-        best, top = 0, scores[row, 0]
-        for label in range(1, len(moves)):
-            if scores[row, label] > top:
-                best, top = label, scores[row, label]
-        ids[row] = best
+    """Mend `ids`, each word's best label. `ends` holds the first and last depths."""
     for sentence in range(len(offsets) - 1):
         rows = slice(offsets[sentence], offsets[sentence + 1])
         own_scores, own_ids = scores[rows], ids[rows]

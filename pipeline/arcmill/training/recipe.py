@@ -56,10 +56,32 @@ def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+Paths = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+
+
+class LexiconRecipe(Settings):
+    """Real words and their lemmas, which choose among the network's likeliest edits."""
+
+    # Files with a word a line, inflected forms included.
+    words: Paths = ()
+    # Files with a form, its lemma and perhaps its UPOS a line, between tabs.
+    inflections: Paths = ()
+    # A folder with WordNet's `index.*` and `*.exc`.
+    wordnet: str | None = None
+    # The parts of speech that it speaks for.
+    upos: tuple[str, ...] = Field(("NOUN", "VERB", "ADJ", "ADV"), min_length=1)
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.words or self.inflections or self.wordnet):
+            raise ValueError("it needs at least one of words, inflections, wordnet")
+        return self
+
+
 class DistillationRecipe(Settings):
     # The model that parses `corpus`. With none, `corpus` is a folder that is already parsed.
     teacher: str | None = None
-    corpus: Annotated[tuple[str, ...], BeforeValidator(_one_or_more)] = Field(min_length=1)
+    corpus: Paths = Field(min_length=1)
     # More arguments of `arcmill parse`, such as "--text-field=body".
     parse_arguments: tuple[str, ...] = ()
     max_words: PositiveInt = 20_000_000
@@ -83,6 +105,7 @@ class Recipe(Settings):
     network: NetworkConfig = NetworkConfig(spelling=SpellingConfig())
     dependency: DependencyRecipe = DependencyRecipe()
     tags: TagsRecipe = TagsRecipe()
+    lexicon: Switchable[LexiconRecipe] = None
     entities: EntitiesRecipe = EntitiesRecipe()
     constituency: Switchable[ConstituencyRecipe] = None
     auxiliary: Switchable[AuxiliaryData] = None

@@ -7,6 +7,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
+from arcmill.encodings.word_list import WordList
 from arcmill.errors import UsageError
 from arcmill.evaluation.measures import Given, evaluate, measure_throughput
 from arcmill.loaded_model import LoadedModel
@@ -17,6 +18,8 @@ from arcmill.training.checkpoints import part_folder
 from arcmill.training.data import Data, load_data
 from arcmill.training.destination import Destination
 from arcmill.training.fine_tuning import StartingModel
+from arcmill.training.lexicon.build import build_word_list, with_corrections
+from arcmill.training.lexicon.sources import read_sources
 from arcmill.training.network.part import train_network
 from arcmill.training.progress import TrainingProgress, show_progress
 from arcmill.training.recipe import Recipe
@@ -101,6 +104,7 @@ def _check_entities_alone(recipe: Recipe, has_both: bool, other_split: str | Non
         "fine_tuning.segmenter": recipe.segmenter,
         "fine_tuning.udpipe": recipe.fine_tuning.udpipe,
         "fine_tuning.select": recipe.training.select != "last",
+        "[lexicon]": recipe.lexicon,
         "[auxiliary]": recipe.auxiliary,
     }
     for name, is_given in needing.items():
@@ -124,6 +128,10 @@ def _train_parts(
             f"fine-tuning {start.config.id}: its network and encoding stand, "
             "and the recipe's [fine_tuning] takes the place of [training]"
         )
+    if lexicon := recipe.lexicon:
+        build_word_list(read_sources(lexicon), train.sentences, lexicon.upos).save(folder)
+    elif start and (listed := WordList.load(folder)):
+        with_corrections(listed, train.sentences).save(folder)
     files = [data.checksums.get(split) for split in ("train", "dev")]
 
     def udpipe() -> None:

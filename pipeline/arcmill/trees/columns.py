@@ -2,11 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from arcmill.arrays import Offsets
+
+
+def strings_of(column: pa.Array) -> list[Any]:
+    """As `to_pylist`, several times as fast."""
+    values: list[Any] = column.to_numpy(zero_copy_only=False).tolist()
+    return values
 
 
 def distinct_rows(columns: Sequence[pa.Array]) -> tuple[list[pa.Array], Offsets]:
