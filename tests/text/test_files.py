@@ -120,6 +120,6 @@ def test_the_network_segmenter_imports_neither_torch_nor_udpipe(text_model):
         from arcmill.text.pipeline import TextConfig, TextOptions, TextPipeline
         folder, config = pathlib.Path(sys.argv[1]), TextConfig(segmenter="network")
         words = TextPipeline(folder, config, TextOptions()).segment(pyarrow.array(["Bees hum."]))
-        print(words.word_count, *{"torch", "ufal", "numba"} & set(sys.modules))
+        print(words.word_count, *{"torch", "ufal"} & set(sys.modules))
     """
     assert subprocess.check_output([sys.executable, "-c", program, text_model]).split() == [b"3"]

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcmill.text.learned.edits import find_edits, spell_out
-from arcmill.text.learned.labeler import KeyIndex, Labeler, LabelerConfig
+from arcmill.text.learned.int8 import Int8Labeler
+from arcmill.text.learned.keys import KeyIndex
+from arcmill.text.learned.labeler import Labeler, LabelerConfig
 from arcmill.training.segmenter.fit import convolve
 
 
@@ -19,28 +21,45 @@ def test_keys_are_found_as_by_a_dictionary(span):
     known = random.permutation(np.unique(keys[:, 4::3]))[::2].copy()
     row_of = {key: row for row, key in enumerate(known.tolist(), 3)}
     expected = [[row_of.get(key, own) for key in row] for own, row in enumerate(keys.tolist())]
-    assert KeyIndex(known).rows(keys).tolist() == expected
+    assert KeyIndex(known).rows(keys.T.copy()).T.tolist() == expected
+
+
+def random_network(dilations, width=6, labels=4):
+    """A config, its weights, and rows in six groups."""
+    random = np.random.default_rng(0)
+    config = LabelerConfig(
+        features=2, known_keys=9, width=width, dilations=dilations, labels=labels
+    )
+    weights = {
+        name: random.normal(0, 0.7 * width**-0.5, shape).astype(np.float32)
+        for name, shape in config.shapes.items()
+    }
+    groups = np.repeat(np.arange(6), [1, 2, 2500, 1, 7, 600])
+    keys = random.integers(9, size=(len(groups), 2), dtype=np.int32)
+    return config, weights | {"keys": np.arange(9, dtype=np.int32)}, keys, groups
 
 
 @pytest.mark.parametrize("dilations", [(), (1,), (1, 2, 8, 1)])
 def test_scores_are_those_of_training_and_of_each_group_alone(dilations):
-    random = np.random.default_rng(0)
-    config = LabelerConfig(features=2, known_keys=9, width=6, dilations=dilations, labels=4)
-    weights = {
-        name: random.normal(0, 0.3, shape).astype(np.float32)
-        for name, shape in config.shapes.items()
-    }
-    labeler = Labeler(config, weights | {"keys": np.arange(9, dtype=np.int32)})
-    groups = np.repeat(np.arange(6), [1, 2, 2500, 1, 7, 600])
-    keys = random.integers(9, size=(2, len(groups)), dtype=np.int32)
-    vectors = labeler.embed(keys)
-    np.testing.assert_allclose(vectors, weights["embeddings"][keys + 2].sum(0), atol=1e-5)
-
+    config, weights, keys, groups = random_network(dilations)
+    vectors = weights["embeddings"][keys + 2].sum(1)
     tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
-    scores = labeler.scores(vectors, groups)
+    scores = Labeler(config, weights).scores(keys, groups)
     for rows in (groups >= 0, *(groups == group for group in range(6))):
         states = convolve(torch.tensor(vectors[rows]), torch.tensor(groups[rows]), config, tensors)
         np.testing.assert_allclose(scores[rows], states @ tensors["output"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dilations", "width", "labels"), [((), 6, 4), ((1,), 16, 200), ((1, 2, 8, 1), 40, 3)]
+)
+def test_8_bit_scores_are_near_those_in_float32_and_the_same_in_any_batch(dilations, width, labels):
+    config, weights, keys, groups = random_network(dilations, width, labels)
+    network, expected = Int8Labeler(config, weights), Labeler(config, weights).scores(keys, groups)
+    scores = network.scores(keys, groups)
+    assert np.abs(scores - expected).max() < 0.04 * np.abs(expected).max()
+    for rows in (groups == group for group in range(6)):
+        assert network.scores(keys[rows], groups[rows] * 0).tolist() == scores[rows].tolist()
 
 
 @given(st.text("abc'", min_size=1), st.lists(st.text("abc'", min_size=1), min_size=2))

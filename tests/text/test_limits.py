@@ -72,14 +72,19 @@ def test_memory_for_a_huge_word_does_not_grow_with_it(text_model):
     assert peak(100000) < 1.2 * peak(10000)
 
 
-def test_the_cache_is_bounded_and_holds_no_long_chunk(text_model, monkeypatch):
-    monkeypatch.setattr(cutter, "_CACHED_CHUNKS", 1000)
+@pytest.mark.parametrize("limit", ["_CACHED_CHUNKS", "_CACHED_CHARACTERS"])
+def test_the_cache_is_bounded_and_forgetting_changes_nothing(text_model, monkeypatch, limit):
+    batches = [
+        pa.array([f"Meet word{batch}x{number}." for number in range(300)]) for batch in range(20)
+    ]
+    remembering = NetworkSegmenter.load(text_model)
+    expected = [segment_documents(texts, remembering, "space").to_arrow() for texts in batches]
+    assert len(remembering._cutter._chunks) > 6000
+    monkeypatch.setattr(cutter, limit, 1000)
     segmenter = NetworkSegmenter.load(text_model)
-    for batch in range(20):
-        texts = [f"Meet word{batch}x{number}." for number in range(300)] + ["\u4e2d" * (50 + batch)]
-        check_invariants(texts, segment_documents(pa.array(texts), segmenter, "space"))
-        assert 300 <= len(segmenter._cutter._cache) <= 1000
-        assert max(map(len, segmenter._cutter._cache.values())) < 50
+    for texts, words in zip(batches, expected, strict=True):
+        assert segment_documents(texts, segmenter, "space").to_arrow() == words
+        assert 300 <= len(segmenter._cutter._chunks) <= 1301
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_an_interrupted_training_goes_on_to_the_same_weights(tmp_path, monkeypat
     expected = weights("undisturbed")
     assert weights("another seed", seed=2) != expected
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training.Path, "rename", interrupt)
+        patch.setattr(training.Path, "replace", interrupt)
         weights("interrupted")
     assert weights("interrupted") == expected
     monkeypatch.setattr(training, "fit", interrupt)

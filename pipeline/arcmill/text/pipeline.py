@@ -48,7 +48,7 @@ class TextPipeline:
         if self._engines.segmenter == "network":
             from arcmill.text.learned.segmenter import NetworkSegmenter
 
-            return NetworkSegmenter.load(self._folder)
+            return NetworkSegmenter.load(self._folder, self._options.precision)
         from arcmill.text.udpipe import UDPipeSegmenter
 
         return UDPipeSegmenter(udpipe_location(self._folder, self._options))

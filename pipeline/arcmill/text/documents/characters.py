@@ -1,21 +1,18 @@
 """Text as an array of code points, and per-character tables to index with it."""
 
 import sys
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import regex
 from numpy.typing import DTypeLike, NDArray
 
 from arcmill.arrays import Flags, Offsets
 
 Codes = NDArray[np.uint32]
 
-# Normalising is quadratic in a run of combining marks, and no word is this long.
-_LONGEST_COMPOSED = 200
+_ASCII = 128
 
 
 def to_codes(text: str) -> Codes:
@@ -24,21 +21,6 @@ def to_codes(text: str) -> Codes:
 
 def to_text(codes: Codes) -> str:
     return codes.tobytes().decode("utf-32-le")
-
-
-def compose(text: str) -> tuple[str, list[int]] | None:
-    """`text` with accents joined to their letters, and where in it each new character began.
-
-    None if there is nothing to join.
-    """
-    if len(text) > _LONGEST_COMPOSED or unicodedata.is_normalized("NFC", text):
-        return None
-    composed, places = "", list[int]()
-    for cluster in regex.finditer(r"\X", text):
-        shorter = min(cluster[0], unicodedata.normalize("NFC", cluster[0]), key=len)
-        composed += shorter
-        places += range(cluster.start(), cluster.start() + len(shorter))
-    return composed, places
 
 
 def runs(flags: Flags) -> tuple[Offsets, Offsets]:
@@ -66,19 +48,21 @@ def distinct_runs(codes: Codes, offsets: Offsets) -> tuple[list[bytes], NDArray[
 
 
 class CharacterTable:
-    """`describe(character)` for whole arrays, worked out when a character is first met.
+    """`describe(character)` for whole arrays, worked out when a character is first met."""
 
-    `describe` never returns 0, which marks the characters not met yet.
-    """
-
-    def __init__(self, describe: Callable[[str], int], dtype: DTypeLike) -> None:
+    def __init__(self, describe: Callable[[str], Any], dtype: DTypeLike) -> None:
         self._describe = describe
         self._values = np.zeros(sys.maxunicode + 1, dtype)
+        self._met = np.zeros(sys.maxunicode + 1, np.bool_)
+
+    def covering(self, codes: Codes) -> NDArray[Any]:
+        """A row for every code point, of which those in `codes` are filled in."""
+        others = codes[codes >= _ASCII]
+        new = set(others[~self._met[others]].tolist())
+        for code in new if self._met[_ASCII - 1] else (*new, *range(_ASCII)):
+            self._values[code] = self._describe(chr(code))
+            self._met[code] = True
+        return self._values
 
     def __getitem__(self, codes: Codes) -> NDArray[Any]:
-        values = self._values.take(codes)
-        if np.count_nonzero(values) < len(values):
-            for code in set(codes[values == 0].tolist()):
-                self._values[code] = self._describe(chr(code))
-            values = self._values.take(codes)
-        return values
+        return self.covering(codes).take(codes, axis=0)

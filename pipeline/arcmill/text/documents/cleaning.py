@@ -7,19 +7,21 @@ import pyarrow as pa
 import regex
 from numpy.typing import NDArray
 
-from arcmill.arrays import Flags, Offsets, offsets_of
-from arcmill.text.documents.characters import CharacterTable, Codes, runs, to_codes, to_text
+from arcmill.arrays import Flags, Offsets, kernel, offsets_of
+from arcmill.text.documents.characters import CharacterTable, Codes, to_codes, to_text
+from arcmill.text.documents.wholes import glue_wholes
 
 SPACE, LINE_BREAK, PARAGRAPH_BREAK = 0x20, 0x0A, 0x2029
 _RETURN, _LINE_SEPARATOR = 0x0D, 0x2028
 # No language has longer words in ASCII letters and digits: this is a hash or encoded data.
 _LONGEST_ALPHANUMERIC_WORD = 64
-# A web address is one word in any language. Punctuation at its end is left to the segmenter.
-_ADDRESS = regex.compile(r"(?:https?|ftp)://[-0-9A-Za-z._~:/?#@!$&*+,;=%]*[0-9A-Za-z/]")
+# Nor is anything but base64 so long with no other signs than those of base64.
+_LONGEST_UNBROKEN = 200
 
-_ANY, _INVISIBLE, _EXTENDS, _JOINS, _JOINABLE, _PREPENDS, _FLAG_HALF, _ALPHANUMERIC = (
+_INVISIBLE, _EXTENDS, _JOINS, _JOINABLE, _PREPENDS, _FLAG_HALF, _ALPHANUMERIC, _BASE64 = (
     1 << bit for bit in range(8)
 )
+_IN_CLUSTERS = _EXTENDS | _JOINS | _PREPENDS | _FLAG_HALF
 # The soft hyphen, the zero-width non-joiner and joiner, and the word joiner.
 _JOINERS = r"\u00ad\u200c\u200d\u2060"
 _PATTERNS = {
@@ -30,10 +32,11 @@ _PATTERNS = {
     _PREPENDS: r"[\p{GCB=Prepend}\p{GCB=L}]",
     _FLAG_HALF: r"\p{Regional_Indicator}",
     _ALPHANUMERIC: r"[0-9A-Za-z]",
+    _BASE64: r"[-0-9A-Za-z+/=_]",
 }
+_TESTS = {kind: regex.compile(pattern).match for kind, pattern in _PATTERNS.items()}
 _KINDS = CharacterTable(
-    lambda char: _ANY + sum(kind for kind, test in _PATTERNS.items() if regex.match(test, char)),
-    np.uint8,
+    lambda char: sum(kind for kind, test in _TESTS.items() if test(char)), np.uint8
 )
 
 
@@ -52,29 +55,24 @@ class CleanText:
     chunk_ends: Offsets
     # Line breaks before each chunk: 2 or more at a blank line and at the start of the text.
     breaks: Offsets
+    # False if `marks` has none.
+    has_marks: bool
+
+    @property
+    def marks(self) -> Flags:
+        """The characters that combine with the one before them."""
+        combining: Flags = _KINDS[self.codes] & _EXTENDS != 0
+        return combining & self.glued
 
 
 def clean(original: Codes) -> CleanText:
-    kinds = _KINDS[original]
-    blank = _blanks(kinds)
-    starts, ends = runs(~blank)
-
     codes = original.copy()
-    unusual = np.flatnonzero(blank & (original != SPACE))
-    found, following = original[unusual], original.take(unusual + 1, mode="clip")
-    lines = (found == LINE_BREAK) | (found == _LINE_SEPARATOR)
-    lines |= (found == _RETURN) & (following != LINE_BREAK)
-    paragraphs = found == PARAGRAPH_BREAK
-    codes[unusual] = np.select([lines, paragraphs], [LINE_BREAK, PARAGRAPH_BREAK], SPACE)
-
-    breaks = np.zeros(len(starts) + 1, np.int64)
-    np.add.at(breaks, np.searchsorted(starts, unusual), lines + 2 * paragraphs)
-    breaks[0] += 2
-    glued = _glued(kinds, blank)
-    if (original.take(np.flatnonzero(original == ord(":")) + 1, mode="clip") == ord("/")).any():
-        for address in _ADDRESS.finditer(to_text(original)):
-            glued[address.start() + 1 : address.end()] = True
-    return CleanText(codes, blank, glued, starts, ends, breaks[:-1])
+    blank, glued = np.empty(len(codes), np.bool_), np.zeros(len(codes), np.bool_)
+    edges, breaks = np.empty(len(codes) + 2, np.int64), np.zeros(len(codes) // 2 + 2, np.int64)
+    chunks, has_marks = _scan(codes, _KINDS.covering(codes), blank, glued, edges, breaks)
+    starts, ends = edges[: 2 * chunks : 2].copy(), edges[1 : 2 * chunks : 2].copy()
+    glue_wholes(codes, starts, ends, glued)
+    return CleanText(codes, blank, glued, starts, ends, breaks[:chunks], has_marks)
 
 
 def clean_forms(forms: pa.Array) -> pa.Array:
@@ -89,36 +87,61 @@ def clean_forms(forms: pa.Array) -> pa.Array:
     return recoded.take(encoded.indices)
 
 
-def _blanks(kinds: NDArray[np.uint8]) -> Flags:
-    """Invisible characters, but for those that shape the visible one before them."""
-    blank: Flags = kinds & _INVISIBLE != 0
-    shaping = kinds & (_INVISIBLE | _EXTENDS) == _INVISIBLE | _EXTENDS
-    if shaping.any():
-        starts, ends = runs(shaping)
-        blank[shaping] = np.repeat(blank[starts - 1] | (starts == 0), ends - starts)
-    return blank
+@kernel
+def _scan(
+    codes: Codes,
+    kinds: NDArray[np.uint8],
+    blank: Flags,
+    glued: Flags,
+    edges: Offsets,
+    breaks: Offsets,
+) -> tuple[int, bool]:
+    """Clean `codes` in place, and fill in the rest. `edges` gets each chunk's start and end.
 
+    Gives the number of chunks, and whether there are combining marks.
+    """
+    breaks[0] = 2
+    count, before, was_blank = np.uint64(0), 0, True
+    joining = odd_flag = has_marks = False
+    alphanumerics = unbroken = 0
+    for place in range(len(codes)):
+        code = codes[place]
+        kind = kinds[code]
+        is_blank = kind & _INVISIBLE != 0
+        if (kind | before) & _IN_CLUSTERS:
+            # No cuts inside a grapheme cluster, or after a joiner, which reaches over marks.
+            extends, joins = kind & _EXTENDS != 0, kind & _JOINS != 0
+            half = kind & _FLAG_HALF != 0
+            # An invisible character stays if it shapes a visible one before it.
+            is_blank = is_blank and (was_blank or not extends)
+            glued[place] = not was_blank and (
+                extends
+                or before & _PREPENDS != 0
+                or (half and odd_flag)
+                or (joins and before & (_JOINS | _EXTENDS) != 0)
+                or (joining and kind & _JOINABLE != 0)
+            )
+            joining, odd_flag = joins or (joining and extends), half and not odd_flag
+            has_marks |= extends
+        if is_blank & (code != SPACE):
+            pair = code == _RETURN and place + 1 < len(codes) and codes[place + 1] == LINE_BREAK
+            line = code in (LINE_BREAK, _LINE_SEPARATOR, _RETURN) and not pair
+            paragraph = code == PARAGRAPH_BREAK
+            codes[place] = LINE_BREAK if line else PARAGRAPH_BREAK if paragraph else SPACE
+            breaks[(count + np.uint64(1)) >> np.uint64(1)] += 2 * paragraph + line
 
-def _glued(kinds: NDArray[np.uint8], blank: Flags) -> Flags:
-    """The inside of grapheme clusters, of words held by a joiner, and of encoded data."""
-    glued: Flags = kinds & _EXTENDS != 0
-    present = np.bitwise_or.reduce(kinds)
-    if present & _JOINS:
-        # A joiner reaches over any marks that follow it.
-        starts, ends = runs(kinds & (_JOINS | _EXTENDS) != 0)
-        joins = np.logical_or.reduceat(kinds & _JOINS != 0, starts)
-        after = ends[joins & (ends < len(kinds))]
-        glued[after] |= kinds[after] & _JOINABLE != 0
-        glued[1:] |= (kinds[1:] & _JOINS != 0) & (kinds[:-1] & (_JOINS | _EXTENDS) != 0)
-    if present & _PREPENDS:
-        glued[1:] |= kinds[:-1] & _PREPENDS != 0
-    if present & _FLAG_HALF:
-        halves = kinds & _FLAG_HALF != 0
-        starts, ends = runs(halves)
-        glued[halves] |= (np.flatnonzero(halves) - np.repeat(starts, ends - starts)) % 2 == 1
-    starts, ends = runs(kinds & _ALPHANUMERIC != 0)
-    for run in np.flatnonzero(ends - starts > _LONGEST_ALPHANUMERIC_WORD):
-        glued[starts[run] + 1 : ends[run]] = True
-    glued[1:] &= ~blank[:-1]
-    glued[:1] = False
-    return glued
+        alphanumerics = (alphanumerics + 1) & -np.int64(kind & _ALPHANUMERIC != 0)
+        unbroken = (unbroken + 1) & -np.int64(kind & _BASE64 != 0)
+        if (alphanumerics > _LONGEST_ALPHANUMERIC_WORD) | (unbroken > _LONGEST_UNBROKEN):
+            glued[place] = True
+            if unbroken == _LONGEST_UNBROKEN + 1:
+                glued[place - _LONGEST_UNBROKEN + 1 : place] = True
+            elif alphanumerics == _LONGEST_ALPHANUMERIC_WORD + 1:
+                glued[place - _LONGEST_ALPHANUMERIC_WORD + 1 : place] = True
+
+        # Written every time and kept at an edge, which spares a branch that is hard to predict.
+        edges[count] = place
+        count += np.uint64(is_blank != was_blank)
+        blank[place], was_blank, before = is_blank, is_blank, kind
+    edges[count] = len(codes)
+    return (np.int64(count) + 1) // 2, has_marks  # type: ignore[return-value]

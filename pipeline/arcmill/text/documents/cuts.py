@@ -1,13 +1,14 @@
 """A segmenter proposes cuts; the rules that hold under every segmenter settle them into tokens."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from arcmill.arrays import Flags, Offsets
-from arcmill.text.documents.cleaning import CleanText
+from arcmill.text.documents.cleaning import CleanText, clean
+from arcmill.text.documents.composing import compose
 from arcmill.text.options import Newlines
 
 
@@ -46,6 +47,15 @@ class Tokens:
 
 
 def find_tokens(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens:
+    """Treebanks are in NFC, so a segmenter reads each accent joined to its letter."""
+    if not text.has_marks or not (composed := compose(text)):
+        return _settle(text, segmenter, newlines)
+    codes, places = composed
+    tokens = _settle(clean(codes), segmenter, newlines)
+    return replace(tokens, starts=places[tokens.starts], ends=places[tokens.ends])
+
+
+def _settle(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens:
     size = len(text.codes)
     if not len(text.chunk_starts):
         none = np.zeros(0, np.int64)
@@ -74,5 +84,8 @@ def find_tokens(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> To
     # Where the rules moved a multiword token's edges, it is a plain word.
     tokens = np.searchsorted(starts, cuts.multiword_starts).clip(max=len(starts) - 1)
     intact = (starts[tokens] == cuts.multiword_starts) & (ends[tokens] == cuts.multiword_ends)
+    # So is an address or a hashtag. Nothing else glues a character of ASCII.
+    lasts = cuts.multiword_ends - 1
+    intact &= ~text.glued[lasts] | (text.codes[lasts] > 0x7F)
     words = cuts.multiword_words.filter(pa.array(intact))
     return Tokens(starts, ends, opens[starts], tokens[intact], words, not separate.all())

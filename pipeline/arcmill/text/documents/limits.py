@@ -12,8 +12,9 @@ from arcmill.trees.tokens import token_starts
 def limit_sentences(sentences: Sentences, limit: int) -> Sentences:
     """Adds `split`. A multiword token stays whole, even if it alone has more than `limit` words."""
     long = np.flatnonzero(sentences.lengths > limit)
+    before = np.asarray(sentences.info.get("split", np.zeros(len(sentences), np.bool_)))
     if not len(long):
-        return sentences.with_info(split=np.zeros(len(sentences), np.bool_))
+        return sentences.with_info(split=before)
 
     inside = ~token_starts(sentences)
     cuts = []
@@ -39,7 +40,7 @@ def limit_sentences(sentences: Sentences, limit: int) -> Sentences:
         )
     if "text" in sentences.info:
         pieces = pieces.with_info(text=_texts(sentences, pieces, source, split))
-    return pieces.with_info(split=split)
+    return pieces.with_info(split=split | before[source])
 
 
 def _texts(sentences: Sentences, pieces: Sentences, source: Offsets, split: Flags) -> pa.Array:

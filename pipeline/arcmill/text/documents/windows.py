@@ -13,13 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from arcmill.arrays import Offsets, offsets_of, ranges
-from arcmill.text.documents.characters import Codes, slices, to_codes
+from arcmill.arrays import Offsets, kernel, offsets_of
+from arcmill.text.documents.characters import Codes, slices
 from arcmill.text.documents.cleaning import PARAGRAPH_BREAK, SPACE, CleanText, clean
 from arcmill.text.documents.cuts import Tokens
 
 # Cuts this near the end of a stretch lack context, and are made again in the next one.
 _MARGIN = 256
+# Short documents share a window of at most this many bytes, whose arrays stay in the CPU's cache.
+_SHARED_WINDOW = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class Window:
     bytes: Offsets
 
     def byte_ends(self, ends: Offsets) -> Offsets:
+        after: Offsets = self.bytes[ends - 1] + 1
         last = self.codes[ends - 1]
-        after: Offsets = self.bytes[ends - 1] + 1 + (last > 0x7F) + (last > 0x7FF) + (last > 0xFFFF)
+        wide = np.flatnonzero(last > 0x7F)
+        after[wide] += 1 + (last[wide] > 0x7FF) + (last[wide] > 0xFFFF)
         return after
 
 
@@ -50,7 +54,8 @@ class Documents:
         if lengths.any():
             _, offsets, buffer = texts.buffers()
             self._buffer = buffer.slice(np.frombuffer(offsets, np.int64)[texts.offset])
-        self._utf8 = np.frombuffer(self._buffer, np.uint8)
+        self.utf8 = np.frombuffer(self._buffer, np.uint8)
+        self.utf8.flags.writeable = False
 
     def slices(self, starts: Offsets, ends: Offsets) -> pa.Array:
         """The text between each pair of byte positions, which ascend."""
@@ -62,31 +67,23 @@ class Documents:
         """Each window, its tokens, and how many of them are final. The rest come again."""
         first = 0
         while first < len(self.offsets) - 1:
-            last = int(np.searchsorted(self.offsets, self.offsets[first] + size, "right")) - 1
-            if last == first:
+            if self.offsets[first + 1] - self.offsets[first] > size:
                 yield from self._walk_long(first, size, tokenize)
-            else:
-                window = self._whole(first, last)
-                tokens = tokenize(clean(window.codes))
-                yield window, tokens, len(tokens.starts)
-            first = max(last, first + 1)
+                first += 1
+                continue
+            end = self.offsets[first] + min(size, _SHARED_WINDOW)
+            last = max(int(np.searchsorted(self.offsets, end, "right")) - 1, first + 1)
+            window = self._decode(self.offsets[first : last + 1])
+            tokens = tokenize(clean(window.codes))
+            yield window, tokens, len(tokens.starts)
+            first = last
 
-    def _decode(self, start: int, end: int) -> tuple[Codes, Offsets]:
-        utf8 = self._utf8[start:end]
-        codes = to_codes(utf8.tobytes().decode())
-        if len(codes) == len(utf8):
-            return codes, np.arange(start, end)
-        return codes, start + np.flatnonzero(utf8 & 0xC0 != 0x80)
-
-    def _whole(self, first: int, last: int) -> Window:
-        codes, places = self._decode(self.offsets[first], self.offsets[last])
-        starts = np.searchsorted(places, self.offsets[first : last + 1])
-        lengths = np.diff(starts)
-        return Window(
-            np.insert(codes, starts[1:], PARAGRAPH_BREAK),
-            ranges(np.zeros_like(lengths), lengths + 1),
-            np.insert(places, starts[1:], 0),
-        )
+    def _decode(self, offsets: Offsets) -> Window:
+        """The texts between `offsets`, each followed by a paragraph break."""
+        most = offsets[-1] - offsets[0] + len(offsets)
+        codes, (chars, places) = np.empty(most, np.uint32), np.empty((2, most), np.int64)
+        count = _decode(self.utf8, offsets, codes, chars, places)
+        return Window(codes[:count], chars[:count], places[:count])
 
     def _walk_long(
         self, document: int, size: int, tokenize: Callable[[CleanText], Tokens]
@@ -98,11 +95,11 @@ class Documents:
             end = min(start + size, stop)
             while end < stop and self._splits_a_character(end):
                 end += 1
-            codes, places = self._decode(start, end)
+            new = self._decode(np.array([start, end]))
             window = Window(
-                np.concatenate([held.codes, codes]),
-                np.concatenate([held.chars, np.arange(read, read + len(codes))]),
-                np.concatenate([held.bytes, places]),
+                np.concatenate([held.codes, new.codes[:-1]]),
+                np.concatenate([held.chars, read + new.chars[:-1]]),
+                np.concatenate([held.bytes, new.bytes[:-1]]),
             )
             text = clean(window.codes)
             tokens = tokenize(text)
@@ -112,12 +109,37 @@ class Documents:
             final, again = _unfinished(text, tokens)
             yield window, tokens, final
             held = Window(text.codes[again], window.chars[again], window.bytes[again])
-            start, read = end, read + len(codes)
+            start, read = end, read + len(new.codes) - 1
 
     def _splits_a_character(self, place: int) -> bool:
         """CR LF counts as one character."""
-        pair = self._utf8[place - 1 : place + 1].tobytes()
+        pair = self.utf8[place - 1 : place + 1].tobytes()
         return pair[1] & 0xC0 == 0x80 or pair == b"\r\n"
+
+
+@kernel
+def _decode(
+    utf8: NDArray[np.uint8], offsets: Offsets, codes: Codes, chars: Offsets, places: Offsets
+) -> int:
+    """Fill in the columns of a `Window`, and give their length. Arrow's strings are valid UTF-8."""
+    count, one = np.uint64(0), np.uint64(1)
+    for text in range(len(offsets) - 1):
+        place, end, first = np.uint64(offsets[text]), np.uint64(offsets[text + 1]), count
+        while place < end:
+            code = np.int64(utf8[place])
+            chars[count], places[count] = count - first, place
+            place += one
+            if code > 0x7F:
+                code &= 0x1F if code < 0xE0 else 0x0F if code < 0xF0 else 0x07
+                while place < end and utf8[place] & 0xC0 == 0x80:
+                    code = code << 6 | utf8[place] & 0x3F
+                    place += one
+                code = min(code & 0x1FFFFF, 0x10FFFF)
+            codes[count] = code
+            count += one
+        codes[count], chars[count], places[count] = PARAGRAPH_BREAK, count - first, end
+        count += one
+    return np.int64(count)  # type: ignore[return-value]
 
 
 def _unfinished(text: CleanText, tokens: Tokens) -> tuple[int, NDArray[Any]]:

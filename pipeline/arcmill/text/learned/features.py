@@ -1,101 +1,43 @@
 """What the segmenter's two networks see: hashes of stretches of characters, for any script.
 
-A trained segmenter stores these hashes, so any change here needs a new `SegmenterConfig.format`.
+A trained segmenter stores these hashes, so any change here, or in `alphabet`, needs a new
+`SegmenterConfig.format`. Sums and products wrap around at 64 bits.
 """
 
-import unicodedata
-import zlib
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from arcmill.arrays import Flags, Ids, Offsets, offsets_of, ranges
-from arcmill.text.documents.characters import CharacterTable, Codes, slices
+from arcmill.arrays import Flags, Offsets, kernel
+from arcmill.text.documents.characters import Codes
+from arcmill.text.learned.alphabet import (
+    ALPHABET,
+    CAPITAL,
+    CLASS,
+    CLASSES,
+    DIGIT,
+    FOLDED,
+    KIND,
+    OTHER,
+    SHAPE,
+)
 
+# [rows, features]
 Keys = NDArray[np.int32]
-Hashes = NDArray[np.uint64]
 
-_BASE = 0x9E3779B97F4A7C15
-_MIX = np.uint64(0xD6E8FEB86659FD93)
-# Typographic variants read alike, since a treebank seldom has enough of each.
-_VARIANTS = {
-    variant: plain
-    for plain, variants in {'"': "“”„‟«»", "'": "‘’‚‛ʼ´", "-": "‐‑", "—": "‒–―"}.items()
-    for variant in variants
-}
-
-
-def _fold(char: str) -> str:
-    if char.isdecimal():
-        return "0"
-    return _VARIANTS.get(char) or unicodedata.normalize("NFKC", char).lower()
-
-
-def _kind(char: str) -> str:
-    """Case or script for a letter, and the Unicode category for the rest."""
-    category = unicodedata.category(_VARIANTS.get(char, char))
-    if category in ("Lo", "Lm"):
-        return unicodedata.name(char, "").partition(" ")[0]
-    return "So" if category in ("Cn", "Co") else category
-
-
-def _in_word(char: str) -> bool:
-    return unicodedata.category(_VARIANTS.get(char, char))[0] in "LMN"
-
-
-def _number(text: str) -> int:
-    return zlib.crc32(text.encode()) << 1 | 1
-
-
-_FOLDED = CharacterTable(lambda char: _number(_fold(char)), np.uint64)
-_KINDS = CharacterTable(lambda char: _number(_kind(char)), np.uint64)
-# As its kind, but each punctuation mark and symbol is itself.
-_SHAPES = CharacterTable(
-    lambda char: _number(_kind(char) if _in_word(char) else _fold(char)), np.uint64
+_CHARACTER_FEATURES, _TOKEN_FEATURES = 33, 5
+_BASE, _INVERSE, _MIX = np.array(
+    [0x9E3779B97F4A7C15, pow(0x9E3779B97F4A7C15, -1, 1 << 64), 0xD6E8FEB86659FD93], np.uint64
+).view(np.int64)
+# Stretches around a character, which lie on one side of the place before it, or across it.
+_BESIDE = np.array(
+    [(0, 1), (-1, 0), (1, 2), (-2, -1), (-2, 0), (0, 2), (-3, 0), (0, 3), (-4, 0), (0, 4)]
 )
-_OTHER, _LETTER, _CAPITAL, _DIGIT = 1, 2, 3, 4
-_CLASSES = CharacterTable(
-    lambda char: (
-        _DIGIT
-        if char.isdecimal()
-        else (_CAPITAL if char.isupper() else _LETTER)
-        if _in_word(char)
-        else _OTHER
-    ),
-    np.uint8,
-)
-
-
-class _Spans:
-    """A polynomial hash of any span of `values`, in constant time."""
-
-    def __init__(self, values: Hashes) -> None:
-        self._sums = np.zeros(len(values) + 1, np.uint64)
-        np.cumsum(values * _powers(_BASE, len(values)), out=self._sums[1:])
-        self._inverses = _powers(pow(_BASE, -1, 1 << 64), len(values) + 1)
-
-    def __call__(self, starts: Offsets, ends: Offsets) -> Hashes:
-        return (self._sums.take(ends) - self._sums.take(starts)) * self._inverses.take(starts)
-
-
-def _powers(base: int, count: int) -> Hashes:
-    powers = np.cumprod(np.broadcast_to(np.uint64(base), count), dtype=np.uint64)
-    return np.multiply(powers, np.uint64(pow(base, -1, 1 << 64)), out=powers)
-
-
-def _keys(features: list[tuple[NDArray[Any], ...]]) -> Keys:
-    """[features, rows]: one hash for each tuple of columns."""
-    keys = np.empty((len(features), len(features[0][0])), np.int32)
-    for number, parts in enumerate(features):
-        mixed = np.full(keys.shape[1], number + 1, np.uint64)
-        for part in parts:
-            mixed *= _MIX
-            mixed += part.astype(np.uint64, copy=False)
-        mixed *= _MIX
-        keys[number] = mixed >> np.uint64(32)
-    return keys
+_ACROSS = np.array([(-1, 1), (-2, 1), (-1, 2), (-2, 2)])
+# Beside the columns of the alphabet: the sums of the runs' shapes, and the inverse powers.
+_OUTLINE, _INVERSES = 3, 4
 
 
 def chunk_contexts(codes: Codes, starts: Offsets, ends: Offsets, paragraphs: Flags) -> Codes:
@@ -104,10 +46,12 @@ def chunk_contexts(codes: Codes, starts: Offsets, ends: Offsets, paragraphs: Fla
     It decides whether a final period belongs to the word. A chunk that ends in a letter or digit
     is told nothing, and so is cut once.
     """
-    capital = np.append(_CLASSES[codes[starts[1:]]] == _CAPITAL, False)
-    last = np.append(paragraphs[1:], True)
-    contexts = np.where(last, ord("\n"), np.where(capital, ord("\t"), ord(" ")))
-    return np.where(_CLASSES[codes[ends - 1]] == _OTHER, contexts, ord(" ")).astype(np.uint32)
+    contexts = np.full(len(starts), ord(" "), np.uint32)
+    told = np.flatnonzero(CLASSES[codes[ends - 1]] == OTHER)
+    following = (told + 1) % len(starts)
+    contexts[told[CLASSES[codes[starts[following]]] == CAPITAL]] = ord("\t")
+    contexts[told[paragraphs[following] | (following == 0)]] = ord("\n")
+    return contexts
 
 
 def character_keys(codes: Codes, offsets: Offsets) -> Keys:
@@ -115,81 +59,128 @@ def character_keys(codes: Codes, offsets: Offsets) -> Keys:
 
     The first feature is the shapes on both sides of the place before the character.
     """
-    here, lengths = np.arange(len(codes)), np.diff(offsets)
-    first, last = np.repeat(offsets[:-1], lengths), np.repeat(offsets[1:] - 1, lengths)
-    at = {step: np.clip(here + step, first, last) for step in range(-4, 5)}
-    shapes, classes = _SHAPES[codes], _CLASSES[codes]
-    text, shape, kind = _Spans(_FOLDED[codes]), _Spans(shapes), _Spans(_KINDS[codes])
-
-    # A run is letters, digits, or one mark repeated.
-    alike = np.where(classes == _OTHER, shapes, classes == _DIGIT)
-    opens = (here == first) | (alike != np.roll(alike, 1))
-    run, edges = np.cumsum(opens) - 1, np.append(np.flatnonzero(opens), len(codes))
-    left, right = edges[run[at[-1]]], np.minimum(edges[run + 1], last)
-    far_left = edges[run[np.maximum(left - 1, first)]]
-    far_right = np.minimum(edges[run[right] + 1], last)
-    outline, first_run, last_run = _Spans(shapes[opens]), run[first], run[last]
-    outline_before = outline(np.maximum(run - 3, first_run), run)
-    outline_after = outline(run, np.minimum(run + 4, last_run))
-
-    bits = np.uint64(1) << (shapes >> np.uint64(1)) % np.uint64(61)
-    marks = np.bitwise_or.reduceat(
-        np.where((classes == _OTHER) & (here < last), bits, 0), offsets[:-1]
-    )
-    pair, context, rest = shape(at[-1], at[1]), codes[last], text(here, last)
-    grams = [(0, 1), (-1, 0), (1, 2), (-2, -1), (-2, 0), (0, 2), (-3, 0), (0, 3), (-4, 0), (0, 4)]
-    across = [(-1, 1), (-2, 1), (-1, 2), (-2, 2)]
-    return _keys(
-        [
-            (pair,),
-            *((text(at[a], at[b]),) for a, b in grams),
-            *((text(at[a], at[b]), here - at[a]) for a, b in across),
-            (kind(at[-1], at[1]),),
-            (kind(at[-2], at[2]), here - at[-2]),
-            (shape(at[-3], at[3]), here - at[-3]),
-            (text(left, at[1]),),
-            (text(here, right), shape(at[-1], here)),
-            (text(far_left, here),),
-            (text(here, far_right),),
-            (text(left, right), here - left),
-            (text(far_left, right), right - here),
-            (text(left, far_right), here - left),
-            (text(first, np.minimum(first + 4, last)), pair),
-            (text(np.maximum(last - 4, first), last), pair),
-            (np.repeat(marks, lengths), pair),
-            (outline_before, pair),
-            (outline_after, pair),
-            (outline_before, outline_after, opens),
-            (context, rest, shape(left, here)),
-            (context, rest, text(left, here)),
-        ]
-    )
+    longest = int(np.diff(offsets).max(initial=0))
+    keys = np.empty((len(codes), _CHARACTER_FEATURES), np.int32)
+    sums, runs = np.zeros((longest + 1, 5), np.int64), np.empty((longest + 1, 2), np.int64)
+    _character_keys(np.array(codes), offsets, ALPHABET.covering(codes), sums, runs, keys)
+    return keys
 
 
-def token_keys(codes: Codes, starts: Offsets, ends: Offsets) -> tuple[Keys, Ids]:
-    """Features of each distinct token in its spacing, and which of them each token is.
+def token_keys(codes: Codes, starts: Offsets, ends: Offsets) -> Keys:
+    """Features of each token in its spacing. The first is the folded form."""
+    keys = np.empty((len(starts), _TOKEN_FEATURES), np.int32)
+    _token_keys(codes, starts, ends, ALPHABET.covering(codes), keys)
+    return keys
 
-    The first feature is the folded form.
-    """
-    touches = np.append(ends[:-1] == starts[1:], False)
-    touched = np.roll(touches, 1)
-    spellings = slices(pa.py_buffer(codes), starts * 4, ends * 4).dictionary_encode().indices
-    spaced = pa.array(spellings.to_numpy() * 4 + touches + 2 * touched)
-    which = spaced.dictionary_encode().indices.to_numpy()
-    chosen = np.zeros(which.max(initial=-1) + 1, np.int64)
-    chosen[which] = np.arange(len(which))
 
-    touches, touched, lengths = touches[chosen], touched[chosen], ends[chosen] - starts[chosen]
-    codes, offsets = codes[ranges(starts[chosen], lengths)], offsets_of(lengths)
-    starts, ends = offsets[:-1], offsets[1:]
-    text = _Spans(_FOLDED[codes])
-    first, second, last = codes[starts], codes[np.minimum(starts + 1, ends - 1)], codes[ends - 1]
-    form = text(starts, ends)
-    features = [
-        (form,),
-        (form, _CLASSES[first] == _CAPITAL, touches),
-        (text(np.maximum(ends - 3, starts), ends),),
-        (_SHAPES[first], _SHAPES[second], _SHAPES[last], np.minimum(lengths, 5)),
-        (_KINDS[first], touches, touched),
-    ]
-    return _keys(features), which
+@register_jitable  # type: ignore[untyped-decorator]
+def _key(feature: int, *parts: int) -> int:
+    mixed = feature + 1
+    for part in parts:
+        mixed = mixed * _MIX + part
+    return mixed * _MIX >> 32  # type: ignore[no-any-return]
+
+
+@register_jitable(forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
+def _span(sums: Any, column: int, start: int, end: int) -> Any:
+    """A polynomial hash of any span of a column, in constant time."""
+    first, last, own = np.uint64(start), np.uint64(end), np.uint64(column)
+    return (sums[last, own] - sums[first, own]) * sums[first, _INVERSES]
+
+
+@kernel
+def _character_keys(
+    codes: Codes, offsets: Offsets, alphabet: Any, sums: Any, runs: Any, keys: Keys
+) -> None:
+    """A run is letters, digits, or one mark repeated. `runs` is scratch, as `sums` is."""
+    run_of, edges = runs[:, 0], runs[:, 1]
+    power = 1
+    for place in range(len(sums)):
+        sums[place, _INVERSES], power = power, power * _INVERSE
+
+    for chunk in range(len(offsets) - 1):
+        first = offsets[chunk]
+        last = offsets[chunk + 1] - first - 1
+        power = run_power = 1
+        count, marks, before = 0, 0, -1
+        for here in range(last + 1):
+            code = codes[first + here]
+            for column in range(_OUTLINE):
+                sums[here + 1, column] = sums[here, column] + alphabet[code, column] * power
+            power *= _BASE
+            shape, other = alphabet[code, SHAPE], alphabet[code, CLASS] == OTHER
+            alike = shape << 1 if other else int(alphabet[code, CLASS] == DIGIT)
+            if alike != before:
+                sums[count + 1, _OUTLINE] = sums[count, _OUTLINE] + shape * run_power
+                edges[count], count, run_power = here, count + 1, run_power * _BASE
+            run_of[here], before = count - 1, alike
+            if other and here < last:
+                marks |= 1 << (shape >> 1) % 61
+        edges[count] = last + 1
+        context = np.int64(codes[first + last])
+        opening = _span(sums, FOLDED, 0, min(4, last))
+        closing = _span(sums, FOLDED, max(last - 4, 0), last)
+
+        for here in range(last + 1):
+            row, run = np.uint64(first + here), run_of[here]
+            back, on = max(here - 1, 0), min(here + 1, last)
+            pair = _span(sums, SHAPE, back, on)
+            keys[row, 0] = _key(0, pair)
+            for number in range(len(_BESIDE)):
+                start = min(max(here + _BESIDE[number, 0], 0), last)
+                end = min(max(here + _BESIDE[number, 1], 0), last)
+                keys[row, 1 + number] = _key(1 + number, _span(sums, FOLDED, start, end))
+            for number in range(len(_ACROSS)):
+                start, end = max(here + _ACROSS[number, 0], 0), min(here + _ACROSS[number, 1], last)
+                text = _span(sums, FOLDED, start, end)
+                keys[row, 11 + number] = _key(11 + number, text, here - start)
+            keys[row, 15] = _key(15, _span(sums, KIND, back, on))
+            start, end = max(here - 2, 0), min(here + 2, last)
+            keys[row, 16] = _key(16, _span(sums, KIND, start, end), here - start)
+            start, end = max(here - 3, 0), min(here + 3, last)
+            keys[row, 17] = _key(17, _span(sums, SHAPE, start, end), here - start)
+
+            left, right = edges[run_of[back]], min(edges[run + 1], last)
+            far_left = edges[run_of[max(left - 1, 0)]]
+            far_right = min(edges[run_of[right] + 1], last)
+            shape_before = _span(sums, SHAPE, back, here)
+            keys[row, 18] = _key(18, _span(sums, FOLDED, left, on))
+            keys[row, 19] = _key(19, _span(sums, FOLDED, here, right), shape_before)
+            keys[row, 20] = _key(20, _span(sums, FOLDED, far_left, here))
+            keys[row, 21] = _key(21, _span(sums, FOLDED, here, far_right))
+            keys[row, 22] = _key(22, _span(sums, FOLDED, left, right), here - left)
+            keys[row, 23] = _key(23, _span(sums, FOLDED, far_left, right), right - here)
+            keys[row, 24] = _key(24, _span(sums, FOLDED, left, far_right), here - left)
+            keys[row, 25] = _key(25, opening, pair)
+            keys[row, 26] = _key(26, closing, pair)
+            keys[row, 27] = _key(27, marks, pair)
+
+            outline_before = _span(sums, _OUTLINE, max(run - 3, 0), run)
+            outline_after = _span(sums, _OUTLINE, run, min(run + 4, run_of[last]))
+            rest = _span(sums, FOLDED, here, last)
+            keys[row, 28] = _key(28, outline_before, pair)
+            keys[row, 29] = _key(29, outline_after, pair)
+            keys[row, 30] = _key(30, outline_before, outline_after, int(edges[run] == here))
+            keys[row, 31] = _key(31, context, rest, _span(sums, SHAPE, left, here))
+            keys[row, 32] = _key(32, context, rest, _span(sums, FOLDED, left, here))
+
+
+@kernel
+def _token_keys(codes: Codes, starts: Offsets, ends: Offsets, alphabet: Any, keys: Keys) -> None:
+    touched = 0
+    for token in range(len(starts)):
+        start, end = starts[token], ends[token]
+        # From the end, so that the hash of the last three characters comes on the way.
+        form = ending = 0
+        for place in range(end - 1, start - 1, -1):
+            form = form * _BASE + alphabet[codes[np.uint64(place)], FOLDED]
+            ending = form if place >= end - 3 else ending
+        first, second, last = codes[start], codes[min(start + 1, end - 1)], codes[end - 1]
+        touches = int(token + 1 < len(starts) and starts[token + 1] == end)
+        shapes = alphabet[first, SHAPE], alphabet[second, SHAPE], alphabet[last, SHAPE]
+        keys[token, 0] = _key(0, form)
+        keys[token, 1] = _key(1, form, int(alphabet[first, CLASS] == CAPITAL), touches)
+        keys[token, 2] = _key(2, ending)
+        keys[token, 3] = _key(3, shapes[0], shapes[1], shapes[2], min(end - start, 5))
+        keys[token, 4] = _key(4, alphabet[first, KIND], touches, touched)
+        touched = touches

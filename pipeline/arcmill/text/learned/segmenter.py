@@ -18,7 +18,9 @@ from arcmill.text.documents.cuts import Cuts
 from arcmill.text.learned.cutter import Cutter
 from arcmill.text.learned.edits import Edit
 from arcmill.text.learned.features import token_keys
+from arcmill.text.learned.int8 import Int8Labeler
 from arcmill.text.learned.labeler import Labeler, LabelerConfig
+from arcmill.text.options import Precision
 
 # What follows a token: the next one, the next sentence, or after a space more of the same word.
 NEXT_TOKEN, NEXT_SENTENCE, SAME_TOKEN = range(3)
@@ -58,14 +60,15 @@ class NetworkSegmenter:
         self._cutter, self._sentences, self._sentence_bias = cutter, sentences, sentence_bias
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, precision: Precision = "int8") -> Self:
+        labeler = Int8Labeler if precision == "int8" else Labeler
         path = folder / SEGMENTER_CONFIG
         try:
             config = SegmenterConfig.stored(json.loads(path.read_bytes()))
             path = folder / SEGMENTER_WEIGHTS
             weights = load(path.read_bytes())
             cutter, sentences = (
-                Labeler(part, {key: weights[f"{name}.{key}"] for key in part.shapes})
+                labeler(part, {key: weights[f"{name}.{key}"] for key in part.shapes})
                 for name, part in (("cutter", config.cutter), ("sentences", config.sentences))
             )
         except OSError as error:
@@ -90,13 +93,9 @@ class NetworkSegmenter:
         (folder / SEGMENTER_CONFIG).write_text(config.model_dump_json() + "\n", encoding="utf-8")
 
     def cut(self, text: CleanText, paragraphs: Flags) -> Cuts:
-        labels = self._cutter.label(text, paragraphs)
-        starts, ends = self._cutter.tokens(text, labels)
-        multiword, words = self._cutter.multiword(text, labels, starts, ends)
-
-        keys, which = token_keys(text.codes, starts, ends)
+        starts, ends, multiword, words = self._cutter.cut(text, paragraphs)
         groups = paragraph_of_token(text, paragraphs, starts)
-        scores = self._sentences.scores(self._sentences.embed(keys), groups, which)[:-1]
+        scores = self._sentences.scores(token_keys(text.codes, starts, ends), groups)[:-1]
         ends_sentence = sentence_margins(scores) + self._sentence_bias > 0
         goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~ends_sentence
         separate = np.append(True, ~goes_on | (ends[:-1] == starts[1:]))

@@ -12,16 +12,19 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets, ranges
 from arcmill.text.learned.features import Keys
-from arcmill.text.learned.labeler import KeyIndex, Labeler, LabelerConfig
+from arcmill.text.learned.keys import KeyIndex
+from arcmill.text.learned.labeler import Labeler, LabelerConfig
+from arcmill.training.segmenter.patterns import UPOS
 from arcmill.training.segmenter.recipe import LabelerRecipe
 
 _STEPS_AN_EPOCH = 100
-_FEWEST_BATCH_ROWS = 256
+_FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 4000
+_WEIGHT_DECAY = 0.05
 
 
 @dataclass(frozen=True)
 class LabelerExamples:
-    """Rows in groups; `keys` is [features, rows]."""
+    """Rows in groups; `keys` is [rows, features]."""
 
     keys: Keys
     groups: Offsets
@@ -42,46 +45,45 @@ def fit(
     examples = draw()
     known_keys, hiding = _choose_keys(examples, importance(examples), recipe)
     config = LabelerConfig(
-        features=len(examples.keys),
+        features=examples.keys.shape[1],
         known_keys=len(known_keys),
         width=recipe.width,
         dilations=recipe.dilations,
         labels=labels,
     )
     weights = initial_weights(config, random)
-    tag_count = 1 if examples.tags is None else int(examples.tags.max()) + 1
-    tag_output = torch.zeros(recipe.width, tag_count, requires_grad=True)
+    tag_output = torch.zeros(recipe.width, len(UPOS), requires_grad=True)
     optimizer = torch.optim.AdamW(
-        [*weights.values(), tag_output], betas=(0.9, 0.99), weight_decay=WD, eps=1e-6, fused=True
+        [*weights.values(), tag_output],
+        betas=(0.9, 0.99),
+        weight_decay=_WEIGHT_DECAY,
+        eps=1e-6,
+        fused=True,
     )
     index, unknown = KeyIndex(known_keys), np.arange(config.features, dtype=np.int32)
     for epoch in range(recipe.epochs):
         examples = draw() if epoch else examples
-        rows = np.ascontiguousarray(index.rows(examples.keys).T)
-        rows = np.where(random.random(rows.shape, np.float32) < hiding[rows], unknown, rows)
+        rows = index.rows(examples.keys)
         batches = _batches(examples.groups, random)
         for step, batch in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
             optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(done * 20, 1 - done)
-            states = functional.embedding_bag(
-                torch.from_numpy(rows[batch]), weights["embeddings"], mode="sum"
-            )
+            own = rows[batch]
+            own = np.where(random.random(own.shape, np.float32) < hiding[own], unknown, own)
+            states = functional.embedding(torch.from_numpy(own), weights["embeddings"]).sum(1)
             kept = random.random(states.shape, np.float32) >= recipe.dropout
             states = states * torch.from_numpy(kept / np.float32(1 - recipe.dropout))
             states = convolve(states, torch.from_numpy(examples.groups[batch]), config, weights)
             losses = _losses(states, weights["output"], examples.labels[batch])
             loss = (losses * torch.from_numpy(examples.weights[batch])).mean()
             if examples.tags is not None:
-                tags = examples.tags[batch].clip(max=tag_count - 1)
-                loss = loss + TAG * _losses(states, tag_output, tags).mean()
+                tags = examples.tags[batch]
+                loss = loss + recipe.tag_weight * _losses(states, tag_output, tags).mean()
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
     halves = {name: tensor.detach().half().numpy() for name, tensor in weights.items()}
     return Labeler(config, {"keys": known_keys, **halves})
-
-
-WD, TAG = 0.05, 0.05
 
 
 def initial_weights(config: LabelerConfig, random: np.random.Generator) -> dict[str, Tensor]:
@@ -125,11 +127,11 @@ def _choose_keys(
     examples: LabelerExamples, importance: NDArray[np.float64], recipe: LabelerRecipe
 ) -> tuple[Keys, NDArray[np.float32]]:
     """The keys that get an embedding, and the probability of hiding each row of the embeddings."""
-    features = len(examples.keys)
+    features = examples.keys.shape[1]
     encoded = pa.array(examples.keys.ravel()).dictionary_encode()
     keys, which = encoded.dictionary.to_numpy(), encoded.indices.to_numpy()
-    counts = np.bincount(which, np.tile(examples.weights, features))
-    worth = np.bincount(which, np.tile(importance, features))
+    counts = np.bincount(which, np.repeat(examples.weights, features))
+    worth = np.bincount(which, np.repeat(importance, features))
     chosen = np.argsort(-worth, kind="stable")[: recipe.known_keys]
     hiding = recipe.rarity / (recipe.rarity + counts[chosen])
     return keys[chosen], np.concatenate([np.zeros(features), hiding]).astype(np.float32)
@@ -141,4 +143,4 @@ def _batches(groups: Offsets, random: np.random.Generator) -> list[Offsets]:
     order = random.permutation(len(starts))
     rows = ranges(starts[order], np.diff(starts, append=len(groups))[order])
     count = min(_STEPS_AN_EPOCH, -(-len(rows) // _FEWEST_BATCH_ROWS))
-    return np.array_split(rows, count)
+    return np.array_split(rows, max(count, len(rows) // _MOST_BATCH_ROWS))

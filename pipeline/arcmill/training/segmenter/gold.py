@@ -1,17 +1,21 @@
 """A treebank as running text with the right cuts."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import regex
 from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Offsets, offsets_of
 from arcmill.text.documents.characters import to_codes
 from arcmill.text.documents.cleaning import CleanText, clean, clean_forms
 from arcmill.text.learned.edits import PLAIN_EDITS, Edit, find_edits
+from arcmill.training.segmenter.patterns import UPOS
 from arcmill.training.segmenter.spacing import touches_next
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.tokens import token_starts
@@ -29,11 +33,22 @@ class GoldTokens:
     form: NDArray[Any]
     # The cutter's label for each character, as bytes.
     labels: NDArray[Any]
+    # An index into UPOS, or IGNORED.
     tag: Offsets
     touches: Flags
     ends_sentence: Flags
     ends_paragraph: Flags
     document: Offsets
+    # False where it is not known whether a sentence ends.
+    sure: Flags
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
+        return cls(*map(np.concatenate, columns))
+
+    def __len__(self) -> int:
+        return len(self.form)
 
     def take(self, rows: NDArray[Any]) -> Self:
         return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
@@ -45,6 +60,29 @@ class GoldTokens:
         labels = b"".join(self.labels + np.array([b"", b"\0", b"\0\0"], object)[gaps])
         starts = offsets_of(np.fromiter(map(len, self.form), np.int64) + gaps)[:-1]
         return clean(to_codes(text)), starts, np.frombuffer(labels, np.uint8)
+
+
+class FormTable:
+    """The labels and the tag that a treebank most often gives a form."""
+
+    def __init__(self, tokens: GoldTokens) -> None:
+        counts = Counter(zip(tokens.form, tokens.labels, tokens.tag.tolist(), strict=True))
+        self._usual = {form: (labels, tag) for (form, labels, tag), _ in counts.most_common()[::-1]}
+
+    def tokens(self, forms: NDArray[Any]) -> GoldTokens:
+        """With spaces between them, in one sentence that does not end."""
+        usual = [self._usual.get(form) or (plain_labels(form), IGNORED) for form in forms]
+        flags = np.zeros((3, len(forms)), np.bool_)
+        return GoldTokens(
+            forms,
+            np.array([labels for labels, _ in usual], object),
+            np.array([tag for _, tag in usual], np.int64),
+            flags[0],
+            flags[1],
+            flags[2],
+            np.zeros(len(forms), np.int64),
+            np.ones(len(forms), np.bool_),
+        )
 
 
 def read_tokens(sentences: Sentences) -> tuple[GoldTokens, list[Edit]]:
@@ -71,7 +109,7 @@ def read_tokens(sentences: Sentences) -> tuple[GoldTokens, list[Edit]]:
 
     sentence = sentences.sentence_of_word[firsts]
     paragraph = sentences.info["paragraph"].to_numpy()[sentence]
-    tags = sentences.words["upos"].cast(pa.string()).fill_null("").dictionary_encode().indices
+    tags = pc.index_in(sentences.words["upos"].cast(pa.string()), pa.array(UPOS)).fill_null(IGNORED)
     gold = GoldTokens(
         np.array([token[0] for token in tokens], object),
         np.array([labels[token] for token in tokens], object),
@@ -80,9 +118,17 @@ def read_tokens(sentences: Sentences) -> tuple[GoldTokens, list[Edit]]:
         np.diff(sentence, append=-1) != 0,
         np.diff(paragraph, append=-1) != 0,
         sentences.info["document"].to_numpy()[sentence],
+        np.ones(len(firsts), np.bool_),
     )
     return gold, edits
 
 
 def plain_labels(form: str) -> bytes:
     return b"\1".ljust(len(form), b"\0")
+
+
+def matches(forms: NDArray[Any] | pa.Array, pattern: str) -> Flags:
+    """Which forms match as a whole."""
+    encoded = pa.array(forms, pa.string()).dictionary_encode()
+    found = map(regex.compile(pattern).fullmatch, encoded.dictionary.to_pylist())
+    return np.fromiter(map(bool, found), np.bool_)[encoded.indices.to_numpy()]

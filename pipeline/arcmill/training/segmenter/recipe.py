@@ -15,6 +15,12 @@ class LabelerRecipe(Settings):
     dropout: float = Field(ge=0, lt=1)
     # A feature value seen n times is hidden with probability rarity / (rarity + n).
     rarity: float = Field(ge=0)
+    # Of UPOS as a second output, where rows have tags.
+    tag_weight: float = Field(0.05, ge=0)
+    # Multiplies the rates of the patterns.
+    generated: float = Field(1.0, ge=0)
+    # The share of the text that is put in capitals or in Title Case.
+    recased: float = Field(0.06, ge=0, le=1)
 
 
 class CutterRecipe(LabelerRecipe):
@@ -37,8 +43,15 @@ class SentenceRecipe(LabelerRecipe):
     rarity: float = Field(4.0, ge=0)
     # The share of sentences that lose their final punctuation in an epoch.
     unpunctuated: float = Field(0.05, ge=0, le=1)
+    # Each epoch takes the whole treebank, and about this many tokens of the unlabelled text.
+    text_tokens: PositiveInt = 300_000
 
 
 class SegmenterRecipe(Settings):
+    # Shipped pattern files by name, or others by path.
+    patterns: tuple[str, ...] = ("common",)
+    # Unlabelled, edited text: JSON lines with `text`, or plain files. Blank lines part paragraphs.
+    text: tuple[str, ...] = ()
+    text_words: PositiveInt = 4_000_000
     cutter: CutterRecipe = CutterRecipe()
     sentences: SentenceRecipe = SentenceRecipe()

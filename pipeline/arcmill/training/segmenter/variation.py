@@ -1,32 +1,31 @@
 """Varies a treebank's text for each epoch, towards what real text has and treebanks lack."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from arcmill.arrays import Flags, Offsets
-from arcmill.training.segmenter.gold import IGNORED, GoldTokens, plain_labels
+from arcmill.arrays import Offsets
+from arcmill.training.segmenter.gold import GoldTokens, matches, plain_labels
 
 _DASH = r"\p{Pd}{1,3}"
 _PUNCTUATION = r"\p{P}+"
 _DASHES = ["--", "—"]
 _SYMBOLS = [chr(code) for code in (*range(0x2600, 0x2700), *range(0x1F600, 0x1F650))]
 _WORD = r"[\p{L}\p{M}]{3,}"
+_ALONE, _LOOSE_PERIODS = 0.03, 0.1
+# Title Case often leaves words this short as they are.
+_LONGEST_MINOR_WORD = 3
 
 
 def vary_sentences(tokens: GoldTokens, random: np.random.Generator, drop: float) -> GoldTokens:
-    """New neighbours for sentences, longer paragraphs, and a share `drop` without final marks."""
+    """New neighbours for sentences, other paragraphs, and a share `drop` without final marks."""
     ends = tokens.ends_sentence
     sentence: Offsets = np.cumsum(ends) - ends
     shuffled = random.random(tokens.document[-1] + 1) < 0.5
     place = random.random(sentence[-1] + 1)[sentence] * shuffled[tokens.document]
     tokens = tokens.take(np.lexsort((place, tokens.document)))
 
-    marked = tokens.ends_sentence & _matches(tokens.form, _PUNCTUATION)
+    marked = tokens.ends_sentence & matches(tokens.form, _PUNCTUATION)
     chance = random.random(len(marked))
     # Paragraphs run together with a space between, unless the script does without.
     merged = marked & tokens.ends_paragraph & (chance > 0.5)
@@ -37,7 +36,9 @@ def vary_sentences(tokens: GoldTokens, random: np.random.Generator, drop: float)
         touches=np.where(before, np.roll(tokens.touches, -1), tokens.touches),
         ends_sentence=tokens.ends_sentence | before,
         ends_paragraph=(tokens.ends_paragraph & ~merged)
-        | before & np.roll(tokens.ends_paragraph, -1),
+        | before & np.roll(tokens.ends_paragraph, -1)
+        | tokens.ends_sentence & (random.random(len(marked)) < _ALONE),
+        sure=tokens.sure | before,
     )
     return tokens.take(~dropped)
 
@@ -47,7 +48,7 @@ def vary_marks(tokens: GoldTokens, random: np.random.Generator) -> GoldTokens:
     form, labels, touches = tokens.form.copy(), tokens.labels.copy(), tokens.touches.copy()
     inner = ~tokens.ends_sentence & ~np.roll(tokens.ends_sentence, 1)
     chance = random.random(len(form))
-    loose = _matches(form, _DASH) & ~touches & ~np.roll(touches, 1)
+    loose = matches(form, _DASH) & ~touches & ~np.roll(touches, 1)
     commas = form == ","
     dashes = np.flatnonzero(inner & (loose & (chance < 0.5) | commas & (chance < 0.02)))
     form[dashes] = random.choice(_DASHES, len(dashes)).tolist()
@@ -62,38 +63,46 @@ def vary_marks(tokens: GoldTokens, random: np.random.Generator) -> GoldTokens:
     return replace(tokens, form=form, labels=labels, touches=touches)
 
 
-def swap_words(tokens: GoldTokens, random: np.random.Generator) -> GoldTokens:
+def swap_words(tokens: GoldTokens, others: GoldTokens, random: np.random.Generator) -> GoldTokens:
     """Other words beside punctuation, so that few endings are taken for abbreviations."""
-    words, marks = _matches(tokens.form, _WORD), _matches(tokens.form, _PUNCTUATION)
+    if not len(others):
+        return tokens
+    words, marks = matches(tokens.form, _WORD), matches(tokens.form, _PUNCTUATION)
     beside = tokens.touches & np.roll(marks, -1) | np.roll(tokens.touches & marks, 1)
     rows = np.flatnonzero(words & beside & (random.random(len(words)) < 0.4))
     # Every distinct word is as likely, since the words that come later are mostly rare ones.
-    candidates = np.flatnonzero(words)
-    distinct = list(dict(zip(tokens.form[candidates], candidates.tolist(), strict=True)).values())
-    others = random.choice(distinct, len(rows)).astype(np.int64)
+    chosen = random.integers(len(others), size=len(rows))
     form, labels = tokens.form.copy(), tokens.labels.copy()
-    form[rows], labels[rows] = form[others], labels[others]
+    form[rows], labels[rows] = others.form[chosen], others.labels[chosen]
     return replace(tokens, form=form, labels=labels)
 
 
-def add_citations(tokens: GoldTokens, random: np.random.Generator) -> GoldTokens:
-    """References such as [12], which belong to the sentence before them."""
-    share = np.where(tokens.ends_sentence, 0.01, 0.0005)
-    cited = (random.random(len(share)) < share) & (~tokens.touches | tokens.ends_sentence)
-    sizes = 1 + 3 * cited
-    rows = (np.cumsum(sizes) - sizes)[cited]
-    tokens = tokens.take(np.repeat(np.arange(len(sizes)), sizes))
-    for step, forms in enumerate((["["], [str(number) for number in range(1, 100)], ["]"])):
-        added = random.choice(forms, len(rows)).tolist()
-        tokens.form[rows + step + 1] = added
-        tokens.labels[rows + step + 1] = np.array([plain_labels(form) for form in added], object)
-        tokens.tag[rows + step + 1] = IGNORED
-        tokens.ends_sentence[rows + step] = tokens.ends_paragraph[rows + step] = False
-        tokens.touches[rows + step] = step > 0 or random.random(len(rows)) < 0.5
+def vary_case(tokens: GoldTokens, random: np.random.Generator, share: float) -> GoldTokens:
+    """About this share of the text in capitals or in Title Case: paragraphs, and some sentences."""
+    form = tokens.form.copy()
+    for ends, own in ((tokens.ends_paragraph, 0.8 * share), (tokens.ends_sentence, 0.2 * share)):
+        chance = random.random(ends.sum() + 1)[np.cumsum(ends) - ends]
+        for row in np.flatnonzero(chance < own).tolist():
+            old, style = form[row], chance[row] / own
+            if style < 0.5:
+                new = old.upper()
+            elif style < 0.75 or len(old) > _LONGEST_MINOR_WORD:
+                new = old[0].upper() + old[1:]
+            else:
+                continue
+            # Each character has its label.
+            form[row] = new if len(new) == len(old) else old
+    return replace(tokens, form=form)
+
+
+def loosen_periods(tokens: GoldTokens, random: np.random.Generator) -> GoldTokens:
+    """Some abbreviations apart from their periods, as the cutter leaves those it does not know."""
+    loose = matches(tokens.form, r"\p{L}{2,}\.") & (random.random(len(tokens)) < _LOOSE_PERIODS)
+    rows = np.flatnonzero(loose) + np.arange(np.count_nonzero(loose))
+    tokens = tokens.take(np.repeat(np.arange(len(loose)), 1 + loose))
+    for row in rows.tolist():
+        tokens.form[row : row + 2] = tokens.form[row][:-1], "."
+        tokens.labels[row : row + 2] = tokens.labels[row][:-1], plain_labels(".")
+    tokens.touches[rows] = True
+    tokens.ends_sentence[rows] = tokens.ends_paragraph[rows] = False
     return tokens
-
-
-def _matches(forms: NDArray[Any], pattern: str) -> Flags:
-    encoded = pa.array(forms, pa.string()).dictionary_encode()
-    found = pc.match_substring_regex(encoded.dictionary, f"^{pattern}$")
-    return np.array(found.take(encoded.indices), np.bool_)
