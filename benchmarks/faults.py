@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ import pyarrow.parquet as pq
 
 from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.tables.folder import TABLES, open_folder
+from arcmill.corpus.tables.manifest import KEYED_TABLES
 from arcmill.storage.folders import Storage
 from benchmarks.object_store import BUCKET, s3_server
 
@@ -38,8 +40,8 @@ KEYS = {
 Rows = Mapping[str, list[dict[str, Any]]]
 
 
-def read_rows(out: str) -> Rows:
-    """What a reader who knows nothing of the manifest sees."""
+def read_rows(out: str, provenance: bool = False) -> Rows:
+    """What a reader who knows nothing of the manifest sees; by default, but for who and when."""
     storage, rows = Storage(out), {}
     for table in TABLES:
         parts = []
@@ -48,6 +50,9 @@ def read_rows(out: str) -> Rows:
                 parts.append(pq.read_table(file))
         order = [(key, "ascending") for key in KEYS[table]]
         rows[table] = pa.concat_tables(parts).sort_by(order).to_pylist() if parts else []
+    for document in rows["documents"] if not provenance else ():
+        for name in ("parse_run", "ingested_at"):
+            document.pop(name, None)
     return rows
 
 
@@ -91,7 +96,8 @@ class Trial:
                 check_whole_and_single(read_rows(out))
             self._run(out)
             assert not verify(open_folder(out))[1], f"{out} is not sound"
-            assert _rounded(read_rows(out)) == _rounded(self._reference), f"{out} has other rows"
+            found, expected = map(by_position, (read_rows(out), self._reference))
+            assert _rounded(found) == _rounded(expected), f"{out} has other rows"
         return rounds
 
     def _parse_an_older_version(self, out: str) -> None:
@@ -134,6 +140,16 @@ def check_whole_and_single(rows: Rows) -> None:
     words = sum(document["words"] for document in rows["documents"])
     known = {document["doc_key"] for document in rows["documents"]}
     assert words == sum(arc["doc_key"] in known for arc in rows["arcs"]), "a document lacks arcs"
+
+
+def by_position(rows: Rows) -> Rows:
+    """With a document's place in its file for a key, as an edited file's keys tell its past."""
+    places = {row["doc_key"]: (row["source"], row["position"]) for row in rows["documents"]}
+    keyed = {
+        table: [row | {"doc_key": places[row["doc_key"]]} for row in rows[table]]
+        for table in KEYED_TABLES
+    }
+    return {**rows, **{t: sorted(keyed[t], key=itemgetter(*KEYS[t])) for t in keyed}}
 
 
 def _rounded(rows: Rows) -> Rows:

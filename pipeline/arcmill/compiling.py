@@ -27,6 +27,7 @@ _TURNS_OFF = {"vnni": "", "avx512": "-avx512vnni", "avx2": "-avx512f", "portable
 NOTICE = "compiling for this CPU: it takes some seconds, and later runs are spared it"
 # Workers take turns at compiling, and only the first of them says so.
 _NOTICE_SECONDS = 120
+_PACKAGE = Path(__file__).parent
 
 
 def compile_kernel(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
@@ -34,7 +35,7 @@ def compile_kernel(function: Callable[..., Any], signature: Any, options: dict[s
     instructions()
     root, before = _cache_root(), numba.config.CACHE_DIR
     # numba notices a change only in the kernel's own file, and not in those that it calls.
-    sources = _digest(Path(function.__code__.co_filename).parent)
+    sources = _digest(_family(Path(function.__code__.co_filename)))
     numba.config.CACHE_DIR = str(root / sources) if root else before
     try:
         dispatcher = numba.njit(cache=bool(root), nogil=True, **options)(function)
@@ -132,7 +133,13 @@ def _cache_folders() -> Iterator[Path]:
         yield own
 
 
+def _family(file: Path) -> Path:
+    """The folder of all that a kernel may call: its part of Arcmill, or a plug-in's own folder."""
+    return next((folder for folder in file.parents if folder.parent == _PACKAGE), file.parent)
+
+
 @cache
 def _digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    files = folder.glob("**/*.py" if folder.parent == _PACKAGE else "*.py")
+    sources = b"".join(path.read_bytes() for path in sorted(files))
     return hashlib.sha256(sources).hexdigest()[:12]

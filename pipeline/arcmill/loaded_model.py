@@ -12,6 +12,7 @@ from arcmill.store.folder import Decoding
 from arcmill.store.locate import locate_model
 from arcmill.store.options import ParserOptions
 from arcmill.store.weights import load_inference
+from arcmill.text.options import Newlines
 from arcmill.text.pipeline import TextPipeline
 from arcmill.trees.sentences import Sentences
 
@@ -30,9 +31,9 @@ class LoadedModel:
     def parse(self, texts: pa.Array) -> Sentences:
         return self.decode(self.predict(self.segment(texts)))
 
-    def segment(self, texts: pa.Array) -> Sentences:
+    def segment(self, texts: pa.Array, newlines: Newlines | None = None) -> Sentences:
         """Each document's sentences and words, tagged if UDPipe is the tagger."""
-        return self._text.segment(texts)
+        return self._text.segment(texts, newlines)
 
     def adopt(self, sentences: Sentences) -> Sentences:
         """What `segment` does, for words that are already split."""

@@ -1,16 +1,18 @@
 """Running again over the same output."""
 
 import gzip
+from itertools import groupby
 
 import pytest
 
+from arcmill import open_corpus
 from arcmill.corpus.ledger import parts
 from arcmill.corpus.ledger.status import corpus_status
 from arcmill.corpus.tables.folder import open_folder
 from arcmill.corpus.worker import stages
 from arcmill.errors import UsageError
 from arcmill.storage.folders import Storage
-from benchmarks.faults import check_whole_and_single, read_rows
+from benchmarks.faults import by_position, check_whole_and_single, read_rows
 from tests.corpus.support import LINES, assert_same_rows, fail_on_call
 
 
@@ -40,7 +42,7 @@ def test_only_new_files_are_parsed_and_keys_stay(space):
 @pytest.mark.parametrize("shard_mb", [None, 0.001])
 def test_a_changed_file_is_replaced_and_its_neighbours_stay_even_when_gone(space, shard_mb):
     for name in "abc":
-        space.write(f"{name}.jsonl", *LINES, "{broken\n")
+        space.write(f"{name}.jsonl", *LINES, f"{{broken {name}\n")
     space.parse(shard_mb=shard_mb)
     space.write("b.jsonl", *LINES[:2])
     expected = space.fresh_rows()
@@ -76,7 +78,7 @@ def test_an_interrupted_run_goes_on_with_its_own_cut(space, monkeypatch, name):
 
 def test_a_full_disk_at_any_write_leaves_a_run_that_can_be_finished(space, monkeypatch):
     for name in "abc":
-        space.write(f"{name}.jsonl", LINES[0], "{broken\n")
+        space.write(f"{name}.jsonl", LINES[0], f"{{broken {name}\n")
     original, failures = (space.inbox / "b.jsonl").read_bytes(), 0
     space.write("b.jsonl", LINES[1])
     expected = space.fresh_rows()
@@ -94,29 +96,34 @@ def test_a_full_disk_at_any_write_leaves_a_run_that_can_be_finished(space, monke
                 failures += 1
         check_whole_and_single(read_rows(str(out)))
         space.parse(out)
-        assert_same_rows(space.rows(out), expected)
+        assert_same_rows(by_position(space.rows(out)), by_position(expected))
     assert failures > 12
 
 
-def test_old_parts_go_before_their_replacements_and_documents_comes_last(space, monkeypatch):
+def test_at_each_step_of_a_replacement_every_reader_sees_whole_documents(space, monkeypatch):
     space.write("a.jsonl", *LINES)
     space.parse()
     space.write("a.jsonl", LINES[0])
-    seen, put = [], parts.Draft.put
+    seen = []
 
-    def watched(draft, storage, name):
-        seen.append((name.partition("/")[0], len(list(space.out.glob("*/0*.parquet")))))
-        return put(draft, storage, name)
+    def watched(original):
+        def step(*arguments):
+            original(*arguments)
+            check_whole_and_single(read_rows(str(space.out)))
+            seen.append(open_corpus(space.out).to_arrow("documents").count_rows())
 
-    monkeypatch.setattr(parts.Draft, "put", watched)
+        return step
+
+    for name in ("write", "move", "remove"):
+        monkeypatch.setattr(Storage, name, watched(getattr(Storage, name)))
     space.parse()
-    assert seen == [("arcs", 0), ("sentences", 1), ("rejects", 2), ("documents", 3)]
+    assert [count for count, _ in groupby(seen)] == [len(LINES), 1]
 
 
 @pytest.mark.parametrize("fault", ["vanished", "changed"])
 def test_an_input_lost_in_mid_run_costs_no_other_and_fails_the_run(space, monkeypatch, fault):
-    for name in "abc":
-        space.write(f"{name}.jsonl", *LINES[:2])
+    for name, lines in zip("abc", (LINES[2:4], LINES[:2], LINES[6:]), strict=True):
+        space.write(f"{name}.jsonl", *lines)
     expected, reach = space.fresh_rows(), parts.drafting
 
     def disturbed(corpus):

@@ -21,7 +21,8 @@ COLUMNS = {
     "arcs": "doc_key doc_id sentence word form lemma upos xpos feats head deprel head_form "
     "head_lemma head_upos start_char end_char token confidence repaired",
     "sentences": "doc_key doc_id sentence start_char end_char text words split tree",
-    "documents": "doc_key doc_id source position sentences words model topic",
+    "documents": "doc_key doc_id source position sentences words model topic parse_run "
+    "ingested_at model_version text_hash spacing",
     "rejects": "source position reason detail",
 }
 ODD_TEXTS = [
@@ -200,7 +201,8 @@ def test_an_imported_cycle_is_a_reject_with_its_line(space):
 @pytest.mark.parametrize(
     ("good", "bad", "limit", "fails"),
     [
-        (1, 20, None, False),
+        (20, 20, None, False),
+        (1, 15, None, True),
         (0, 1, None, True),
         (30, 21, None, True),
         (500, 21, None, False),

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus.ledger.manifest import entry_file, read_entries
-from arcmill.corpus.ledger.parts import Draft, part_file
+from arcmill.corpus.ledger.opening import changing
+from arcmill.corpus.ledger.parts import drafting
 from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.tables.folder import open_folder
 from tests.corpus.support import LINES
@@ -15,21 +15,19 @@ from tests.corpus.support import LINES
 
 @pytest.fixture
 def corpus(space):
-    space.write("a.jsonl", {"text": "Bees hum now."}, *LINES)
+    space.write("a.jsonl", {"text": "Bees hum now."}, "{broken\n", *LINES)
     space.parse(shard_mb=0.001)
     return open_folder(space.out)
 
 
 def rewrite(corpus, table, column, values):
     """Change the first values of a column as a faulty writer would, with a manifest to match."""
-    entry = next(read_entries(corpus.storage))
-    name = part_file(table, entry.name)
-    rows = pq.read_table(corpus.storage.path(name)).to_pydict()
-    rows[column][: len(values)] = values
-    with Draft() as draft:
-        draft.add(pa.record_batch(rows, corpus.schema(table)))
-        parts = {**entry.parts, table: draft.put(corpus.storage, name)}
-    corpus.storage.save(entry_file(entry.name), entry.model_copy(update={"parts": parts}))
+    with changing(corpus.storage.url, "faulty", 60) as ledger, drafting({}) as drafts:
+        bundle = ledger.manifest.bundles[0]
+        rows = pq.read_table(corpus.storage.path(bundle.file(table))).to_pydict()
+        rows[column][: len(values)] = values
+        drafts.add(table, pa.record_batch(rows, corpus.schema(table)))
+        ledger.commit([drafts.amend(corpus.storage, bundle, [table])], [bundle])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +42,7 @@ def rewrite(corpus, table, column, values):
         ("sentences", "words", [99], "the manifest says"),
         ("sentences", "sentence", [5], "its sentences are not those of its documents"),
         ("documents", "words", [99], "its documents' words"),
-        ("documents", "doc_key", [10**10 + 2], "a doc_key is doubled"),
+        ("documents", "doc_key", [10**10 + 3], "a doc_key is doubled"),
     ],
 )
 def test_wrong_rows(corpus, table, column, values, fault):
@@ -59,7 +57,8 @@ def test_wrong_rows(corpus, table, column, values, fault):
         ("arcs/*", lambda file: file.unlink(), "is missing"),
         ("rejects/*", lambda file: file.write_bytes(file.read_bytes()[:-9]), "not the file"),
         ("arcs/*", lambda file: shutil.copy(file, file.with_stem("copy")), "not in the manifest"),
-        ("_arcmill/shards/*", lambda file: file.unlink(), "missing from the manifest"),
+        ("_arcmill/ledger/sources*", lambda file: file.unlink(), "is missing or damaged"),
+        ("_arcmill/spare/manifest*", lambda file: file.write_text("{"), "is missing or damaged"),
     ],
 )
 def test_wrong_files(space, corpus, pattern, damage, fault):

@@ -41,10 +41,10 @@ class Corpus:
 
         if table not in TABLES:
             raise UsageError(f"there is no table '{table}', only {', '.join(TABLES)}")
-        storage = self._stored.storage
+        storage, snapshot = self._stored.storage, self._stored.snapshot()
         return dataset(
-            self._stored.parts(table),
-            self._stored.schema(table),
+            snapshot.files(table),
+            snapshot.schema(table),
             format="parquet",
             filesystem=None if storage.local else storage.fs,
         )

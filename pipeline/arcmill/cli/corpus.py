@@ -1,7 +1,7 @@
-"""Commands that make and check a corpus: parse, import, status and verify."""
+"""Commands that make a corpus, and show how it stands: parse, import, status and acknowledge."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +17,14 @@ from arcmill.cli.runs import (
     Output,
     describe_counts,
     end_run,
+    plural,
     running,
 )
-from arcmill.errors import ArcmillError, UsageError
+from arcmill.errors import UsageError
 
 app = typer.Typer()
 
+_SHOWN_RUNS = 10
 _READING = ("keep", "where", "documents", "encoding", "max_record_mb", "max_rejects")
 _IMPORT_FLAGS = (*_READING, "workers", "scheduler", "shard_mb", "on_model_change", "lease")
 
@@ -72,6 +74,12 @@ def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
     print(describe_counts(figures))
     for model, documents in figures["models"].items():
         print(f"Model {model}: {documents:,} documents")
+    if runs := figures["runs"]:
+        print(f"Runs, the last {len(runs[-_SHOWN_RUNS:])} of {len(runs):,}:")
+    for earlier in runs[-_SHOWN_RUNS:]:
+        print(printable(f"  {_describe_run(earlier)}"))
+    for fault in figures["faulty_inputs"]:
+        print(printable(f"Faulty input: {fault['source']} {fault['detail']}"))
     if (run := figures["run"]) is None:
         print(f"Latest run: {figures['state']}")
         return
@@ -85,27 +93,11 @@ def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
         print(printable(line))
 
 
-@app.command()
-def verify(directory: Directory, as_json: FiguresAsJson = False) -> None:
-    """Check the parts against the manifest, that the counts add up, and every tree."""
-    from arcmill.analytics.printable import printable
-    from arcmill.corpus.ledger import verify as checks
-    from arcmill.corpus.tables.folder import open_folder
-
-    totals, faults = checks.verify(open_folder(directory))
-    figures = totals.figures()
-    if as_json:
-        print(json.dumps({**figures, "faults": faults}))
-    elif faults:
-        print("\n".join(map(printable, faults)))
-    else:
-        print(
-            f"Sound: {figures['records']:,} records are {figures['documents']:,} documents, "
-            f"{figures['rejects']:,} rejects and {figures['filtered']:,} filtered out; "
-            f"{figures['sentences']:,} sentences are trees."
-        )
-    if faults:
-        raise ArcmillError(f"{directory} is not sound: {printable(faults[0])}")
+def _describe_run(run: dict[str, Any]) -> str:
+    began = f"{datetime.fromtimestamp(run['started'], UTC):%Y-%m-%d %H:%M} UTC"
+    counts = (plural(run[name], name) for name in ("documents", "rejects", "words"))
+    facts = [run["command"], run["model_version"] or run["model"], *counts]
+    return f"{began}  {run['run_id']}: {', '.join(facts)}" + ("; failed" * bool(run["faults"]))
 
 
 @app.command()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from arcmill.corpus.pools import ONE_THREAD
+from arcmill.corpus.progress import say
 from arcmill.errors import ArcmillError
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ NamedRun = Annotated[
     ),
 ]
 FiguresAsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+_OTHER_COUNTS = {
+    "filtered": ("records", "filtered out by --where or --sample"),
+    "duplicates": ("duplicates", "dropped by --dedup"),
+    "deleted": ("records", "kept out by delete"),
+    "lost": ("records", "lost with a damaged part"),
+    "misfits": ("kept values", "of another type made null"),
+}
 
 
 @contextmanager
@@ -42,32 +50,37 @@ def running() -> Iterator[None]:
         signal.signal(signal.SIGTERM, handler)
 
 
-def end_run(summary: "Summary", as_json: bool) -> None:
-    figures = summary.figures()
+def end_run(summary: "Summary", as_json: bool, idle: str = "Nothing is new.") -> None:
+    from arcmill.analytics.printable import printable
+
+    figures, notes = summary.figures(), summary.closing_notes()
     if as_json:
         faulty = [fault.model_dump() for fault in summary.faulty_inputs]
-        print(json.dumps({**figures, "notes": [], "faulty_inputs": faulty}))
+        print(
+            json.dumps({**figures, "notes": [*summary.run.notes, *notes], "faulty_inputs": faulty})
+        )
     elif not figures["files"]:
-        print("Nothing is new.")
+        print(idle)
     else:
         print(describe_counts(figures))
         print(f"{figures['seconds']:,.1f} s, {figures['words_per_second']:,} words/s")
+    for note in notes:
+        say(printable(note))
     if faults := summary.faults():
         raise ArcmillError("; ".join(faults))
 
 
 def describe_counts(figures: Mapping[str, Any]) -> str:
-    counts = [_plural(figures[name], name) for name in ("documents", "sentences", "words")]
-    lines = [f"{', '.join(counts)} from {_plural(figures['files'], 'files')}"]
+    counts = [plural(figures[name], name) for name in ("documents", "sentences", "words")]
+    lines = [f"{', '.join(counts)} from {plural(figures['files'], 'files')}"]
     if figures["rejects"]:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in figures["reasons"].items())
-        lines.append(f"{_plural(figures['rejects'], 'rejects')}: {reasons}")
-    if figures["filtered"]:
-        lines.append(f"{_plural(figures['filtered'], 'records')} filtered out by --where")
-    if figures["misfits"]:
-        lines.append(f"{_plural(figures['misfits'], 'kept values')} of another type made null")
+        lines.append(f"{plural(figures['rejects'], 'rejects')}: {reasons}")
+    for name, (noun, fate) in _OTHER_COUNTS.items():
+        if figures[name]:
+            lines.append(f"{plural(figures[name], noun)} {fate}")
     return "\n".join(lines)
 
 
-def _plural(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun.removesuffix('s') if count == 1 else noun}"

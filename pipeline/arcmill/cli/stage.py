@@ -76,5 +76,5 @@ def release(
 
 
 def _print(figures: dict[str, Any], as_json: bool) -> None:
-    plain = ", ".join(f"{name} {value}" for name, value in figures.items())
+    plain = ", ".join(f"{name} {value}" for name, value in figures.items() if name != "notes")
     print(json.dumps(figures) if as_json else plain)

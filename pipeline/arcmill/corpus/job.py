@@ -3,7 +3,9 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from pydantic import Field
 
 from arcmill.corpus.options import ParseOptions, ReadOptions
 from arcmill.settings import Settings
@@ -13,7 +15,8 @@ from arcmill.text.options import TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
 IMPORTED = "imported"
-_DECIDE_THE_ROWS = {*ReadOptions.model_fields, *TextOptions.model_fields} - {"format", "precision"}
+DECIDE_THE_ROWS = {*ReadOptions.model_fields, *TextOptions.model_fields} - {"format", "precision"}
+_PLAIN_NEWLINES = ("newlines", "space")
 
 
 class Job(Settings):
@@ -21,6 +24,12 @@ class Job(Settings):
     options: ParseOptions
     # The model's id, or IMPORTED.
     model: str
+    run_id: str = ""
+    started: float = 0
+    # The corpus's kept columns, in its order.
+    kept: dict[str, str] = Field(default_factory=dict)
+    # Unless --newlines was given, each format says what a line break means.
+    newlines_given: bool = False
     # The number of the claim under which it may write.
     claim: int = 0
 
@@ -31,18 +40,52 @@ class Job(Settings):
         if options.udpipe and "://" not in options.udpipe:
             pinned["udpipe"] = str(Path(options.udpipe).expanduser().absolute())
         options = options.model_copy(update=pinned)
-        return cls(out=out, options=options, model=check_model(options).id)
+        return cls(
+            out=out,
+            options=options,
+            model=check_model(options).id,
+            newlines_given="newlines" in options.model_fields_set,
+        )
+
+    def begun(self, run_id: str, started: float) -> Self:
+        return self.model_copy(update={"run_id": run_id, "started": started})
 
     @property
     def importing(self) -> bool:
         return self.model == IMPORTED
 
     @property
+    def model_ids(self) -> set[str]:
+        """What it writes to `documents.model`. Rows of these are not those of another model."""
+        return {self.model}
+
+    @property
     def reading(self) -> str:
-        """A digest of the options that decide the rows. Defaults are left out, so more can come."""
-        chosen = self.options.model_dump(include=_DECIDE_THE_ROWS, exclude_defaults=True)
-        return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]
+        return reading_digest(reading_options(self.options))
+
+    @property
+    def readings(self) -> dict[str, dict[str, Any]]:
+        """Its reading, and the same as it was before each of the kept columns was added."""
+        found, pairs = {}, list(zip(self.options.keep, self.options.kept_fields, strict=True))
+        for count in range(len(self.kept) + 1):
+            earlier = list(self.kept)[:count]
+            keep = tuple(text for text, field in pairs if field.column in earlier)
+            chosen = reading_options(self.options.model_copy(update={"keep": keep}))
+            chosen |= {"newlines": self.options.newlines} if self.newlines_given else {}
+            found[reading_digest(chosen)] = chosen
+        return found
 
     @property
     def recipe(self) -> str:
-        return f"{self.model} {self.reading}"
+        return f"{self.model} {self.reading} {list(self.kept)}"
+
+
+def reading_options(options: ParseOptions) -> dict[str, Any]:
+    """Those that decide the rows. Defaults are left out, so more can come."""
+    return options.model_dump(include=DECIDE_THE_ROWS, exclude_defaults=True)
+
+
+def reading_digest(chosen: dict[str, Any]) -> str:
+    # The digests of release 0.1 leave this out, whether it was given or not.
+    chosen = {name: value for name, value in chosen.items() if (name, value) != _PLAIN_NEWLINES}
+    return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]

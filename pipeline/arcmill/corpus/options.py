@@ -46,12 +46,17 @@ class ParseOptions(ReadOptions, ParserOptions, RunOptions):
     # A share of the run's records. None is `summary.DEFAULT_REJECTS`.
     max_rejects: float | None = Field(None, ge=0, le=1)
     on_model_change: ModelChange | None = None
+    dedup: bool = False
+    keep_copies: bool = False
+    # The number of small parts a table past which the run ends by compacting; 0 or None is never.
+    compact_above: int | None = Field(None, ge=0)
 
     def arguments(self, *names: str) -> list[str]:
         """Command-line arguments for the options in `names`, or for all that were set."""
         return [
-            f"--{name.replace('_', '-')}={item}"
+            f"--{name.replace('_', '-')}" + ("" if item is True else f"={item}")
             for name, value in self.model_dump(exclude_none=True).items()
             if name in (names or self.model_fields_set)
             for item in (value if isinstance(value, tuple) else [value])
+            if item is not False
         ]

@@ -1,19 +1,22 @@
 """A run: all of its stages at once, as `arcmill parse`, or one at a time, as `arcmill stage`."""
 
 import time
-import uuid
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
 from arcmill.corpus.driver import Driver
-from arcmill.corpus.inputs.sources import Source, list_sources
+from arcmill.corpus.inputs.listing import Listing, list_sources
 from arcmill.corpus.job import IMPORTED, Job
-from arcmill.corpus.ledger.claim import claimed
-from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Summary
+from arcmill.corpus.ledger.claim import claimed, new_run_id
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.opening import open_ledger
+from arcmill.corpus.ledger.summary import RunRecord, Summary
 from arcmill.corpus.options import ParseOptions, RunOptions, Stage
 from arcmill.corpus.planning.plan import PLAN_FILE, Plan
-from arcmill.corpus.progress import say
+from arcmill.corpus.runs.planner import plan_run
+from arcmill.corpus.runs.records import end_run
+from arcmill.corpus.runs.stages import check_order, publish, run_stage
 from arcmill.corpus.tables.folder import check_output, open_folder
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.storage.folders import Storage
@@ -29,20 +32,21 @@ def parse(
 ) -> Summary:
     """Add what is new in `inputs` to the corpus at `out`."""
     started, storage = time.time(), Storage(out)
-    sources = _list(inputs, storage, options, allow_empty=allow_empty)
-    return _run_whole(storage, Job.for_parsing(storage.url, options), sources, started, run_id)
+    listing = _list(inputs, storage, options, allow_empty=allow_empty)
+    job = Job.for_parsing(storage.url, options)
+    return _run_whole(storage, job.begun(run_id or new_run_id("parse"), started), listing)
 
 
 def import_trees(inputs: Sequence[str], out: str, options: ParseOptions) -> Summary:
     """Add the trees of CoNLL-U files to the corpus at `out`."""
     started, storage = time.time(), Storage(out)
     # In a folder only the files of that name count, but one that is named is taken at its word.
-    listed = _list(inputs, storage, options, allow_empty=False, named_format="conllu")
-    if not (sources := [source for source in listed if source.format == "conllu"]):
+    listing = _list(inputs, storage, options, allow_empty=False, named_format="conllu")
+    listing.sources = {path: s for path, s in listing.sources.items() if s.format == "conllu"}
+    if not listing.sources:
         raise ArcmillError(f"there is no CoNLL-U file in {', '.join(inputs)}")
-    return _run_whole(
-        storage, Job(out=storage.url, options=options, model=IMPORTED), sources, started
-    )
+    job = Job(out=storage.url, options=options, model=IMPORTED)
+    return _run_whole(storage, job.begun(new_run_id("import"), started), listing)
 
 
 def plan_stage(
@@ -50,14 +54,18 @@ def plan_stage(
 ) -> dict[str, Any]:
     """The first stage. An empty inbox is no error here, since a schedule will often find one."""
     started, storage = time.time(), Storage(out)
-    sources = _list(inputs, storage, options, allow_empty=True)
-    job = Job.for_parsing(storage.url, options)
+    listing = _list(inputs, storage, options, allow_empty=True)
+    job = Job.for_parsing(storage.url, options).begun(run_id, started)
     with claimed(storage, run_id, options.lease) as claim:
-        with closing(Driver(storage, options, claim.number)) as driver:
-            plan, files = driver.plan(run_id, job, sources, started, then_predicts=False)
+        ledger = open_ledger(storage, claim.number, options.kept_types)
+        with closing(Driver(options)) as driver:
+            plan = plan_run(ledger, driver, job, listing, then_predicts=False)
         storage.save(PLAN_FILE, plan)
         claim.outlasts_process = True
-    return {"model": job.options.model, "files": files, "shards": len(plan.shards)}
+    run = RunRecord.of(ledger.manifest)
+    assert run is not None
+    figures = {"model": job.options.model, "files": run.files, "shards": len(plan.shards)}
+    return {**figures, "notes": list(run.notes)}
 
 
 def later_stage(
@@ -66,42 +74,39 @@ def later_stage(
     """`publish` gives the run's summary. `device` stands in for the plan's."""
     storage = open_folder(out).storage
     with claimed(storage, run_id, options.lease) as claim:
-        record = storage.load(RUN_FILE, RunRecord)
-        plan = storage.load(PLAN_FILE, Plan)
-        if not record or record.run_id != run_id or not (plan or record.finished):
+        ledger = open_ledger(storage, claim.number)
+        run, plan = RunRecord.of(ledger.manifest), storage.load(PLAN_FILE, Plan)
+        plan = plan if plan and run and plan.job.started == run.started else None
+        if not run or run.run_id != run_id or not (plan or run.finished):
             raise UsageError(f"{storage.url} has no plan for the run '{run_id}': start with plan")
-        with closing(Driver(storage, options, claim.number)) as driver:
-            if record.finished or not plan:
-                return driver.finish() if stage == "publish" else {"shards": 0, "words": 0}
-            # A stage that fails keeps the claim too, for its next try.
-            claim.outlasts_process = True
-            driver.check_order(plan, stage)
-            figures = driver.run(plan, stage, device, predicts=stage == "predict")
+        if run.finished or not plan:
+            return end_run(ledger, run) if stage == "publish" else {"shards": 0, "words": 0}
+        # A stage that fails keeps the claim too, for its next try.
+        claim.outlasts_process = True
+        chosen = plan.job.options.model_copy(update={"device": device} if device else {})
+        job = plan.job.model_copy(update={"claim": claim.number, "options": chosen})
+        plan = plan.model_copy(update={"job": job})
+        check_order(ledger, plan, stage)
+        with closing(Driver(options)) as driver:
             if stage != "publish":
-                return figures
-            summary = driver.finish()
+                return run_stage(ledger, driver, plan, stage)
+            summary = publish(ledger, driver, plan, predicts=False)
         claim.outlasts_process = False
         return summary
 
 
-def _run_whole(
-    storage: Storage, job: Job, sources: list[Source], started: float, run_id: str | None = None
-) -> Summary:
-    run_id, predicts = run_id or f"parse-{uuid.uuid4().hex[:8]}", not job.importing
-    with (
-        claimed(storage, run_id, job.options.lease) as claim,
-        closing(Driver(storage, job.options, claim.number)) as driver,
-    ):
-        plan, _ = driver.plan(run_id, job, sources, started, then_predicts=predicts)
-        driver.run(plan, "publish", None, predicts=predicts)
-        return driver.finish()
+def run_claimed(ledger: Ledger, job: Job, listing: Listing) -> Summary:
+    """A whole run, by one who has opened the corpus."""
+    with closing(Driver(job.options)) as driver:
+        plan = plan_run(ledger, driver, job, listing, then_predicts=not job.importing)
+        return publish(ledger, driver, plan, predicts=not job.importing)
 
 
-def _list(
-    inputs: Sequence[str], storage: Storage, options: ParseOptions, **how: Any
-) -> list[Source]:
+def _run_whole(storage: Storage, job: Job, listing: Listing) -> Summary:
+    with claimed(storage, job.run_id, job.options.lease) as claim:
+        return run_claimed(open_ledger(storage, claim.number, job.options.kept_types), job, listing)
+
+
+def _list(inputs: Sequence[str], storage: Storage, options: ParseOptions, **how: Any) -> Listing:
     check_output(storage)
-    listing = list_sources(inputs, options.format, storage.url, **how)
-    if unknown := listing.unknown:
-        say(f"left out {len(unknown):,} files whose names give no format, such as {unknown[0]!r}")
-    return list(listing.sources.values())
+    return list_sources(inputs, options.format, storage.url, **how)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def _best_of_bits(bits: Ids) -> tuple[Ids, Ids]:
     """A float's bits and its place make one integer, whose maximum vectorises with no branch."""
     best, tops = np.empty(len(bits), np.int32), np.empty(len(bits), np.int32)
     for row in range(len(bits)):
-        top = np.iinfo(np.int64).min
+        top: Any = np.iinfo(np.int64).min
         for label in range(bits.shape[1]):
             value = np.int64(bits[row, label])
             top = max(top, ((value ^ ((value >> 31) & 0x7FFFFFFF)) << 32) - label)

@@ -42,6 +42,11 @@ def locate(location: str) -> tuple[AbstractFileSystem, str]:
     return fs, path
 
 
+def exists(location: str) -> bool:
+    fs, path = locate(location)
+    return bool(fs.exists(path))
+
+
 def url_of(fs: AbstractFileSystem, path: str) -> str:
     return path if isinstance(fs, LocalFileSystem) else str(fs.unstrip_protocol(path))
 
@@ -153,6 +158,20 @@ class Storage:
         for name in names:
             with suppress(FileNotFoundError):
                 self.fs.rm_file(self.path(name))
+
+    @_failing_as_os_error()
+    def move(self, name: str, target: str) -> None:
+        """The file appears whole at `target` before it is gone from `name`."""
+        if self._renames:
+            self.fs.makedirs(posixpath.dirname(self.path(target)), exist_ok=True)
+        if self.local:
+            Path(self.path(name)).replace(self.path(target))
+        elif self._renames:
+            self.fs.mv(self.path(name), self.path(target))
+        else:
+            # Not `mv`, which would take the folder's name for a pattern.
+            self.fs.cp_file(self.path(name), self.path(target))
+            self.fs.rm_file(self.path(name))
 
     def clear(self, folder: str, keep: Callable[[str], bool] = lambda name: False) -> None:
         self.remove(f"{folder}/{name}" for name in self.sizes(folder) if not keep(name))

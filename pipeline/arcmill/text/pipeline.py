@@ -11,7 +11,7 @@ from arcmill.text.documents.cleaning import clean_forms
 from arcmill.text.documents.cuts import Segmenter
 from arcmill.text.documents.limits import limit_sentences
 from arcmill.text.documents.segmenting import segment_documents
-from arcmill.text.options import TextOptions
+from arcmill.text.options import Newlines, TextOptions
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -26,9 +26,11 @@ class TextPipeline:
         self._engines = config.overridden(options)
         self._options = options
 
-    def segment(self, texts: pa.Array) -> Sentences:
-        """Find the sentences and words of each document."""
-        return self._finish(segment_documents(texts, self._segmenter, self._options.newlines))
+    def segment(self, texts: pa.Array, newlines: Newlines | None = None) -> Sentences:
+        """Find the sentences and words of each document. `newlines` stands in for the options'."""
+        return self._finish(
+            segment_documents(texts, self._segmenter, newlines or self._options.newlines)
+        )
 
     def adopt(self, sentences: Sentences) -> Sentences:
         """Treat words that are already split as `segment` treats its own."""

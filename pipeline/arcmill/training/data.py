@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.training.entities.gold import renamed
+from arcmill.training.entities import renamed
 from arcmill.training.recipe import Recipe
 from arcmill.training.targets import check_tags
 from arcmill.trees.bracketed import attach_trees

@@ -12,6 +12,7 @@ import duckdb
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.tables.folder import TABLES, CorpusFolder
+from arcmill.corpus.tables.snapshot import Snapshot
 from arcmill.errors import ArcmillError, UsageError
 
 Connection = duckdb.DuckDBPyConnection
@@ -21,13 +22,8 @@ SQL = files("arcmill.data.sql")
 
 
 def connect(corpus: CorpusFolder, *views: str) -> Connection:
-    """The four tables as views, with the named files of `sql/views`, or all of them."""
-    storage = corpus.storage
-    for table in TABLES:
-        if table != "entities" and not corpus.parts(table):
-            raise ArcmillError(
-                f"{storage.url} has no files in {table}/: let a run of arcmill parse finish"
-            )
+    """The tables of one manifest as views, with the named files of `sql/views`, or all of them."""
+    storage, snapshot = corpus.storage, corpus.snapshot()
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -43,14 +39,19 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
     names = [f"{view}.sql" for view in views] or [file.name for file in (SQL / "views").iterdir()]
     with explained():
-        connection.execute((SQL / "tables.sql").read_text("utf-8"))
-        if parts := [glob.escape(part) for part in corpus.parts("entities")]:
-            connection.read_parquet(parts, hive_partitioning=False).create_view("entities")
-        else:
-            connection.from_arrow(corpus.schema("entities").empty_table()).create_view("entities")
+        for table in TABLES:
+            table_rows(connection, snapshot, table, snapshot.files(table)).create_view(table)
         for file in (SQL / "views" / name for name in names):
             connection.execute(file.read_text("utf-8"))
     return connection
+
+
+def table_rows(
+    connection: Connection, snapshot: Snapshot, table: str, files: list[str]
+) -> Relation:
+    if not files:
+        return connection.from_arrow(snapshot.schema(table).empty_table())
+    return connection.read_parquet([glob.escape(file) for file in files], hive_partitioning=False)
 
 
 @contextmanager

@@ -7,7 +7,11 @@ MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
     "udpipe": ("FILE", "A UDPipe 1 model to use in place of the model's own."),
     "device": (None, "Where prediction runs. auto takes a GPU only for a large network."),
     "precision": (None, "The arithmetic of the networks on a CPU."),
-    "newlines": (None, "A single line break is a space, a sentence break, or the only one."),
+    "newlines": (
+        None,
+        "A single line break is a space, a sentence break, or the only one. "
+        "WET and WikiExtractor's text default to break.",
+    ),
     "max_sentence_words": ("N", "A longer sentence is split, and flagged."),
     "max_word_chars": ("N", "The parser sees this much of a word; the tables hold all of it."),
 }

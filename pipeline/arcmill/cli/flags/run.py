@@ -6,5 +6,11 @@ RUN_FLAGS: dict[str, tuple[str | None, str]] = {
     "shard_mb": ("FLOAT", "MiB of input in a shard. The default follows the input's size."),
     "max_rejects": ("SHARE", "End with status 1 past this share of rejects, such as 0.01."),
     "on_model_change": (None, "What happens to rows of another model, or of other options."),
+    "dedup": (
+        None,
+        "Drop a record whose text is exactly that of a document, or an earlier record.",
+    ),
+    "keep_copies": (None, "Parse a file even if the corpus has another with the same bytes."),
+    "compact_above": ("N", "End by compacting if a table has more than N small parts."),
     "lease": ("SECONDS", "The claim of a run that gives no sign of life lapses after this."),
 }

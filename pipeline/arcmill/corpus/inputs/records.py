@@ -227,6 +227,4 @@ def _as_columns(records: list[Record], types: list[pa.DataType]) -> pa.RecordBat
 
 def usual_newlines(records: pa.RecordBatch) -> Literal["space", "break"]:
     """What a line break means in these records unless --newlines says. A batch is of one kind."""
-    # The work files of a run that release 0.1 planned have no such column.
-    known = len(records) and "by_line" in records.schema.names
-    return "break" if known and records["by_line"][0].as_py() else "space"
+    return "break" if len(records) and records["by_line"][0].as_py() else "space"

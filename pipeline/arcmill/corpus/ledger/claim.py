@@ -11,6 +11,7 @@ import os
 import socket
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -68,6 +69,10 @@ class Claim:
         self.number = number
         # Set to have the run keep its claim after this process, for its next stage.
         self.outlasts_process = False
+
+
+def new_run_id(command: str) -> str:
+    return f"{command}-{uuid.uuid4().hex[:8]}"
 
 
 def holder_of(storage: Storage) -> Holder | None:

@@ -2,12 +2,11 @@
 
 import hashlib
 import tempfile
-from typing import Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from arcmill.corpus.ledger.manifest import Part
 from arcmill.storage.folders import Storage
 
 _IN_MEMORY_BYTES = 8 << 20
@@ -18,6 +17,12 @@ _UNIQUE = ("text", "start_char", "end_char", "confidence")
 # Each value of these is near the one before.
 _RISING = ("start_char", "end_char")
 _NOTHING = pa.schema([("nothing", pa.bool_())])
+
+
+class Part(NamedTuple):
+    rows: int
+    size: int
+    sha256: str
 
 
 class Draft:

@@ -12,7 +12,7 @@ from arcmill.storage.folders import Storage
 FAULTS_FILE = "_arcmill/faults.json"
 ACKNOWLEDGED_FILE = "_arcmill/acknowledged.json"
 
-FaultKind = Literal["damaged", "unreadable", "emptied", "skipped"]
+FaultKind = Literal["damaged", "unreadable", "emptied", "skipped", "lost"]
 
 
 class InputFault(Settings):

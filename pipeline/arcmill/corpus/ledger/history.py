@@ -10,8 +10,8 @@ from typing import Any
 from arcmill.storage.folders import Storage
 
 HISTORY_FILE = "_arcmill/runs.jsonl.gz"
-# More than a year of hourly runs. Older documents still name their run and its time.
-_MOST_RUNS = 10_000
+# Six weeks of hourly runs. Older documents still name their run and its time.
+_MOST_RUNS = 1000
 
 
 def read_history(storage: Storage) -> list[dict[str, Any]]:

@@ -1,128 +1,175 @@
-"""A shard's Parquet files: writing them, publishing them, and taking them back."""
+"""A bundle's Parquet files: writing them, and reading them back."""
 
+import hashlib
+import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from arcmill.corpus.inputs.fields import well_formed
 from arcmill.corpus.ledger.draft import Draft
-from arcmill.corpus.ledger.manifest import Entry, Part, entry_file
-from arcmill.corpus.ledger.shards import SHARD_NAME
-from arcmill.corpus.tables.folder import TABLES, CorpusFolder
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.tables.manifest import (
+    TABLES,
+    Bundle,
+    DamagedCorpus,
+    StoredPart,
+    part_file,
+    staged_file,
+)
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, table_schemas
 from arcmill.storage.folders import Storage
 
-# Gives each table a file, and so a schema, while the corpus has no shard.
-PLACEHOLDER = "empty"
+Runs = tuple[tuple[int, int], ...]
 
 
 class Drafts:
-    """The parts of one shard."""
+    """The parts of one bundle. A table gets one when it gets a row."""
 
-    def __init__(self, drafts: Mapping[str, Draft]) -> None:
-        self._drafts = drafts
-        self.reasons: Counter[str] = Counter()
+    def __init__(self, schemas: Mapping[str, pa.Schema], stack: ExitStack) -> None:
+        self.schemas, self._stack = schemas, stack
+        self._drafts: dict[str, Draft] = {}
+        self._models, self._reasons = Counter[str](), Counter[str]()
+        self._keys: tuple[int, int] | None = None
+        self._ordered = True
+        # As in `Bundle`. Whoever adds rejects knows their sources.
+        self.rejected: Runs = ()
 
     def add(self, table: str, batch: pa.RecordBatch) -> None:
-        self._drafts[table].add(batch)
+        if not len(batch):
+            return
+        self._draft(table).add(batch)
         if table == "rejects":
-            self.reasons.update(batch["reason"].to_pylist())
-
-    def publish(
-        self, storage: Storage, name: str, order: Iterable[str] = TABLES
-    ) -> dict[str, Part]:
-        return {
-            t: self._drafts[t].put(storage, part_file(t, name))
-            for t in order
-            if t != "entities" or self._drafts[t].rows
-        }
+            self._reasons.update(_counted(batch["reason"]))
+        elif table == "documents":
+            self._models.update(_counted(batch["model"]))
+            keys = batch["doc_key"].to_numpy()
+            low, high = self._keys or (int(keys[0]), -1)
+            self._ordered &= bool((np.diff(keys, prepend=high) > 0).all())
+            self._keys = min(low, int(keys.min())), max(high, int(keys.max()))
 
     def put(self, storage: Storage, table: str, file: str) -> None:
-        self._drafts[table].put(storage, file)
+        self._draft(table).put(storage, file)
+
+    def publish(self, storage: Storage, name: str, *, staged: bool) -> Bundle:
+        file, parts = staged_file if staged else part_file, {}
+        for table in TABLES:
+            if table in self._drafts:
+                parts[table] = StoredPart(
+                    name, *self._drafts[table].put(storage, file(table, name))
+                )
+        return Bundle(
+            parts=parts,
+            keys=self._keys or (0, 0),
+            ordered=self._ordered,
+            models=dict(self._models),
+            reasons=dict(self._reasons),
+            rejected=self.rejected,
+        )
+
+    def stage(self, storage: Storage) -> Bundle:
+        """Under a name that no other part has had, and that sorts by source."""
+        first = self._keys[0] // KEYS_PER_SOURCE if self._keys else 0
+        return self.publish(storage, f"{first:09d}-0000000-{uuid.uuid4().hex[:10]}", staged=True)
+
+    def amend(self, storage: Storage, bundle: Bundle, tables: Iterable[str]) -> Bundle:
+        """The bundle, with these drafts in place of those of its tables."""
+        new, tables = self.stage(storage), set(tables)
+        described = {"documents": ("keys", "ordered", "models"), "rejects": ("reasons", "rejected")}
+        changes = {name: getattr(new, name) for t in tables for name in described.get(t, ())}
+        parts = {table: part for table, part in bundle.parts.items() if table not in tables}
+        return bundle.model_copy(update={**changes, "parts": parts | new.parts})
+
+    def _draft(self, table: str) -> Draft:
+        if table not in self._drafts:
+            self._drafts[table] = self._stack.enter_context(Draft(self.schemas[table]))
+        return self._drafts[table]
 
 
 @contextmanager
-def drafting(corpus: CorpusFolder) -> Iterator[Drafts]:
+def drafting(kept: Mapping[str, str]) -> Iterator[Drafts]:
     with ExitStack() as stack:
-        yield Drafts({t: stack.enter_context(Draft(corpus.schema(t))) for t in TABLES})
+        yield Drafts(table_schemas(kept), stack)
 
 
-def part_file(table: str, name: str) -> str:
-    return f"{table}/{name}.parquet"
+def runs_of(numbers: np.ndarray) -> Runs:
+    """Each run of equal numbers, as the number and its length."""
+    starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+    lengths = np.diff(starts, append=len(numbers))
+    return tuple(zip(numbers[starts].tolist(), lengths.tolist(), strict=True))
+
+
+def reject_sources(bundle: Bundle) -> np.ndarray:
+    """The number of the source of each row of the bundle's `rejects`."""
+    return np.repeat(*np.array(bundle.rejected, np.int64).reshape(-1, 2).T)
 
 
 def read_batches(
     storage: Storage, name: str, columns: list[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
     """The batches that were added to a draft, one for one."""
-    with storage.open(name) as content, pq.ParquetFile(content, pre_buffer=False) as file:
+    with open_part(storage, name) as file:
         for group in range(file.num_row_groups):
             rows = file.read_row_group(group, columns, use_threads=False)
             yield from rows.combine_chunks().to_batches()
 
 
-def retire(corpus: CorpusFolder, name: str, paths: set[str]) -> None:
-    """Take the rows of these sources out of a published shard."""
-    storage = corpus.storage
-    if (entry := storage.load(entry_file(name), Entry)) is None:
-        return
-    staying = tuple(piece for piece in entry.pieces if piece.source.path not in paths)
-    if not staying:
-        storage.remove([entry_file(name), *_files_of([name])])
-    elif len(staying) < len(entry.pieces):
-        # The entry changes first, so that the next run finishes what this one starts.
-        entry = entry.model_copy(update={"pieces": staying, "shedding": True})
-        storage.save(entry_file(name), entry)
-        shed(corpus, entry)
+@contextmanager
+def open_part(storage: Storage, name: str) -> Iterator[pq.ParquetFile]:
+    try:
+        with storage.open(name) as content, pq.ParquetFile(content, pre_buffer=False) as file:
+            yield file
+    except pa.ArrowInvalid:
+        raise DamagedCorpus(storage.url, f"{name} is not the file that was published") from None
 
 
-def shed(corpus: CorpusFolder, entry: Entry) -> None:
-    """Rewrite a shard's parts with only the rows of the sources that its entry has."""
-    storage, sources = corpus.storage, [piece.source for piece in entry.pieces]
-    numbers = pa.array([source.number for source in sources])
-    paths = pa.array([well_formed(source.path) for source in sources])
-    with drafting(corpus) as drafts:
-        for table in entry.parts:
-            for batch in read_batches(storage, part_file(table, entry.name)):
-                if table == "rejects":
-                    staying = pc.is_in(batch["source"], paths)
-                else:
-                    staying = pc.is_in(pc.divide(batch["doc_key"], KEYS_PER_SOURCE), numbers)
-                drafts.add(table, batch.filter(staying))
-        # Rows are leaving, so `documents` goes first: none is ever seen without its arcs.
-        parts = drafts.publish(storage, entry.name, reversed(TABLES))
-    storage.remove(part_file(table, entry.name) for table in entry.parts.keys() - parts)
-    changes = {"parts": parts, "reasons": dict(drafts.reasons), "shedding": False}
-    storage.save(entry_file(entry.name), entry.model_copy(update=changes))
+def rows_of(
+    storage: Storage, bundle: Bundle, table: str, columns: list[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    return read_batches(storage, bundle.file(table), columns) if table in bundle.parts else iter(())
 
 
-def part_names(storage: Storage, table: str) -> set[str]:
-    files = (file for file in storage.sizes(table) if file.endswith(".parquet"))
-    return {file.removesuffix(".parquet") for file in files}
+def column_of(storage: Storage, bundle: Bundle, table: str, *names: str) -> list[np.ndarray]:
+    """Columns of whole numbers."""
+    batches, nothing = list(rows_of(storage, bundle, table, list(names))), np.zeros(0, np.int64)
+    return [np.concatenate([nothing, *(batch[name] for batch in batches)]) for name in names]
 
 
-def sweep(corpus: CorpusFolder, published: Iterable[str]) -> None:
-    """Remove what dead runs left in the tables. A corpus with no shard gets its placeholder."""
-    storage, wanted = corpus.storage, set(published) or {PLACEHOLDER}
-    present = {table: part_names(storage, table) for table in TABLES}
-    if PLACEHOLDER in wanted and not all(
-        PLACEHOLDER in names for t, names in present.items() if t != "entities"
-    ):
-        with drafting(corpus) as drafts:
-            drafts.publish(storage, PLACEHOLDER)
-    if not present["entities"] & {*wanted, PLACEHOLDER}:
-        with drafting(corpus) as drafts:
-            drafts.put(storage, "entities", part_file("entities", PLACEHOLDER))
-    strays = set().union(*present.values()) - wanted
-    # A file that someone else put there is theirs; `verify` reports it.
-    files = _files_of(n for n in strays if n == PLACEHOLDER or SHARD_NAME.fullmatch(n))
-    spared = None if present["entities"] & wanted else part_file("entities", PLACEHOLDER)
-    storage.remove(file for file in files if file != spared)
+def stored_keys(storage: Storage, bundles: Iterable[Bundle]) -> np.ndarray:
+    """Those of every document, in order."""
+    keys = (column_of(storage, bundle, "documents", "doc_key")[0] for bundle in bundles)
+    return np.sort(np.concatenate([np.zeros(0, np.int64), *keys]))
 
 
-def _files_of(names: Iterable[str]) -> Iterator[str]:
-    return (part_file(table, name) for name in names for table in reversed(TABLES))
+def rows_by_source(
+    keys: np.ndarray, bundles: Iterable[Bundle], sources: int
+) -> dict[str, np.ndarray]:
+    """For `documents`, whose keys are given, and `rejects`: the rows of each source from 1."""
+    rejects = np.concatenate([np.zeros(0, np.int64), *map(reject_sources, bundles)])
+    numbers = {"documents": keys // KEYS_PER_SOURCE, "rejects": rejects}
+    return {t: np.bincount(n, minlength=sources + 1)[1 : sources + 1] for t, n in numbers.items()}
+
+
+def part_fault(storage: Storage, bundle: Bundle, table: str) -> str | None:
+    name = bundle.file(table)
+    try:
+        with storage.open(name) as file:
+            digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
+    except FileNotFoundError:
+        return f"{name} is missing"
+    sound = digest.hexdigest() == bundle.parts[table].sha256
+    return None if sound else f"{name} is not the file that was published"
+
+
+def check_parts(storage: Storage, bundle: Bundle, tables: Iterable[str] = TABLES) -> None:
+    """Before rows are copied: a new part's checksum would hide the damage of the old one."""
+    for table in tables:
+        if table in bundle.parts and (fault := part_fault(storage, bundle, table)):
+            raise DamagedCorpus(storage.url, fault)
+
+
+def _counted(column: pa.Array) -> dict[str, int]:
+    return {row["values"]: row["counts"] for row in pc.value_counts(column).to_pylist()}

@@ -1,7 +1,6 @@
 """The units of work. A shard is one piece of a large file, or several small files whole."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,7 +17,18 @@ _EXPANSION = 3
 # What opening a file counts for, which bounds the number of files in a shard.
 _FILE_BYTES = 1024
 WORK = "_arcmill/work"
-SHARD_NAME = re.compile(r"\d{9}-\d{7,}-[0-9a-f]{10}")
+# The work files of a shard that hold its records, their hashes, and the rulings on them.
+RECORDS, SURVEY, RULINGS = "records.parquet", "survey.parquet", "rulings.parquet"
+
+
+class Outcome(NamedTuple):
+    """What became of a piece's records, and the highest serial number among its keys."""
+
+    documents: int = 0
+    rejects: int = 0
+    duplicates: int = 0
+    deleted: int = 0
+    top: int = 0
 
 
 class Piece(NamedTuple):
@@ -30,6 +40,13 @@ class Piece(NamedTuple):
     # Where it lies in the source. A piece of a cut source that has none is a copy of its records.
     span: Span | None = None
     tally: Tally = Tally()
+    # Of the whole source, once that has been read.
+    digest: str = ""
+    # Its rows take the place of the source's earlier ones; its keys are its positions.
+    replaces: bool = False
+    in_place: bool = True
+    leans_on: tuple[int, ...] = ()
+    outcome: Outcome = Outcome()
 
     @property
     def copied(self) -> bool:
@@ -41,6 +58,17 @@ class Shard(Settings):
     pieces: tuple[Piece, ...]
     # About the bytes of text in it, for the progress bar.
     weight: int
+    # A digest of its rulings, if it has any.
+    rulings: str = ""
+
+    @property
+    def stem(self) -> str:
+        """Begins the names of its work files but `RECORDS`, so that none outlives its rulings."""
+        return f"{self.name}-{self.rulings}" if self.rulings else self.name
+
+    @property
+    def replaces(self) -> bool:
+        return any(piece.replaces for piece in self.pieces)
 
 
 def work_file(shard: str, name: str) -> str:
@@ -52,26 +80,35 @@ def weight_of(source: Source) -> int:
     return source.size * (_EXPANSION if packed else 1)
 
 
-def default_shard_bytes(sources: Iterable[Source]) -> int:
-    share = sum(weight_of(source) + _FILE_BYTES for source in sources) // _WANTED_SHARDS
+def default_shard_bytes(weights: Iterable[int]) -> int:
+    share = sum(weight + _FILE_BYTES for weight in weights) // _WANTED_SHARDS
     return min(max(share, _SMALLEST_BYTES), _LARGEST_BYTES)
 
 
 def shard_name(pieces: Sequence[Piece], recipe: str) -> str:
     """Sorts by `doc_key`, and differs whenever the rows might. `recipe` says how they are made."""
-    identity = repr([recipe, *((piece.source, piece.cut_bytes) for piece in pieces)])
-    digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
-    return f"{pieces[0].source.number:09d}-{pieces[0].place:07d}-{digest}"
+    identity = repr([recipe, *((p.source, p.cut_bytes, p.replaces, p.in_place) for p in pieces)])
+    return f"{pieces[0].source.number:09d}-{pieces[0].place:07d}-{short_digest(identity)}"
 
 
-def pack(sources: Iterable[Source], shard_bytes: int, recipe: str) -> Iterator[Shard]:
+def short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def pack(files: Iterable[Piece], shard_bytes: int, recipe: str) -> Iterator[Shard]:
     """Shards of whole files, in the order given."""
+
+    def shard() -> Shard:
+        # Validation would copy every piece.
+        name = shard_name(pieces, recipe)
+        return Shard.model_construct(name=name, pieces=tuple(pieces), weight=weight)
+
     pieces: list[Piece] = []
     weight = 0
-    for source in sources:
-        pieces.append(Piece(source))
-        if (weight := weight + weight_of(source) + _FILE_BYTES) >= shard_bytes:
-            yield Shard(name=shard_name(pieces, recipe), pieces=tuple(pieces), weight=weight)
+    for piece in files:
+        pieces.append(piece)
+        if (weight := weight + weight_of(piece.source) + _FILE_BYTES) >= shard_bytes:
+            yield shard()
             pieces, weight = [], 0
     if pieces:
-        yield Shard(name=shard_name(pieces, recipe), pieces=tuple(pieces), weight=weight)
+        yield shard()

@@ -1,118 +1,183 @@
 """What a run set out to do, and what came of it."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
 
 from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.manifest import Entry
+from arcmill.corpus.tables.manifest import Bundle, Manifest
+from arcmill.languages.shares import language_shares
 from arcmill.settings import Settings
 
-RUN_FILE = "_arcmill/run.json"
-# With no --max-rejects, a run fails past this share of its records, unless the rejects are few.
-DEFAULT_REJECTS, _FEW_REJECTS = 0.05, 20
+# With no --max-rejects, a run fails past the first share of its records; or past the second, if
+# the rejects are few.
+DEFAULT_REJECTS, _OF_FEW, _FEW_REJECTS = 0.05, 0.5, 20
 COUNTS = (
-    "records",
-    "documents",
-    "rejects",
-    "filtered",
-    "sentences",
-    "words",
-    "misfits",
-    "duplicates",
-    "deleted",
+    *("records", "documents", "rejects", "filtered", "duplicates", "deleted", "lost"),
+    *("sentences", "words", "misfits"),
 )
+_NAMED_FAULTS = 3
+
+Command = Literal["parse", "import", "reparse"]
 
 
-class RunRecord(Settings):
-    """The latest run on a corpus."""
-
-    run_id: str
-    model: str
-    max_rejects: float | None
-    files: int
-    # The weight of each of its shards, by name.
-    shards: dict[str, int]
-    # Inputs that could not be read, besides those that the shards' entries name.
-    failures: tuple[str, ...]
-    started: float
-    planned: float
-    finished: float | None = None
-
-
-@dataclass
-class Totals:
+class Totals(Settings):
     """Sums over shards."""
 
     shards: int = 0
-    counts: Counter[str] = field(default_factory=Counter)
-    reasons: Counter[str] = field(default_factory=Counter)
-    seconds: dict[str, float] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
+    counts: dict[str, int] = Field(default_factory=dict)
+    reasons: dict[str, int] = Field(default_factory=dict)
+    languages: dict[str, int] = Field(default_factory=dict)
+    # The workers' time by stage, and the sum of the words' confidence.
+    seconds: dict[str, float] = Field(default_factory=dict)
     confidence: float = 0
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> "Totals":
-        totals = cls()
-        for entry in entries:
-            totals.add(entry)
-        return totals
+    def of_corpus(cls, bundles: Iterable[Bundle], tallies: Mapping[str, int]) -> "Totals":
+        shards, counts, reasons = 0, Counter[str](), Counter[str]()
+        for bundle in bundles:
+            shards += 1
+            counts.update(row_counts(bundle))
+            reasons.update(bundle.reasons)
+        rows = {name: counts[name] for name in ("documents", "rejects", "sentences", "words")}
+        return cls(shards=shards, counts={**tallies, **rows}, reasons=dict(reasons))
 
-    def add(self, entry: Entry) -> None:
-        self.shards += 1
-        self.counts.update(entry.counts())
-        self.reasons.update(entry.reasons)
-        self.failures += entry.failures
-        self.confidence += entry.confidence
-        for stage, seconds in entry.seconds.items():
-            self.seconds[stage] = round(self.seconds.get(stage, 0) + seconds, 3)
+    def __add__(self, other: "Totals") -> "Totals":
+        def summed(ours: Any, theirs: Any) -> Any:
+            if not isinstance(ours, dict):
+                return ours + theirs
+            return {key: ours.get(key, 0) + theirs.get(key, 0) for key in ours | theirs}
+
+        return self.model_copy(update={k: summed(v, getattr(other, k)) for k, v in self})
+
+    def count(self, name: str) -> int:
+        return self.counts.get(name, 0)
 
     def figures(self) -> dict[str, Any]:
-        counts = {name: self.counts[name] for name in COUNTS}
-        return {"shards": self.shards, **counts, "reasons": dict(self.reasons.most_common())}
+        counts = {name: self.count(name) for name in COUNTS}
+        reasons = dict(Counter(self.reasons).most_common())
+        return {"shards": self.shards, **counts, "reasons": reasons}
+
+
+def row_counts(bundle: Bundle) -> dict[str, int]:
+    return {
+        "words" if table == "arcs" else table: part.rows for table, part in bundle.parts.items()
+    }
+
+
+class RunRecord(Settings):
+    """The latest run on a corpus. It is part of the manifest, and so always agrees with it."""
+
+    run_id: str
+    command: Command
+    model: str
+    # The model as it was named, and pinned.
+    model_name: str
+    max_rejects: float | None = None
+    files: int = 0
+    # Files that were recognised, and so not parsed.
+    moved: int = 0
+    copies: int = 0
+    planned_shards: int = 0
+    planned_weight: int = 0
+    # The shards that need no more work, while the run lasts.
+    done: tuple[str, ...] = ()
+    done_weight: int = 0
+    totals: Totals = Totals()
+    faults: tuple[InputFault, ...] = ()
+    # One reject's source and detail.
+    first_reject: str = ""
+    # What was said as the run began, and what is said as it ends.
+    notes: tuple[str, ...] = ()
+    closing_notes: tuple[str, ...] = ()
+    # Doubts about --keep by column, which its first value ends; about --where, under "".
+    doubts: dict[str, str] = Field(default_factory=dict)
+    # The parts a table that its compaction merged.
+    compacted: int = 0
+    started: float
+    planned: float
+    # When it last published, and when it ended.
+    updated: float = 0
+    finished: float | None = None
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "RunRecord | None":
+        return cls.stored(manifest.run) if manifest.run else None
 
 
 @dataclass(frozen=True)
 class Summary:
     run: RunRecord
-    totals: Totals
+    # Those that are open, of this run or an earlier one.
     faulty_inputs: tuple[InputFault, ...] = ()
 
+    @property
+    def totals(self) -> Totals:
+        return self.run.totals
+
     def figures(self) -> dict[str, Any]:
-        seconds = (self.run.finished or self.run.started) - self.run.started
+        run, totals, words = self.run, self.totals, self.totals.count("words")
+        seconds = max((run.finished or run.updated) - run.started, 0)
+        shares = {code: round(s, 4) for code, s in language_shares(totals.languages).items()}
         return {
-            "run_id": self.run.run_id,
-            "command": "parse",
-            "model": self.run.model,
-            "model_version": None,
-            "started": self.run.started,
-            "finished": self.run.finished,
-            "files": self.run.files,
-            **self.totals.figures(),
+            "run_id": run.run_id,
+            "command": run.command,
+            "model": run.model,
+            "model_version": registry_version(run.model_name),
+            "started": run.started,
+            "finished": run.finished or run.updated,
+            "files": run.files,
+            "moved": run.moved,
+            "copies": run.copies,
+            **totals.figures(),
+            "compacted": run.compacted,
             "seconds": round(seconds, 2),
-            "words_per_second": round(self.totals.counts["words"] / seconds) if seconds else 0,
-            "stage_seconds": self.totals.seconds,
-            "mean_confidence": self.totals.confidence / max(self.totals.counts["words"], 1) or None,
-            "shares": {},
+            "words_per_second": round(words / seconds) if seconds else 0,
+            "stage_seconds": {stage: round(spent, 3) for stage, spent in totals.seconds.items()},
+            "mean_confidence": round(totals.confidence / words, 4) if totals.confidence else None,
+            "shares": {"language": shares} if shares else {},
             "faults": self.faults(),
         }
 
     def faults(self) -> list[str]:
         """Why the run cannot be called a success, though it has published."""
-        faults = []
-        if failures := list(dict.fromkeys([*self.run.failures, *self.totals.failures])):
-            more = f", and {len(failures) - 1:,} more inputs" if failures[1:] else ""
-            faults.append(f"{failures[0]}{more}: run the command again")
-        faults += [str(f) for f in self.faulty_inputs if f.since == self.run.started]
-        rejects, limit = self.totals.counts["rejects"], self.run.max_rejects
-        wanted = rejects + self.totals.counts["documents"]
-        if limit is None:
-            limit = 1 if rejects <= _FEW_REJECTS and rejects < wanted else DEFAULT_REJECTS
-        if rejects > limit * wanted:
-            reason = self.totals.reasons.most_common(1)[0][0]
-            faults.append(
-                f"{rejects:,} of {wanted:,} records were rejected, mostly as {reason}: "
-                f"that is more than {100 * limit:g}% (--max-rejects)"
-            )
+        faults = [str(fault) for fault in self.run.faults[:_NAMED_FAULTS]]
+        if more := len(self.run.faults) - len(faults):
+            faults.append(f"{more:,} more inputs are at fault: arcmill status lists them")
+        if (limit := self._limit_passed()) is not None:
+            faults.append(f"{self._rejects()}; that is more than {100 * limit:g}% (--max-rejects)")
         return faults
+
+    def closing_notes(self) -> list[str]:
+        """What the user should know of a run, short of its faults."""
+        notes = list(self.run.closing_notes)
+        if self.totals.count("rejects") and self._limit_passed() is None:
+            notes.append(self._rejects())
+        own = {fault.source for fault in self.run.faults}
+        if earlier := [fault for fault in self.faulty_inputs if fault.source not in own]:
+            more = f", and {len(earlier) - 1:,} more" if earlier[1:] else ""
+            notes.append(f"from an earlier run, until mended or acknowledged: {earlier[0]}{more}")
+        return notes
+
+    def _wanted(self) -> int:
+        return sum(map(self.totals.count, ("rejects", "documents", "duplicates", "deleted")))
+
+    def _limit_passed(self) -> float | None:
+        rejects, limit = self.totals.count("rejects"), self.run.max_rejects
+        if limit is None:
+            limit = _OF_FEW if rejects <= _FEW_REJECTS else DEFAULT_REJECTS
+        return limit if rejects > limit * self._wanted() else None
+
+    def _rejects(self) -> str:
+        [(reason, _)] = Counter(self.totals.reasons).most_common(1)
+        return (
+            f"{self.totals.count('rejects'):,} of {self._wanted():,} records were rejected, "
+            f"mostly as {reason} (one is in {self.run.first_reject})"
+        )
+
+
+def registry_version(model_name: str) -> str | None:
+    return model_name if model_name.startswith("models:/") else None

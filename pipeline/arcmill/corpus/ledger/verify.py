@@ -7,132 +7,77 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import offsets_of, ranges
-from arcmill.corpus.job import IMPORTED
-from arcmill.corpus.ledger.manifest import Entry, holdings_of, is_whole, read_entries
-from arcmill.corpus.ledger.parts import PLACEHOLDER, part_file, part_names, read_batches
-from arcmill.corpus.ledger.summary import RUN_FILE, RunRecord, Totals
-from arcmill.corpus.tables.folder import TABLES, CorpusFolder
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.ledger.books import Books, read_books
+from arcmill.corpus.ledger.faults import open_faults
+from arcmill.corpus.ledger.history import HISTORY_FILE, history_is_whole
+from arcmill.corpus.ledger.parts import part_fault, rows_by_source, stored_keys
+from arcmill.corpus.ledger.register import FATES
+from arcmill.corpus.ledger.row_checks import check_rows
+from arcmill.corpus.ledger.summary import RunRecord, Totals
+from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.tables.manifest import COPIES, PLACEHOLDER, TABLES, Manifest, part_file
 from arcmill.storage.folders import Storage
-
-_KEY = ["doc_key", "sentence"]
 
 
 def verify(corpus: CorpusFolder) -> tuple[Totals, list[str]]:
     """What the manifest counts, and each fault."""
     storage = corpus.storage
-    entries = list(read_entries(storage))
-    names = {entry.name for entry in entries}
-    faults = []
-    record = storage.load(RUN_FILE, RunRecord)
-    if not (record and record.finished):
+    books = read_books(storage)
+    run, faults = RunRecord.of(books.manifest), []
+    if not (run and run.finished):
         faults.append("the latest run has not finished")
-    elif not record.failures:
-        lost = sorted(set(record.shards) - names)
-        faults += [f"the shard {name} is missing from the manifest" for name in lost]
-    for table in TABLES:
-        present = part_names(storage, table)
-        strays = sorted(present - names - {PLACEHOLDER})
-        faults += [f"{part_file(table, name)} is not in the manifest" for name in strays]
-        if not present and table != "entities":
-            faults.append(f"{table}/ has no file")
-    for path, held in holdings_of(entries).items():
-        if not is_whole([piece for _, piece in held]):
-            faults.append(f"{path} is not in the corpus exactly once: parse it again")
-    for entry in entries:
-        faults += list(_check_files(storage, entry)) or [
-            f"the shard {entry.name}: {fault}" for fault in _check_rows(storage, entry)
-        ]
-    return Totals.of(entries), faults
+    faults += [*books.faults, *_check_books(storage, books), *_check_folders(storage, books)]
+    damage = []
+    for bundle in books.manifest.bundles:
+        files = list(filter(None, (part_fault(storage, bundle, table) for table in bundle.parts)))
+        name = next(iter(bundle.parts.values())).name
+        damage += files or [f"the part {name}: {fault}" for fault in check_rows(storage, bundle)]
+    faults += damage or _check_counts(storage, books)
+    faults += (str(fault) for fault in open_faults(storage) if fault.kind == "lost")
+    return books.totals, faults
 
 
-def _check_files(storage: Storage, entry: Entry) -> Iterator[str]:
-    for table, part in entry.parts.items():
-        name = part_file(table, entry.name)
+def _check_books(storage: Storage, books: Books) -> Iterator[str]:
+    for copy in COPIES if books.edition else ():
+        assert books.edition is not None
         try:
-            with storage.open(name) as file:
-                digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
-        except FileNotFoundError:
-            yield f"{name} is missing"
-        else:
-            if digest.hexdigest() != part.sha256:
-                yield f"{name} is not the file that was published"
+            sound = storage.load(f"{copy}/{books.edition.file}", Manifest) == books.manifest
+        except OSError:
+            sound = False
+        if not sound:
+            yield f"{copy}/{books.edition.file} is missing or damaged"
+        for stored in books.manifest.lists.values():
+            content = storage.read_bytes(f"{copy}/{stored.name}") or b""
+            if hashlib.sha256(content).hexdigest() != stored.sha256:
+                yield f"{copy}/{stored.name} is missing or damaged"
+    if not history_is_whole(storage):
+        yield f"{HISTORY_FILE} is damaged"
 
 
-def _check_rows(storage: Storage, entry: Entry) -> Iterator[str]:
-    def read(table: str, *columns: str) -> list[pa.RecordBatch]:
-        return list(read_batches(storage, part_file(table, entry.name), list(columns)))
-
-    def column(batches: list[pa.RecordBatch], name: str) -> np.ndarray:
-        return np.concatenate([np.zeros(0, np.int64), *(batch[name] for batch in batches)])
-
-    documents = read("documents", "doc_key", "sentences", "words")
-    sentences = read("sentences", *_KEY, "words")
-    keys, sizes, lengths = (
-        column(documents, "doc_key"),
-        column(documents, "sentences"),
-        column(sentences, "words"),
-    )
-    found = {
-        "documents": len(keys),
-        "sentences": len(lengths),
-        "words": int(lengths.sum()),
-        "rejects": len(column(read("rejects", "position"), "position")),
-    }
-    counts = entry.counts()
-    for name, rows in found.items():
-        if rows != counts[name]:
-            yield f"it has {rows:,} {name}, and the manifest says {counts[name]:,}"
-    if counts["records"] != found["documents"] + found["rejects"] + counts["filtered"]:
-        yield "its documents, rejects and filtered records do not add up to its records"
-    sources = [piece.source.number for piece in entry.pieces]
-    if (np.diff(keys) <= 0).any() or not np.isin(keys // KEYS_PER_SOURCE, sources).all():
-        yield "a doc_key is doubled, or belongs to another source"
-
-    expected = {"doc_key": np.repeat(keys, sizes), "sentence": ranges(np.ones_like(sizes), sizes)}
-    offsets = offsets_of(lengths)
-    if not all(np.array_equal(column(sentences, name), expected[name]) for name in _KEY):
-        yield "its sentences are not those of its documents"
-    elif not np.array_equal(np.diff(offsets[offsets_of(sizes)]), column(documents, "words")):
-        yield "its documents' words are not those of its sentences"
-    else:
-        yield from _check_arcs(storage, entry, expected, offsets)
+def _check_folders(storage: Storage, books: Books) -> Iterator[str]:
+    named = {part_file(table, part.name) for table, part in books.manifest.parts()}
+    for table in TABLES:
+        present = {f"{table}/{name}" for name in storage.sizes(table) if name.endswith(".parquet")}
+        for name in sorted(present - named - {part_file(table, PLACEHOLDER)}):
+            yield f"{name} is not in the manifest"
+        if not present and table in ("arcs", "sentences", "rejects", "documents"):
+            yield f"{table}/ has no file"
 
 
-def _check_arcs(
-    storage: Storage, entry: Entry, keys: dict[str, np.ndarray], offsets: np.ndarray
-) -> Iterator[str]:
-    """A row group holds whole sentences."""
-    start, columns = 0, [*_KEY, "word", "head", "deprel"]
-    for arcs in read_batches(storage, part_file("arcs", entry.name), columns):
-        rows = np.arange(start, start := start + len(arcs))
-        if start > offsets[-1]:
-            break
-        sentence = np.searchsorted(offsets, rows, "right") - 1
-        expected = {name: keys[name][sentence] for name in _KEY}
-        expected["word"] = rows - offsets[sentence] + 1
-        if not all(np.array_equal(arcs[name], values) for name, values in expected.items()):
-            yield "its arcs are not those of its sentences"
-            return
-        heads = arcs["head"].fill_null(-1).to_numpy()
-        lengths = offsets[sentence + 1] - offsets[sentence]
-        bad = _outside_a_tree(heads, expected["word"], lengths)
-        if entry.model != IMPORTED:
-            bad |= np.asarray(pc.equal(arcs["deprel"].fill_null(""), "root")) != (heads == 0)
-        if bad.any():
-            key, number = (expected[name][bad.argmax()] for name in _KEY)
-            yield f"sentence {number} of the document {key} is not a tree"
-    if start != offsets[-1]:
-        yield "its arcs are not those of its sentences"
-
-
-def _outside_a_tree(heads: np.ndarray, words: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The words that do not reach a root, or reach another one than their sentence's first word."""
-    rows = np.arange(len(heads))
-    firsts, valid = rows - words + 1, (heads >= 0) & (heads <= lengths)
-    top = np.where(valid & (heads > 0), firsts + heads - 1, rows).clip(0, len(rows) - 1)
-    for _ in range(int(lengths.max()).bit_length()):
-        top = top[top]
-    outside: np.ndarray = (heads[top] != 0) | (top != top[firsts.clip(0)])
-    return outside
+def _check_counts(storage: Storage, books: Books) -> list[str]:
+    register, totals, faults = books.register, books.totals, []
+    unfinished = pc.is_in(register.rows["state"], pa.array(["partial", "obsolete"]))
+    for origin in register.where(unfinished):
+        faults.append(f"{shown(origin.path)} is not in the corpus exactly once: parse it again")
+    keys = stored_keys(storage, books.manifest.bundles)
+    if (np.diff(keys) == 0).any():
+        faults.append("a doc_key is doubled")
+    if totals.count("records") != sum(map(totals.count, FATES)):
+        faults.append("the documents, rejects and other fates do not add up to the records")
+    if books.edition:
+        for table, found in rows_by_source(keys, books.manifest.bundles, len(register)).items():
+            for origin in register.where(pc.not_equal(register.rows[table], found)):
+                count, path = getattr(origin, table), shown(origin.path)
+                faults.append(f"{path} should have {count:,} {table}, and has another number")
+    return faults

@@ -1,71 +1,122 @@
-"""Compares a run's inputs with what the corpus holds: what is to do, and which old rows must go."""
+"""Compares a run's inputs with what the corpus holds: which files are to be read, and how."""
 
-from collections import defaultdict
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.sources import Source
-from arcmill.corpus.job import IMPORTED, Job
-from arcmill.corpus.ledger.manifest import Entry, holdings_of, is_whole
+from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.register import Origin, Register
+from arcmill.corpus.ledger.shards import Piece
+from arcmill.corpus.ledger.summary import RunRecord
+from arcmill.corpus.planning.models import CHOICE, sources_of_other_models
+from arcmill.corpus.planning.recognition import Recogniser
 from arcmill.errors import UsageError
 
-_CHOICE = "pass --on-model-change keep to leave those rows, or reparse to replace them"
-
-
-class Pending(NamedTuple):
-    source: Source
-    # For a file that is partly published: how it was cut, and the places that are done.
-    cut_bytes: int = 0
-    published: frozenset[int] = frozenset()
+_UNFINISHED = ["new", "partial", "obsolete"]
 
 
 @dataclass
 class Changes:
-    pending: list[Pending] = field(default_factory=list)
-    # By published shard, the paths whose rows it is to lose.
-    stale: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    # A piece for each file to be read. One that is partly published has the cut that it had.
+    pending: list[Piece] = field(default_factory=list)
+    # Sources that were read before a kept column was added.
+    lacking: list[int] = field(default_factory=list)
+    # Sources whose texts may never be published, though others' were dropped as their duplicates.
+    abandoned: set[int] = field(default_factory=set)
+    moved: dict[str, str] = field(default_factory=dict)
+    copies: dict[str, str] = field(default_factory=dict)
 
 
-def check_same_model(job: Job, entries: Sequence[Entry], last_model: str | None) -> None:
-    """The choice is asked for once: after it, the model of the last run is the corpus's."""
-    others = {entry.model for entry in entries} - {job.model, IMPORTED}
-    chosen = job.options.on_model_change or job.model in (last_model, IMPORTED)
-    if others and not chosen:
-        raise UsageError(
-            f"{job.out} holds rows of the model {', '.join(sorted(others))}, and this run's is "
-            f"{job.model}: {_CHOICE}"
-        )
+def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
+    """New files get their numbers in the register, where moves and copies are noted too."""
+    register, choice = ledger.register, job.options.on_model_change
+    reading, readings = job.reading, job.readings
+    outdated = sources_of_other_models(ledger, job) if choice == "reparse" else set()
 
+    def alike(origin: Origin) -> bool:
+        return origin.reading in readings and origin.imported == job.importing
 
-def find_changes(job: Job, sources: Sequence[Source], entries: Sequence[Entry]) -> Changes:
-    changes, holdings, choice = Changes(), holdings_of(entries), job.options.on_model_change
-    reading = job.reading
-    for source in sources:
-        held = holdings.get(source.path, [])
-        pieces = [piece for _, piece in held]
-        other_reading = any(entry.reading != reading for entry, _ in held)
-        other_model = any(entry.model != job.model for entry, _ in held)
-        if any(piece.source != source for piece in pieces):
-            stale = True
-        elif other_reading and not any(entry.parts["documents"].rows for entry, _ in held):
+    doubtful, numbers = _doubtful(register, job, files, outdated)
+    found = Recogniser(register, numbers, alike).recognise(doubtful, job.options.keep_copies)
+    changes = Changes(moved=found.moved, copies=found.copies)
+    changes.abandoned = _abandoned(ledger, found.sources)
+    for source in found.sources:
+        origin = register[source.number]
+        changed, has_rows = origin.source != source, origin.state not in ("new", "copy")
+        in_place = not origin.top or (origin.in_place and not changed and alike(origin))
+        piece = Piece(source, digest=found.digests.get(source.path, ""), in_place=in_place)
+        if not has_rows and in_place:
+            fresh = Origin(source.number, *source[:4], reading=reading, imported=job.importing)
+            register.put(fresh._replace(top=origin.top))
+        elif changed or origin.stale or origin.state not in ("whole", "partial"):
+            piece = piece._replace(replaces=True)
+        elif not alike(origin) and not (origin.documents or origin.deleted):
             # Nothing of worth is lost, as after a first try with the wrong --encoding.
-            stale = True
-        elif choice is None and (other_reading or (other_model and _imports(job, held[0][0]))):
-            raise UsageError(f"{source.path} is in {job.out}, read with other options: {_CHOICE}")
-        else:
+            piece = piece._replace(replaces=True)
+        elif not alike(origin) and choice is None:
+            raise UsageError(f"{source.path} is in {job.out}, read with other options: {CHOICE}")
+        elif choice == "reparse" and (not alike(origin) or origin.number in outdated):
+            piece = piece._replace(replaces=True)
+        elif origin.state == "partial":
             # Other options may count records in another way, so a file is not finished with them.
-            unfinished = other_reading and not is_whole(pieces)
-            stale = unfinished or (choice == "reparse" and (other_reading or other_model))
-        if stale or not held:
-            changes.pending.append(Pending(source))
-            for entry, _ in held:
-                changes.stale[entry.name].append(source.path)
-        elif not is_whole(pieces):
-            places = frozenset(piece.place for piece in pieces)
-            changes.pending.append(Pending(source, pieces[0].cut_bytes, places))
+            resumed = origin.reading == reading and alike(origin)
+            piece = piece._replace(replaces=not resumed, cut_bytes=origin.cut_bytes * resumed)
+        else:
+            changes.lacking += [origin.number] * (alike(origin) and origin.reading != reading)
+            continue
+        changes.pending.append(piece)
     return changes
 
 
-def _imports(job: Job, entry: Entry) -> bool:
-    return IMPORTED in (job.model, entry.model)
+def _doubtful(
+    register: Register, job: Job, files: Sequence[Source], outdated: set[int]
+) -> tuple[list[Source], dict[str, int]]:
+    """The files that are not plainly in the corpus as they are, and the numbers that they have.
+
+    In a feed's folder nearly all are, so this looks at columns and not at each file.
+    """
+    rows = register.rows
+    if not len(rows) or not files:
+        return list(files), {}
+    paths, formats, sizes, stamps, _ = zip(*files, strict=True)
+    listed = pa.array(map(os.fsencode, paths), pa.large_binary(), size=len(paths))
+    place = pc.index_in(listed, rows["path"].combine_chunks())
+    expected = {
+        "format": pa.array(formats, pa.string()),
+        "size": pa.array(sizes, pa.int64()),
+        "stamp": pa.array(stamps, pa.string()),
+        "state": "whole",
+        "stale": False,
+        "reading": job.reading,
+        "imported": job.importing,
+    }
+    numbers = pc.add(place, 1).fill_null(0).to_numpy()
+    plain = ~np.isin(numbers, list(outdated))
+    for name, value in expected.items():
+        plain &= np.asarray(pc.equal(rows[name].take(place), value).fill_null(False))
+    others = np.flatnonzero(~plain).tolist()
+    return [files[i] for i in others], {paths[i]: int(numbers[i]) for i in others if numbers[i]}
+
+
+def _abandoned(ledger: Ledger, listed: list[Source]) -> set[int]:
+    """The sources that lose their rows, or that the last run left unfinished and this one skips."""
+    register, last = ledger.register, RunRecord.of(ledger.manifest)
+    if not register.totals()["duplicates"]:
+        return set()
+    resumed, states = set(listed), ["obsolete"] if last and last.finished else _UNFINISHED
+    unfinished = register.where(pc.is_in(register.rows["state"], pa.array(states)))
+    return {origin.number for origin in unfinished if origin.source not in resumed}
+
+
+def mark_dependents(register: Register, numbers: set[int]) -> bool:
+    """Have the sources that lean on these read again, and say whether that is news."""
+    dependents = [o for o in register.leaning_on(numbers) if not o.stale] if numbers else []
+    for origin in dependents:
+        register.put(origin._replace(stale=True))
+    return bool(dependents)

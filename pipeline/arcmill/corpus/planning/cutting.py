@@ -5,28 +5,31 @@ from itertools import chain, count
 
 from arcmill.corpus.inputs.readers import reader_class
 from arcmill.corpus.inputs.records import Counts, Interpreter, batches, take_records
-from arcmill.corpus.inputs.sources import Source, SourceError, open_source
+from arcmill.corpus.inputs.sources import SourceError, open_source
 from arcmill.corpus.inputs.tally import Tally
+from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.draft import Draft
-from arcmill.corpus.ledger.shards import Piece, Shard, shard_name, weight_of, work_file
+from arcmill.corpus.ledger.faults import InputFault
+from arcmill.corpus.ledger.hashes import file_hash
+from arcmill.corpus.ledger.shards import RECORDS, Piece, Shard, shard_name, weight_of, work_file
 from arcmill.storage.folders import Storage
 
-RECORDS = "records.parquet"
 
-
-def cut(job: Job, source: Source, size: int, published: Collection[int]) -> list[Shard] | str:
-    """The shards of about `size` bytes whose places are not `published`; or why there are none."""
+def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | InputFault:
+    """The shards of about `cut_bytes` whose places are not `published`; or why there are none."""
+    source = whole.source
     try:
+        whole = whole._replace(digest=whole.digest or file_hash(source))
         with open_source(source) as stream:
-            spans = reader_class(source.format)(stream, job.options).spans(size)
+            spans = reader_class(source.format)(stream, job.options).spans(whole.cut_bytes)
         if spans is None:
-            pieces = list(_copy(job, source, size, published))
+            pieces = list(_copy(job, whole, published))
         else:
             last = len(spans) - 1
-            pieces = [Piece(source, i, i == last, size, span) for i, span in enumerate(spans)]
+            pieces = [whole._replace(place=i, last=i == last, span=s) for i, s in enumerate(spans)]
     except SourceError as error:
-        return str(error)
+        return unreadable(error)
     weight = weight_of(source) // len(pieces) + 1
     return [
         Shard(name=shard_name([piece], job.recipe), pieces=(piece,), weight=weight)
@@ -35,16 +38,20 @@ def cut(job: Job, source: Source, size: int, published: Collection[int]) -> list
     ]
 
 
-def _copy(job: Job, source: Source, size: int, published: Collection[int]) -> Iterator[Piece]:
+def unreadable(error: SourceError) -> InputFault:
+    detail = f"{error.fault}: run the command again"
+    return InputFault(source=shown(error.source.path), kind="unreadable", detail=detail)
+
+
+def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]:
     storage, counts, before = Storage(job.out), Counts(), Tally()
-    records = Interpreter(job.options).read(source, None, counts)
+    records = Interpreter(job.options).read(whole.source, None, counts)
     ahead = next(records, None)
     for place in count():
-        piece = Piece(source, place, cut_bytes=size)
+        piece = whole._replace(place=place)
         with Draft() as draft:
-            for batch in batches(
-                take_records(chain(filter(None, [ahead]), records), size), job.options
-            ):
+            own = take_records(chain(filter(None, [ahead]), records), whole.cut_bytes)
+            for batch in batches(own, job.options):
                 draft.add(batch)
             after = counts.total()
             if (ahead := next(records, None)) is None:

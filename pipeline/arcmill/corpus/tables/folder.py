@@ -1,54 +1,55 @@
-"""A corpus folder: where its tables lie, and the format that they are in."""
+"""A corpus folder: the format that it is in, and the files of its tables as they are now."""
 
 import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from arcmill.corpus.tables.description import DESCRIPTION, read_description
+from arcmill.corpus.tables.manifest import COPIES, TABLES, DamagedCorpus, read_manifest
+from arcmill.corpus.tables.snapshot import Snapshot, take_snapshot
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.formats import CORPUS_FORMAT
-from arcmill.storage.folders import Storage, url_of
+from arcmill.storage.folders import Storage
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# The order in which a shard's parts appear. They are removed in the opposite order.
-TABLES = ("arcs", "sentences", "entities", "rejects", "documents")
-_DESCRIPTION = "_arcmill/corpus.json"
+__all__ = ["TABLES", "CorpusFolder", "check_output", "find_folder", "open_folder"]
 
 
 @dataclass(frozen=True)
 class CorpusFolder:
     storage: Storage
-    # The type name of each kept column of `documents`.
-    kept: dict[str, str]
+
+    @property
+    def kept(self) -> dict[str, str]:
+        """The type name of each kept column of `documents`."""
+        description = read_description(self.storage)
+        if description and description.version == 1:
+            return description.kept
+        return read_manifest(self.storage)[1].kept
+
+    def snapshot(self) -> Snapshot:
+        return take_snapshot(self.storage)
 
     def parts(self, table: str) -> list[str]:
         """The table's files, as absolute paths or as URLs of `storage.fs`."""
-        return [
-            url_of(self.storage.fs, self.storage.path(f"{table}/{name}"))
-            for name in self.storage.sizes(table)
-            if name.endswith(".parquet")
-        ]
+        return self.snapshot().files(table)
 
     def schema(self, table: str) -> "pa.Schema":
-        from arcmill.corpus.tables.schema import table_schemas
-
-        return table_schemas(self.kept)[table]
+        return self.snapshot().schema(table)
 
 
 def find_folder(storage: Storage) -> CorpusFolder | None:
-    description = storage.read_json(_DESCRIPTION)
-    if description is None:
-        return None
-    return CorpusFolder(storage, CORPUS_FORMAT.upgraded(description, storage.url)["kept"])
+    return CorpusFolder(storage) if read_description(storage) else None
 
 
 def open_folder(location: str | os.PathLike[str]) -> CorpusFolder:
     """The corpus at a path or fsspec URL."""
-    corpus = find_folder(Storage(location))
-    if corpus is None:
-        raise ArcmillError(f"{location} is not an Arcmill corpus: it has no {_DESCRIPTION}")
-    return corpus
+    storage = Storage(location)
+    if corpus := find_folder(storage):
+        return corpus
+    _check_description_is_not_lost(storage)
+    raise ArcmillError(f"{location} is not an Arcmill corpus: it has no {DESCRIPTION}")
 
 
 def check_output(storage: Storage) -> None:
@@ -57,6 +58,7 @@ def check_output(storage: Storage) -> None:
         return
     if storage.fs.isfile(storage.root):
         raise UsageError(f"{storage.url} is a file: --out needs a folder")
+    _check_description_is_not_lost(storage)
     for table in TABLES:
         if storage.sizes(table):
             raise UsageError(
@@ -65,6 +67,13 @@ def check_output(storage: Storage) -> None:
             )
 
 
-def declare_corpus(storage: Storage, kept: dict[str, str]) -> CorpusFolder:
-    storage.write_json(_DESCRIPTION, {**CORPUS_FORMAT.stamp, "kept": kept})
-    return CorpusFolder(storage, kept)
+def has_lost_description(storage: Storage) -> bool:
+    """A new corpus has a manifest before its description, but no table yet."""
+    if storage.fs.isfile(storage.root):
+        return False
+    return any(map(storage.sizes, COPIES)) and any(map(storage.sizes, TABLES))
+
+
+def _check_description_is_not_lost(storage: Storage) -> None:
+    if has_lost_description(storage):
+        raise DamagedCorpus(storage.url, f"{DESCRIPTION} is missing")

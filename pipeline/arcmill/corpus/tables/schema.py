@@ -1,12 +1,12 @@
 """The tables. A change that an older reader would misread needs a new format version."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
 from arcmill.formats import CORPUS_FORMAT
 
-# A `doc_key` is its source's number times this, plus its position there.
+# A `doc_key` is its source's number times this, plus its serial number there.
 KEYS_PER_SOURCE = 10**10
 
 _METADATA = {"arcmill.format_version": str(CORPUS_FORMAT.version)}
@@ -73,14 +73,45 @@ KEPT_TYPES = {
 }
 
 
+# These follow the kept columns of `documents`. A writer adds those that a corpus lacks, as nulls.
+PROVENANCE = {
+    "parse_run": pa.string(),
+    "ingested_at": KEPT_TYPES["timestamp"],
+    "model_version": pa.string(),
+    "text_hash": pa.string(),
+    "spacing": pa.string(),
+}
+
+
+def provenance_columns(kept: Iterable[str]) -> dict[str, str]:
+    """The column of each name in `PROVENANCE`. A kept column has the first right to a name."""
+    taken, columns = {name.lower() for name in kept}, {}
+    for name in PROVENANCE:
+        columns[name] = name
+        while columns[name] in taken:
+            columns[name] = f"arcmill_{columns[name]}"
+    return columns
+
+
 def table_schemas(kept: Mapping[str, str]) -> dict[str, pa.Schema]:
     """Each table's schema, given the type name of each kept column."""
-    extra = [pa.field(name, KEPT_TYPES[kind]) for name, kind in kept.items()]
-    documents = pa.schema([*DOCUMENTS, *extra], _METADATA)
+    extra = [(name, KEPT_TYPES[kind]) for name, kind in kept.items()]
+    extra += [(column, PROVENANCE[name]) for name, column in provenance_columns(kept).items()]
     return {
         "arcs": ARCS,
         "sentences": SENTENCES,
         "entities": ENTITIES,
         "rejects": REJECTS,
-        "documents": documents,
+        "documents": pa.schema([*DOCUMENTS, *extra], _METADATA),
     }
+
+
+def in_schema(columns: Mapping[str, pa.Array], schema: pa.Schema) -> pa.RecordBatch:
+    """A column that is absent is null."""
+    absent = pa.nulls(len(columns[schema.names[0]]))
+    typed = [columns.get(field.name, absent).cast(field.type) for field in schema]
+    return pa.RecordBatch.from_arrays(typed, schema=schema)
+
+
+def columns_of(rows: pa.RecordBatch) -> dict[str, pa.Array]:
+    return dict(zip(rows.schema.names, rows.columns, strict=True))

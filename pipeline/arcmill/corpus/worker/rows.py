@@ -5,8 +5,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import ranges
-from arcmill.corpus.tables.schema import REJECTS
+from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.hashes import text_hashes
+from arcmill.corpus.ledger.summary import registry_version
+from arcmill.corpus.tables.schema import (
+    REJECTS,
+    columns_of,
+    in_schema,
+    provenance_columns,
+    table_schemas,
+)
+from arcmill.corpus.worker.spacing import spacing_of
 from arcmill.trees.sentences import Sentences
+
+# Records that are made of stored documents have more columns. This begins the names of those that
+# go into `documents` as they are.
+CARRIED = "document."
+# Whether the blanks between its sentences are made up; and the words of one that came as CoNLL-U.
+GUESSED, STORED_WORDS = "guessed", "stored_words"
 
 
 def with_keys(sentences: Sentences, records: pa.RecordBatch) -> Sentences:
@@ -21,27 +37,35 @@ def with_keys(sentences: Sentences, records: pa.RecordBatch) -> Sentences:
 
 
 def document_rows(
-    records: pa.RecordBatch, sentences: Sentences, model: str, schema: pa.Schema
+    records: pa.RecordBatch, sentences: Sentences, job: Job, in_words: bool
 ) -> pa.RecordBatch:
     document, size = sentences.info["document"].to_numpy(), len(records)
-    own = [
-        *(records[name] for name in ("doc_key", "doc_id", "source", "position")),
-        pa.array(np.bincount(document, minlength=size)),
-        pa.array(np.bincount(document, sentences.lengths, minlength=size)),
-        pa.repeat(model, size),
-    ]
-    kept = [records[f"kept_{index}"] for index in range(len(schema) - len(own))]
-    rows = in_schema(dict(zip(schema.names, [*own, *kept], strict=True)), schema)
-    return rows.filter(pc.is_null(records["reason"]))
+    given, own = columns_of(records), provenance_columns(job.kept)
+    columns = {name: given[name] for name in ("doc_key", "doc_id", "source", "position")}
+    for index, field in enumerate(job.options.kept_fields):
+        columns[field.column] = given[f"kept_{index}"]
+    columns[own["ingested_at"]] = pa.array(np.full(size, round(job.started * 1e6)))
+    columns[own["text_hash"]] = text_hashes(given["text"])
+    if not in_words:
+        spacing = spacing_of(given["text"], sentences)
+        columns[own["spacing"]] = pc.if_else(given.get(GUESSED, False), None, spacing)
+    columns |= {n.removeprefix(CARRIED): c for n, c in given.items() if n.startswith(CARRIED)}
+    version = None if job.importing else registry_version(job.options.model)
+    columns |= {
+        "sentences": pa.array(np.bincount(document, minlength=size)),
+        "words": pa.array(np.bincount(document, sentences.lengths, minlength=size)),
+        "model": pa.repeat(job.model, size),
+        own["parse_run"]: pa.repeat(job.run_id, size),
+        own["model_version"]: pa.repeat(pa.scalar(version, pa.string()), size),
+    }
+    rows = in_schema(columns, table_schemas(job.kept)["documents"])
+    return rows.filter(pc.is_null(given["reason"])) if has_rejects(records) else rows
+
+
+def has_rejects(records: pa.RecordBatch) -> bool:
+    return bool(records["reason"].null_count < len(records))
 
 
 def reject_rows(records: pa.RecordBatch) -> pa.RecordBatch:
     rejected = records.select(REJECTS.names).filter(pc.is_valid(records["reason"]))
-    return in_schema({name: rejected[name] for name in REJECTS.names}, REJECTS)
-
-
-def in_schema(columns: dict[str, pa.Array], schema: pa.Schema) -> pa.RecordBatch:
-    """A column that is absent is null."""
-    absent = pa.nulls(len(columns[schema.names[0]]))
-    typed = [columns.get(field.name, absent).cast(field.type) for field in schema]
-    return pa.RecordBatch.from_arrays(typed, schema=schema)
+    return in_schema(columns_of(rejected), REJECTS)

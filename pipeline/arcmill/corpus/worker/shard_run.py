@@ -10,12 +10,12 @@ from arcmill.corpus.inputs.sources import SourceError
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.draft import Draft
-from arcmill.corpus.ledger.manifest import Entry, entry_file
 from arcmill.corpus.ledger.parts import Drafts, drafting, read_batches
-from arcmill.corpus.ledger.shards import Piece, Shard, work_file
+from arcmill.corpus.ledger.shards import Shard, short_digest, work_file
 from arcmill.corpus.options import STAGES, Stage
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.tables.manifest import Bundle
 from arcmill.corpus.worker import rows, stages, tree_rows
+from arcmill.corpus.worker.account import Account, Accountant
 from arcmill.corpus.worker.entity_rows import entity_rows
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.corpus.worker.stopwatch import Stopwatch
@@ -31,14 +31,16 @@ class Milestone(Settings):
     """How far a shard has come. Its file is written last, so the stage's other files are whole."""
 
     stage: Stage
-    pieces: tuple[Piece, ...]
-    failures: tuple[str, ...]
+    account: Account
     words: int
     seconds: dict[str, float]
+    # After `publish`: its parts, which are the corpus's once the manifest names them.
+    bundle: Bundle | None = None
+    confidence: float = 0
 
 
-def milestone_file(shard: str, stage: Stage) -> str:
-    return work_file(shard, f"{stage}.json")
+def milestone_file(shard: Shard, stage: Stage) -> str:
+    return work_file(shard.stem, f"{stage}.json")
 
 
 def run_shard(
@@ -50,23 +52,23 @@ def run_shard(
     """
     storage, reader = Storage(job.out), ShardReader(job, shard)
     earlier = reversed(STAGES[: STAGES.index(until)]) if faults is None else ()
-    stored = (storage.load(milestone_file(shard.name, stage), Milestone) for stage in earlier)
+    stored = (storage.load(milestone_file(shard, stage), Milestone) for stage in earlier)
     start = next(filter(None, stored), None)
     while True:
         try:
-            with drafting(CorpusFolder(storage, job.options.kept_types)) as drafts:
-                return _Attempt(job, storage, shard.name, reader, drafts).run(start, until, faults)
+            with drafting(job.kept) as drafts:
+                return _Attempt(job, storage, shard, reader, drafts).run(start, until, faults)
         except SourceError as error:
             reader.leave_out(error)
 
 
 class _Attempt:
     def __init__(
-        self, job: Job, storage: Storage, name: str, reader: ShardReader, drafts: Drafts
+        self, job: Job, storage: Storage, shard: Shard, reader: ShardReader, drafts: Drafts
     ) -> None:
-        self._job, self._storage, self._name = job, storage, name
+        self._job, self._storage, self._shard = job, storage, shard
         self._reader, self._drafts, self._clock = reader, drafts, Stopwatch()
-        self._words, self._confidence = 0, 0.0
+        self._words, self._accountant = 0, Accountant()
 
     def run(self, start: Milestone | None, until: Stage, faults: stages.Faults | None) -> Milestone:
         clock = self._clock
@@ -84,15 +86,19 @@ class _Attempt:
         return self._store(stream, start, until)
 
     def _segmented(self, faults: stages.Faults) -> Iterator[Sentences]:
-        job = self._job
-        schema = CorpusFolder(self._storage, job.options.kept_types).schema("documents")
+        job, drafts, accountant = self._job, self._drafts, self._accountant
         for batch, in_words in self._clock.each("read", self._reader):
             records, sentences = stages.segment(job, stages.rejecting(batch, faults), in_words)
             with self._clock.timing("write"):
-                self._drafts.add(
-                    "documents", rows.document_rows(records, sentences, job.model, schema)
-                )
-                self._drafts.add("rejects", rows.reject_rows(records))
+                documents = rows.document_rows(records, sentences, job, in_words)
+                drafts.add("documents", documents)
+                accountant.add_documents(documents)
+                if rows.has_rejects(records):
+                    drafts.add("rejects", rows.reject_rows(records))
+                    accountant.add_rejects(records)
+                    records = records.filter(pc.is_null(records["reason"]))
+                if not in_words:
+                    accountant.add_texts(records["text"])
             yield from stages.slices(sentences)
 
     def _stored(self, stage: Stage) -> Iterator[Sentences]:
@@ -111,54 +117,51 @@ class _Attempt:
                     self._drafts.put(self._storage, table, self._file(table))
             draft.put(self._storage, self._file(stage))
         progress = self._progress(start, stage)
-        self._storage.save(milestone_file(self._name, stage), progress)
+        self._storage.save(milestone_file(self._shard, stage), progress)
         return progress
 
     def _publish(self, stream: Iterator[Sentences], start: Milestone | None) -> Milestone:
-        drafts, storage, job = self._drafts, self._storage, self._job
+        drafts, storage, job, shard = self._drafts, self._storage, self._job, self._shard
+        confidence = 0.0
         with self._clock.timing("write"):
             for table in _EARLY_TABLES if start else ():
                 for batch in read_batches(storage, self._file(table)):
                     drafts.add(table, batch)
             for trees in stream:
                 self._words += trees.word_count
-                if "confidence" in trees.words:
-                    self._confidence += pc.sum(trees.words["confidence"]).as_py() or 0
-                drafts.add("arcs", tree_rows.arc_rows(trees))
+                drafts.add("arcs", arcs := tree_rows.encoded_arc_rows(trees))
                 drafts.add("sentences", tree_rows.sentence_rows(trees))
-                drafts.add("entities", entity_rows(trees))
-            if not (start.pieces if start else self._reader.read):
-                return self._progress(start, "publish")
+                if "entity" in trees.words:
+                    drafts.add("entities", entity_rows(trees))
+                confidence += pc.sum(arcs["confidence"]).as_py() or 0
+            account = start.account if start else self._accountant.account(self._reader)
+            drafts.rejected = account.rejected
             check_claim(storage, job.claim)
-            parts = drafts.publish(storage, self._name)
-        progress = self._progress(start, "publish")
-        entry = Entry(
-            name=self._name,
-            model=job.model,
-            reading=job.reading,
-            pieces=progress.pieces,
-            parts=parts,
-            reasons=dict(drafts.reasons),
-            seconds=progress.seconds,
-            failures=progress.failures,
-            confidence=self._confidence,
+            # Of this claim's own, so that a worker of an earlier one can overwrite nothing.
+            name = f"{shard.name[:-11]}-{short_digest(f'{shard.stem} {job.claim} {job.started}')}"
+            bundle = drafts.publish(storage, name, staged=shard.replaces)
+        progress = Milestone(
+            stage="publish",
+            account=account,
+            words=self._words,
+            seconds=self._seconds(),
+            bundle=bundle,
+            confidence=confidence,
         )
-        # A run that took over meanwhile may have swept those parts away.
-        check_claim(storage, job.claim)
-        storage.save(entry_file(self._name), entry)
+        if shard.replaces:
+            # It may have long to wait for the other shards of its source.
+            storage.save(milestone_file(shard, "publish"), progress)
         return progress
 
     def _progress(self, start: Milestone | None, stage: Stage) -> Milestone:
-        return Milestone(
-            stage=stage,
-            pieces=start.pieces if start else tuple(self._reader.read),
-            failures=start.failures if start else tuple(self._reader.failures),
-            words=self._words,
-            seconds={name: round(value, 4) for name, value in self._clock.seconds.items()},
-        )
+        account = start.account if start else self._accountant.account(self._reader)
+        return Milestone(stage=stage, account=account, words=self._words, seconds=self._seconds())
+
+    def _seconds(self) -> dict[str, float]:
+        return {name: round(value, 4) for name, value in self._clock.seconds.items()}
 
     def _file(self, name: str) -> str:
-        return work_file(self._name, f"{name}.parquet")
+        return work_file(self._shard.stem, f"{name}.parquet")
 
 
 def _plain(sentences: Sentences) -> Sentences:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.inputs.records import usual_newlines
 from arcmill.corpus.job import Job
-from arcmill.corpus.worker.rows import with_keys
+from arcmill.corpus.worker.rows import STORED_WORDS, with_keys
 from arcmill.errors import ArcmillError
 from arcmill.store.options import ParserOptions
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
@@ -51,7 +52,10 @@ def segment(job: Job, records: pa.RecordBatch, in_words: bool) -> tuple[pa.Recor
     With `in_words`, each record's text is CoNLL-U.
     """
     if not in_words:
-        return records, with_keys(parser_for(job).segment(records["text"]), records)
+        newlines = job.options.newlines if job.newlines_given else usual_newlines(records)
+        return records, with_keys(parser_for(job).segment(records["text"], newlines), records)
+    if STORED_WORDS in records.schema.names:
+        return records, with_keys(parser_for(job).adopt(_stored_words(records)), records)
     sentences, faults = _read_conllu(records, job.importing)
     if job.importing:
         sentences = sentences.with_words(repaired=np.zeros(sentences.word_count, np.bool_))
@@ -92,6 +96,13 @@ def rejecting(records: pa.RecordBatch, faults: Faults) -> pa.RecordBatch:
         place = records.schema.get_field_index(name)
         records = records.set_column(place, name, pa.array(values, pa.string()))
     return records
+
+
+def _stored_words(records: pa.RecordBatch) -> Sentences:
+    rows = np.flatnonzero(records["reason"].is_null())
+    nested = records[STORED_WORDS].take(rows)
+    sentences = Sentences.from_arrow(pa.RecordBatch.from_struct_array(nested.flatten()))
+    return sentences.with_info(document=np.repeat(rows, nested.value_lengths()))
 
 
 def _read_conllu(records: pa.RecordBatch, with_trees: bool) -> tuple[Sentences, Faults]:

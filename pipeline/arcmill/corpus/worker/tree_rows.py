@@ -2,8 +2,7 @@
 
 import pyarrow as pa
 
-from arcmill.corpus.tables.schema import ARCS, SENTENCES
-from arcmill.corpus.worker.rows import in_schema
+from arcmill.corpus.tables.schema import ARCS, SENTENCES, in_schema
 from arcmill.trees.sentences import Sentences
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())

@@ -129,7 +129,7 @@ power_of_two = _unary(_power_of_two)
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
-        return builder.load(address(builder, source, *values[1:], _FLOATS), align=4)
+        return builder.load(address(builder, source, values[1], values[2], _FLOATS), align=4)
 
     return _lanes(array, types.int64, types.int64), generate
 
@@ -142,6 +142,6 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
         target, value = context.make_array(array)(context, builder, values[0]), values[3]
         if array.dtype == types.uint8:
             value = builder.trunc(builder.bitcast(value, _INTEGERS), ir.VectorType(INT8, LANES))
-        builder.store(value, address(builder, target, *values[1:3], value.type), align=1)
+        builder.store(value, address(builder, target, values[1], values[2], value.type), align=1)
 
     return types.none(array, types.int64, types.int64, _lanes), generate

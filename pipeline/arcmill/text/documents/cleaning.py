@@ -130,8 +130,8 @@ def _scan(
             codes[place] = LINE_BREAK if line else PARAGRAPH_BREAK if paragraph else SPACE
             breaks[(count + np.uint64(1)) >> np.uint64(1)] += 2 * paragraph + line
 
-        alphanumerics = (alphanumerics + 1) & -np.int64(kind & _ALPHANUMERIC != 0)
-        unbroken = (unbroken + 1) & -np.int64(kind & _BASE64 != 0)
+        alphanumerics = (alphanumerics + 1) & -np.int64(kind & _ALPHANUMERIC != 0)  # type: ignore[assignment]
+        unbroken = (unbroken + 1) & -np.int64(kind & _BASE64 != 0)  # type: ignore[assignment]
         if (alphanumerics > _LONGEST_ALPHANUMERIC_WORD) | (unbroken > _LONGEST_UNBROKEN):
             glued[place] = True
             if unbroken == _LONGEST_UNBROKEN + 1:

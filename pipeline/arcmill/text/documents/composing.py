@@ -28,7 +28,8 @@ def compose(text: CleanText) -> tuple[Codes, Offsets] | None:
     if not shorter.any():
         return None
 
-    starts, sizes, new_sizes, which = (a[shorter] for a in (starts, sizes, new_sizes, which))
+    starts, sizes = starts[shorter], sizes[shorter]
+    new_sizes, which = new_sizes[shorter], which[shorter]
     codes, kept = text.codes.copy(), np.ones(len(text.codes) + 1, np.bool_)
     codes[ranges(starts, new_sizes)] = to_codes("".join(joined))[ranges(offsets[which], new_sizes)]
     kept[ranges(starts + new_sizes, sizes - new_sizes)] = False

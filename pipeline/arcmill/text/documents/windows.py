@@ -134,7 +134,7 @@ def _decode(
                 while place < end and utf8[place] & 0xC0 == 0x80:
                     code = code << 6 | utf8[place] & 0x3F
                     place += one
-                code = min(code & 0x1FFFFF, 0x10FFFF)
+                code = min(code & 0x1FFFFF, np.int64(0x10FFFF))
             codes[count] = code
             count += one
         codes[count], chars[count], places[count] = PARAGRAPH_BREAK, count - first, end

@@ -103,7 +103,7 @@ def _likeliest_instead(
                 votes += opinions[torch.from_numpy(own)][:, places].sum(0)
             twin = int(votes.argmax())
             rivals = np.count_nonzero(targets == places[twin])
-            like[label] = twin, (len(rows) + 0.01) / (2 * len(rows) + rivals + 1)
+            like[label] = twin, (len(rows) + 0.01) / (2 * len(rows) + int(rivals) + 1)
         found.append((output, like))
     return found
 

@@ -107,7 +107,7 @@ def _dev_sets(recipe: Recipe, data: Data, folder: Path) -> list[DevSet]:
 def _judge(network: Network, recipe: Recipe, dev_sets: list[DevSet]) -> dict[str, float]:
     codec, phrases = Codec(recipe.encoding), recipe.constituency
     predictor = Predictor(TorchInference(network, MAX_WORD_CHARS), codec, recipe.decoding)
-    figures = {}
+    figures: dict[str, Any] = {}
     for words, gold in dev_sets:
         parsed = decode_labels(predictor(words), codec, constituency=bool(phrases))
         rules = phrases.rules if phrases else "collins"

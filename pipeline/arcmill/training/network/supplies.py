@@ -8,9 +8,9 @@ from arcmill.encodings.lemmas import build_lexicon
 from arcmill.network.vocabularies import Output
 from arcmill.training.auxiliary.labels import load_auxiliary
 from arcmill.training.data import Data
-from arcmill.training.entities.gold import with_gold_entities
-from arcmill.training.entities.teacher import EntityTeacher
+from arcmill.training.entities import with_gold_entities
 from arcmill.training.network.distillation import teacher_trees
+from arcmill.training.network.entity_teacher import EntityTeacher
 from arcmill.training.network.examples import Supply
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe

@@ -119,6 +119,6 @@ def _with_sample(
     """`tokens`, then whole paragraphs of `text` with about `count` tokens."""
     chosen = random.random(text.document[-1] + 1) < count / len(text)
     sample = text.take(chosen[text.document])
-    paragraph = np.cumsum(sample.ends_paragraph) - sample.ends_paragraph
+    paragraph: Offsets = np.cumsum(sample.ends_paragraph) - sample.ends_paragraph
     document = tokens.document[-1] + 1 + paragraph // _PARAGRAPHS_A_DOCUMENT
     return GoldTokens.concat([tokens, replace(sample, document=document)])

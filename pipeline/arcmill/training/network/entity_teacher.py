@@ -16,7 +16,7 @@ from arcmill.network.gpus import pick_device
 from arcmill.network.modules.devices import torch_threads
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.checkpoints import part_folder
-from arcmill.training.entities.gold import renamed
+from arcmill.training.entities import renamed
 from arcmill.training.loop_recipe import LoopRecipe
 from arcmill.training.network.pretrained import load_pretrained
 from arcmill.training.progress import TrainingProgress

@@ -1,0 +1,168 @@
+"""Every file that a corpus has met, under the number that it keeps for good.
+
+The rows stay in Arrow, and become Python only for the files that a run has to look at.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcmill.corpus.inputs.options import FormatName
+from arcmill.corpus.inputs.sources import Source
+
+# new: planned, with no rows yet. partial: some pieces of its first version are published.
+# copy: another source has its content. obsolete: its rows are to go, as its file was overwritten.
+State = Literal["new", "partial", "whole", "copy", "obsolete"]
+HAS_ROWS = ("whole", "partial")
+# What a source's records became. These add up to `records`.
+FATES = ("documents", "rejects", "filtered", "duplicates", "deleted", "lost")
+TALLIES = ("records", *FATES, "misfits")
+_BLOCK_ROWS, _MOST_CHANGED = 128, 4096
+
+
+class Origin(NamedTuple):
+    """A source, in the version whose rows the corpus has."""
+
+    number: int
+    path: str
+    format: FormatName
+    size: int
+    stamp: str
+    state: State = "new"
+    # Of its bytes; empty for a file that was parsed in format 1.
+    digest: str = ""
+    # The digest of the options that it was read with, and whether its trees were its own.
+    reading: str = ""
+    imported: bool = False
+    # It is to be read again, though it has not changed.
+    stale: bool = False
+    # The highest serial number that a `doc_key` of it has ever had, and whether each is a position.
+    top: int = 0
+    in_place: bool = True
+    # While it is partial: how it was cut, the places that are published, and the last one if so.
+    cut_bytes: int = 0
+    places: Sequence[int] = ()
+    last_place: int = -1
+    copy_of: int = 0
+    # The sources that hold the texts which --dedup dropped from this one.
+    leans_on: Sequence[int] = ()
+    records: int = 0
+    documents: int = 0
+    rejects: int = 0
+    filtered: int = 0
+    duplicates: int = 0
+    deleted: int = 0
+    lost: int = 0
+    misfits: int = 0
+
+    @property
+    def source(self) -> Source:
+        return Source(self.path, self.format, self.size, self.stamp, self.number)
+
+    def emptied(self, state: State) -> "Origin":
+        """With no rows. The keys that it gave out stay taken."""
+        return Origin(*self[:5], state, top=self.top, in_place=not self.top)
+
+    def counting(self, counts: Mapping[str, Any]) -> "Origin":
+        return self._replace(**counts)
+
+    def at(self, source: Source) -> "Origin":
+        """The same content, found as that file."""
+        return self._replace(
+            path=source.path, format=source.format, size=source.size, stamp=source.stamp
+        )
+
+
+# A path is bytes, since a file's name need not be UTF-8.
+_TYPES = {
+    "path": pa.large_binary(),
+    **dict.fromkeys(("format", "stamp", "state", "digest", "reading"), pa.string()),
+    **dict.fromkeys(("imported", "stale", "in_place"), pa.bool_()),
+    **dict.fromkeys(("places", "leans_on"), pa.list_(pa.int64())),
+}
+REGISTER = pa.schema([(name, _TYPES.get(name, pa.int64())) for name in Origin._fields])
+
+
+class Register:
+    def __init__(self, rows: pa.Table) -> None:
+        self._rows, self._count = rows, len(rows)
+        self._changed: dict[int, Origin] = {}
+        self._block: tuple[int, list[Origin]] = (-1, [])
+        self.unsaved = False
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, number: int) -> Origin:
+        if number in self._changed:
+            return self._changed[number]
+        block, row = divmod(number - 1, _BLOCK_ROWS)
+        if block != self._block[0]:
+            self._block = block, _origins(self._rows.slice(block * _BLOCK_ROWS, _BLOCK_ROWS))
+        return self._block[1][row]
+
+    def put(self, origin: Origin) -> None:
+        self._changed[origin.number], self.unsaved = origin, True
+        if len(self._changed) >= _MOST_CHANGED:
+            self._merge()
+
+    def add(self, source: Source) -> Origin:
+        self._count += 1
+        self.put(
+            origin := Origin(self._count, source.path, source.format, source.size, source.stamp)
+        )
+        return origin
+
+    @property
+    def rows(self) -> pa.Table:
+        self._merge()
+        return self._rows
+
+    def where(self, mask: pa.Array | pa.ChunkedArray) -> Iterator[Origin]:
+        """The sources for which a mask over `rows` is true."""
+        for batch in self.rows.filter(mask).to_batches(_BLOCK_ROWS):
+            yield from _origins(batch)
+
+    def in_state(self, state: State) -> list[Origin]:
+        return list(self.where(pc.equal(self.rows["state"], state)))
+
+    def holds(self, source: Source) -> bool:
+        """Whether the corpus has all of this version of a file."""
+        return self[source.number].state == "whole" and self[source.number].source == source
+
+    def count_with_rows(self) -> int:
+        return pc.sum(pc.is_in(self.rows["state"], pa.array(HAS_ROWS))).as_py() or 0
+
+    def has_documents(self, reading: str) -> bool:
+        documents = self.rows["documents"].filter(pc.equal(self.rows["reading"], reading))
+        return bool(pc.sum(documents).as_py())
+
+    def leaning_on(self, numbers: set[int]) -> list[Origin]:
+        leans = self.rows["leans_on"].combine_chunks()
+        hit = np.isin(leans.flatten().to_numpy(), list(numbers))
+        rows = np.unique(pc.list_parent_indices(leans).to_numpy()[hit])
+        return [self[row + 1] for row in rows.tolist()]
+
+    def totals(self) -> dict[str, int]:
+        return {name: pc.sum(self.rows[name]).as_py() or 0 for name in TALLIES}
+
+    def _merge(self) -> None:
+        if not self._changed:
+            return
+        columns = dict(zip(Origin._fields, zip(*self._changed.values(), strict=True), strict=True))
+        columns["path"] = tuple(map(os.fsencode, columns["path"]))
+        changed = pa.table(columns, REGISTER)
+        order = np.arange(self._count)
+        order[changed["number"].to_numpy() - 1] = len(self._rows) + np.arange(len(changed))
+        self._rows = pa.concat_tables([self._rows, changed]).take(order)
+        self._changed, self._block = {}, (-1, [])
+
+
+def _origins(rows: pa.Table | pa.RecordBatch) -> list[Origin]:
+    columns = rows.to_pydict()
+    columns["path"] = map(os.fsdecode, columns["path"])
+    return list(map(Origin._make, zip(*columns.values(), strict=True)))

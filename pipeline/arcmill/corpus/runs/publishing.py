@@ -1,0 +1,192 @@
+"""Puts finished shards into the manifest: additions soon, and a replacement when it is whole."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.faults import InputFault
+from arcmill.corpus.ledger.register import TALLIES, Origin
+from arcmill.corpus.ledger.rewriting import bundles_holding, without_sources
+from arcmill.corpus.ledger.shards import Piece, Shard
+from arcmill.corpus.ledger.summary import RunRecord, Totals, row_counts
+from arcmill.corpus.runs.records import with_faults
+from arcmill.corpus.tables.manifest import Bundle
+from arcmill.corpus.worker.shard_run import Milestone
+from arcmill.errors import ArcmillError
+
+# After a commit, the next waits this many times as long as it took. A kill loses that much work.
+_PATIENCE, _LONGEST_WAIT = 200, 60
+
+Finished = tuple[Shard, Milestone]
+
+
+class Queue:
+    """Finished shards that wait for a commit."""
+
+    def __init__(self) -> None:
+        self.waiting: list[Finished] = []
+        self._next = 0.0
+
+    def is_due(self) -> bool:
+        return bool(self.waiting) and time.monotonic() >= self._next
+
+    @contextmanager
+    def committing(self) -> Iterator[list[Finished]]:
+        taken, self.waiting, started = self.waiting, [], time.monotonic()
+        yield taken
+        spent = time.monotonic() - started
+        self._next = time.monotonic() + max(min(_PATIENCE * spent, _LONGEST_WAIT), 5 * spent)
+
+
+class Publisher:
+    def __init__(self, ledger: Ledger, job: Job, run: RunRecord, shards: Sequence[Shard]) -> None:
+        self._ledger, self._job, self.run = ledger, job, run
+        self._additions, self._replacements = Queue(), Queue()
+        # For each source that is cut and replaced: its number of shards, and those that are done.
+        self._needed = Counter(s.pieces[0].source.number for s in shards if _is_slice(s))
+        self._slices: dict[int, list[Finished]] = defaultdict(list)
+        self._sound = True
+
+    def add(self, shard: Shard, milestone: Milestone) -> None:
+        if not _is_slice(shard):
+            queue = self._replacements if shard.replaces else self._additions
+            queue.waiting.append((shard, milestone))
+            return
+        done = self._slices[number := shard.pieces[0].source.number]
+        done.append((shard, milestone))
+        if len(done) == self._needed[number]:
+            if not all(result.account.pieces for _, result in done):
+                done[:] = [(shard, _withdrawn(result)) for shard, result in done]
+            self._replacements.waiting += self._slices.pop(number)
+
+    def tick(self) -> None:
+        self._commit(queue for queue in (self._additions, self._replacements) if queue.is_due())
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """What has finished is kept, even if the block fails."""
+        self._drop_obsolete()
+        try:
+            yield
+        except BaseException:
+            with suppress(OSError, ArcmillError):
+                self._commit([self._additions] * self._sound)
+            raise
+        self._commit([self._additions, self._replacements])
+
+    def _commit(self, queues: Iterable[Queue]) -> None:
+        for queue in filter(lambda queue: queue.waiting, queues):
+            # After a commit that failed, the books in memory are not those on disk.
+            self._sound = False
+            with queue.committing() as finished:
+                self._enter(finished, staged=queue is self._replacements)
+            self._sound = True
+
+    def _enter(self, finished: list[Finished], staged: bool) -> None:
+        ledger, pieces = self._ledger, defaultdict(list)
+        for _, result in finished:
+            for piece in result.account.pieces:
+                pieces[piece.source.number].append(piece)
+        faults = [fault for _, result in finished for fault in result.account.faults]
+        replaced, read = set(), []
+        for number, own in pieces.items():
+            before = ledger.register[number]
+            ledger.register.put(after := _entered(before, own, self._job))
+            if own[0].replaces:
+                replaced.add(number)
+                faults += _emptied(before, after)
+            if own[0].replaces or before.state == "new":
+                read.append(after.path)
+        old, new = self._without(replaced)
+        new += (result.bundle for _, result in finished if result.bundle)
+        self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read)
+        ledger.commit(new, old, staged=staged, run=self.run.model_dump())
+
+    def _without(self, sources: set[int]) -> tuple[list[Bundle], list[Bundle]]:
+        storage, manifest = self._ledger.storage, self._ledger.manifest
+        old = list(bundles_holding(manifest, sources))
+        return old, [without_sources(storage, manifest.kept, bundle, sources) for bundle in old]
+
+    def _drop_obsolete(self) -> None:
+        """The rows of files that were overwritten by another source's content."""
+        register = self._ledger.register
+        if obsolete := register.in_state("obsolete"):
+            old, new = self._without({origin.number for origin in obsolete})
+            for origin in obsolete:
+                emptied = origin.emptied("copy" if origin.copy_of else "new")
+                register.put(emptied._replace(copy_of=origin.copy_of, digest=origin.digest))
+            self._ledger.commit(new, old)
+
+
+def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
+    """The run's record with these shards in it."""
+    totals, done, weight = run.totals, list(run.done), run.done_weight
+    first_reject, doubts = run.first_reject, dict(run.doubts)
+    for shard, result in finished:
+        account, bundle = result.account, result.bundle or Bundle(parts={})
+        counts = Counter(row_counts(bundle))
+        for piece in account.pieces:
+            counts.update(piece.tally._asdict())
+            counts.update(duplicates=piece.outcome.duplicates, deleted=piece.outcome.deleted)
+        totals += Totals.model_construct(
+            shards=bool(account.pieces),
+            counts=counts,
+            reasons=bundle.reasons,
+            languages=account.languages,
+            seconds=result.seconds,
+            confidence=result.confidence,
+        )
+        done.append(shard.name)
+        weight += shard.weight
+        first_reject = first_reject or account.first_reject
+        doubts = {column: text for column, text in doubts.items() if column not in account.filled}
+    progress = {"totals": totals, "done": tuple(done), "done_weight": weight}
+    remarks = {"first_reject": first_reject, "doubts": doubts}
+    return run.model_copy(update={**progress, **remarks, "updated": time.time()})
+
+
+def _is_slice(shard: Shard) -> bool:
+    return shard.replaces and bool(shard.pieces[0].cut_bytes)
+
+
+def _withdrawn(result: Milestone) -> Milestone:
+    """Another piece of its source could not be read, so the old rows stay."""
+    account = result.account.model_copy(update={"pieces": (), "languages": {}, "first_reject": ""})
+    return result.model_copy(update={"account": account, "bundle": None, "confidence": 0})
+
+
+def _entered(origin: Origin, pieces: list[Piece], job: Job) -> Origin:
+    first = pieces[0]
+    if first.replaces or origin.state == "new":
+        origin = origin.at(first.source).emptied("new")
+    counts = Counter({name: getattr(origin, name) for name in TALLIES})
+    for piece in pieces:
+        counts.update(piece.tally._asdict())
+        counts.update(piece.outcome._asdict())
+    places = [*origin.places, *(piece.place for piece in pieces)]
+    last = max([origin.last_place, *(piece.place for piece in pieces if piece.last)])
+    whole = len(places) == last + 1
+    return origin._replace(
+        state="whole" if whole else "partial",
+        digest=first.digest,
+        reading=job.reading,
+        imported=job.importing,
+        top=max([origin.top, *(piece.outcome.top for piece in pieces)]),
+        in_place=first.in_place,
+        cut_bytes=first.cut_bytes,
+        places=() if whole else places,
+        last_place=last,
+        leans_on=sorted({*origin.leans_on, *(n for piece in pieces for n in piece.leans_on)}),
+    ).counting({name: counts[name] for name in TALLIES})
+
+
+def _emptied(before: Origin, after: Origin) -> list[InputFault]:
+    if not before.documents or after.records > after.rejects:
+        return []
+    state = "has only rejects" if after.records else "is empty"
+    detail = f"{state} now, so its {before.documents:,} documents were removed"
+    return [InputFault(source=shown(after.path), kind="emptied", detail=detail)]

@@ -1,0 +1,137 @@
+"""Which files are a corpus. Each change writes a new manifest, and the latest one counts.
+
+A manifest and the lists that it names are stored twice, so that the loss of one file costs nothing.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from arcmill.errors import ArcmillError
+from arcmill.settings import Settings
+from arcmill.storage.folders import Storage
+
+# The order in which a bundle's parts appear. They are removed in the opposite order.
+TABLES = ("arcs", "sentences", "entities", "rejects", "documents")
+KEYED_TABLES = tuple(table for table in TABLES if table != "rejects")
+COPIES = ("_arcmill/ledger", "_arcmill/spare")
+# Parts that replace others wait here, so that a reader who globs never finds both.
+STAGED = "_arcmill/staged"
+# The file of a table that has no part, which gives it a schema.
+PLACEHOLDER = "empty"
+PART_NAME = re.compile(r"\d{9}-\d{7,}-[0-9a-f]{10}")
+_MANIFEST_NAME = re.compile(r"manifest-(\d+)-(\d+)-(\d+)\.json")
+_LOOKS = 3
+
+
+class DamagedCorpus(ArcmillError):
+    def __init__(self, url: str, fault: str) -> None:
+        super().__init__(url, fault)
+
+    def __str__(self) -> str:
+        return "{} is damaged: {}; run arcmill verify --repair".format(*self.args)
+
+
+class StoredPart(NamedTuple):
+    name: str
+    rows: int
+    size: int
+    sha256: str
+
+
+class Bundle(Settings):
+    """Parts that hold every row of some documents and rejects. A table with no row has none."""
+
+    parts: dict[str, StoredPart]
+    # The least and the greatest `doc_key`, and whether the rows are in the order of their keys.
+    keys: tuple[int, int] = (0, 0)
+    ordered: bool = True
+    # Documents by model, and rejects by reason.
+    models: dict[str, int] = Field(default_factory=dict)
+    reasons: dict[str, int] = Field(default_factory=dict)
+    # A source's number and a count for each run of rows in `rejects`, whose paths may be stale.
+    rejected: tuple[tuple[int, int], ...] = ()
+
+    def rows(self, table: str) -> int:
+        return self.parts[table].rows if table in self.parts else 0
+
+    def file(self, table: str) -> str:
+        return part_file(table, self.parts[table].name)
+
+    def without_rejects(self) -> "Bundle":
+        parts = {table: part for table, part in self.parts.items() if table != "rejects"}
+        return self.model_copy(update={"parts": parts, "reasons": {}, "rejected": ()})
+
+
+class Manifest(Settings):
+    # The type name of each kept column, and all the columns that `documents` is stored with.
+    kept: dict[str, str]
+    columns: tuple[str, ...]
+    bundles: tuple[Bundle, ...] = ()
+    # The files of `ledger.register` and `ledger.deleted`.
+    lists: dict[str, StoredPart] = Field(default_factory=dict)
+    # Reading options by their digest, and where each model was found, by its id.
+    readings: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    models: dict[str, str] = Field(default_factory=dict)
+    # The model of the last parse, and that of a reparse since. Neither needs --on-model-change.
+    chosen: tuple[str, ...] = ()
+    # Whether some `text_hash` is a loose one.
+    loose: bool = False
+    # The latest run: a `ledger.summary.RunRecord`.
+    run: dict[str, Any] | None = None
+
+    def documents_by_model(self) -> Counter[str]:
+        return sum((Counter(bundle.models) for bundle in self.bundles), Counter[str]())
+
+    def parts(self) -> Iterator[tuple[str, StoredPart]]:
+        """Each with its table, in the order in which they may appear."""
+        for bundle in self.bundles:
+            yield from ((table, bundle.parts[table]) for table in TABLES if table in bundle.parts)
+
+
+class Edition(NamedTuple):
+    """Orders the manifests. All of a writer's come after all of those who held the claim before."""
+
+    epoch: int = 0
+    claim: int = 0
+    commit: int = 0
+
+    @property
+    def file(self) -> str:
+        return "manifest-{}-{}-{}.json".format(*self)
+
+
+def part_file(table: str, name: str) -> str:
+    return f"{table}/{name}.parquet"
+
+
+def staged_file(table: str, name: str) -> str:
+    return f"{STAGED}/{name}.{table}"
+
+
+def latest_edition(storage: Storage) -> Edition:
+    found = (_MANIFEST_NAME.fullmatch(name) for copy in COPIES for name in storage.sizes(copy))
+    return max((Edition(*map(int, name.groups())) for name in found if name), default=Edition())
+
+
+def read_manifest(storage: Storage) -> tuple[Edition, Manifest]:
+    tried: list[Edition] = []
+    # A writer may replace it between the listing and the reading.
+    while tried.count(edition := latest_edition(storage)) < _LOOKS:
+        tried.append(edition)
+        failures = []
+        for copy in COPIES:
+            try:
+                if manifest := storage.load(f"{copy}/{edition.file}", Manifest):
+                    return edition, manifest
+            except OSError as error:
+                failures.append(error)
+    if failures:
+        raise failures[0]
+    raise ArcmillError(
+        f"{storage.url} has lost its manifest, in both {' and '.join(COPIES)}: restore one of "
+        "them from a backup. The tables can still be read as plain Parquet"
+    )

@@ -1,0 +1,1 @@
+"""What keeps a corpus for years: deletion, reparsing and repair."""

@@ -1,0 +1,192 @@
+"""Mends what `verify` finds: bookkeeping from its spare copy, and parts by parsing again."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from arcmill.corpus.inputs.listing import list_sources
+from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.job import IMPORTED, Job, reading_digest
+from arcmill.corpus.ledger.claim import claimed, new_run_id
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.deleted import DELETED, read_deleted
+from arcmill.corpus.ledger.faults import InputFault, update_faults
+from arcmill.corpus.ledger.history import history_is_whole, mend_history
+from arcmill.corpus.ledger.opening import open_ledger
+from arcmill.corpus.ledger.parts import column_of, part_fault, rows_by_source, stored_keys
+from arcmill.corpus.ledger.recovery import recover_register
+from arcmill.corpus.ledger.register import HAS_ROWS, Origin
+from arcmill.corpus.ledger.row_checks import check_rows
+from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.run import run_claimed
+from arcmill.corpus.tables.description import read_description, write_description
+from arcmill.corpus.tables.folder import find_folder, has_lost_description, open_folder
+from arcmill.corpus.tables.manifest import KEYED_TABLES, Bundle
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.upkeep.reparsing import jobs_as_read, parse_again
+from arcmill.errors import ArcmillError
+from arcmill.storage.folders import Storage, exists
+
+# What can be made again from `documents` and `sentences`.
+_DERIVED = set(KEYED_TABLES) - {"documents", "sentences"}
+
+
+def repair(location: str, options: ParseOptions, drop: bool) -> Iterator[str]:
+    """Says what it has done, and what it will not do unasked.
+
+    A model that is set in `options` stands in for one that is gone.
+    """
+    storage, run_id = Storage(location), new_run_id("repair")
+    if not find_folder(storage) and has_lost_description(storage):
+        write_description(storage)
+    open_folder(location)
+    with claimed(storage, run_id, options.lease) as claim:
+        description = read_description(storage)
+        if description and description.version > 1 and recover_register(storage, claim.number):
+            yield "made the list of sources anew: the next parse reads each of them again"
+        ledger = open_ledger(storage, claim.number, repairing=True)
+        run = Job(out=storage.url, options=options, model="").begun(run_id, time.time())
+        yield from _Repair(ledger, run, drop).steps()
+
+
+class _Repair:
+    def __init__(self, ledger: Ledger, run: Job, drop: bool) -> None:
+        self._ledger, self._run, self._drop = ledger, run, drop
+        self._job_for = cache(self._find_job)
+        self._models: dict[int, str] = {}
+
+    def steps(self) -> Iterator[str]:
+        ledger = self._ledger
+        ledger.register.unsaved = True
+        lists = {DELETED: read_deleted(ledger)} if DELETED in ledger.manifest.lists else {}
+        ledger.commit(lists=lists)
+        if not history_is_whole(ledger.storage):
+            mend_history(ledger.storage)
+        damage = [(bundle, self._damaged_tables(bundle)) for bundle in ledger.manifest.bundles]
+        parsed = ((bundle, tables - {"rejects"}) for bundle, tables in damage)
+        yield from self._parse_stored_text([b for b, own in parsed if own and own <= _DERIVED])
+        sound = {id(bundle) for bundle, tables in damage if not tables}
+        yield from self._take_out([b for b in ledger.manifest.bundles if id(b) not in sound])
+        yield from self._parse_sources()
+
+    def _damaged_tables(self, bundle: Bundle) -> set[str]:
+        storage = self._ledger.storage
+        tables = {table for table in bundle.parts if part_fault(storage, bundle, table)}
+        return tables or (set(bundle.parts) if any(check_rows(storage, bundle)) else set())
+
+    def _find_job(self, model_id: str, reading: str) -> Job | None:
+        """With the model of that id if it can be found, or else the user's."""
+        job_for = jobs_as_read(self._ledger, self._run)
+        name = self._ledger.manifest.models.get(model_id) or model_id.rpartition("-")[0]
+        with suppress(ArcmillError, OSError):
+            if (job := job_for(name, reading)).model == model_id:
+                return job
+        options = self._run.options
+        return job_for(options.model, reading) if "model" in options.model_fields_set else None
+
+    def _parse_stored_text(self, bundles: list[Bundle]) -> Iterator[str]:
+        """Those bundles of which every document can be parsed again. Words need a sound `arcs`."""
+        ledger, held, jobs = self._ledger, [], list[Job]()
+        for bundle in bundles:
+            [keys] = column_of(ledger.storage, bundle, "documents", "doc_key")
+            origins = [ledger.register[n] for n in np.unique(keys // KEYS_PER_SOURCE).tolist()]
+            own = [self._job_for(m, o.reading) for m in bundle.models for o in origins]
+            if all(own) and all(origin.format != "conllu" for origin in origins):
+                held.append((bundle, np.sort(keys)))
+                jobs += filter(None, own)
+        if held:
+            summary = parse_again(
+                ledger,
+                jobs[0],
+                held,
+                lambda model, origin: self._job_for(model, origin.reading),
+                _rejects_only,
+            )
+            yield f"parsed {summary.totals.count('documents'):,} documents again, from their text"
+
+    def _take_out(self, doubtful: list[Bundle]) -> Iterator[str]:
+        ledger, old, new = self._ledger, [], []
+        for bundle in doubtful:
+            if not (tables := self._damaged_tables(bundle)):
+                continue
+            if tables != {"rejects"} and not self._drop and (gone := self._gone_source(bundle)):
+                yield (
+                    f"left {bundle.file(min(tables))} as it is, since its source {gone} is gone: "
+                    "restore either, name a model with --model, or give up its rows with --drop"
+                )
+                continue
+            old.append(bundle)
+            new += [bundle.without_rejects()] * (tables == {"rejects"})
+        if old:
+            kept = [bundle for bundle in ledger.manifest.bundles if bundle not in old]
+            self._count_as_lost([*kept, *new], old)
+            ledger.commit(new, old)
+
+    def _sources_of(self, bundle: Bundle) -> Iterator[Origin]:
+        """Without its `documents`, all that it may hold."""
+        ledger, (first, last) = self._ledger, (key // KEYS_PER_SOURCE for key in bundle.keys)
+        numbers = list(range(max(first, 1), last + 1))
+        if self._has_sound_keys(bundle):
+            numbers = np.unique(stored_keys(ledger.storage, [bundle]) // KEYS_PER_SOURCE).tolist()
+        return (o for o in map(ledger.register.__getitem__, numbers) if o.state in HAS_ROWS)
+
+    def _has_sound_keys(self, bundle: Bundle) -> bool:
+        storage = self._ledger.storage
+        return "documents" not in bundle.parts or not part_fault(storage, bundle, "documents")
+
+    def _gone_source(self, bundle: Bundle) -> str | None:
+        return next((shown(o.path) for o in self._sources_of(bundle) if not exists(o.path)), None)
+
+    def _count_as_lost(self, left: list[Bundle], leaving: list[Bundle]) -> None:
+        """Until their sources are read again. A bundle that is left damaged counts as it did."""
+        ledger, register, faults = self._ledger, self._ledger.register, []
+        readable = list(filter(self._has_sound_keys, left))
+        unknown = {o.number for b in left if b not in readable for o in self._sources_of(b)}
+        found = rows_by_source(stored_keys(ledger.storage, readable), left, len(register))
+        for bundle in leaving:
+            numbers = {o.number for o in self._sources_of(bundle)} | {n for n, _ in bundle.rejected}
+            for origin in map(register.__getitem__, numbers):
+                counts = {table: int(rows[origin.number - 1]) for table, rows in found.items()}
+                counts |= {"documents": origin.documents} if origin.number in unknown else {}
+                others = origin.filtered + origin.duplicates + origin.deleted
+                if (lost := origin.records - others - sum(counts.values())) > origin.lost:
+                    register.put(origin.counting(counts)._replace(lost=lost, stale=True))
+                    if bundle.models:
+                        self._models[origin.number] = Counter(bundle.models).most_common(1)[0][0]
+                    detail = f"lost {lost:,} records with a damaged part: parse it again"
+                    faults.append(InputFault(source=shown(origin.path), kind="lost", detail=detail))
+        update_faults(ledger.storage, faults, lambda _: False)
+
+    def _parse_sources(self) -> Iterator[str]:
+        """Those that lost rows, where their options and a model are known."""
+        ledger, chosen = self._ledger, self._ledger.manifest.chosen
+        readings = {reading_digest({}): {}, **ledger.manifest.readings}
+        groups: dict[tuple[str, str, Any, bool], list[str]] = {}
+        for origin in ledger.register.where(np.asarray(ledger.register.rows["lost"]) > 0):
+            if origin.reading in readings and exists(origin.path):
+                usual = IMPORTED if origin.imported else "".join(chosen[-1:])
+                model = self._models.get(origin.number, usual)
+                way = model, origin.reading, origin.format, bool(origin.duplicates)
+                groups.setdefault(way, []).append(origin.path)
+        for (model, reading, format_name, dedup), paths in groups.items():
+            job = self._run.model_copy(update={"model": model}) if model == IMPORTED else None
+            if job := job or self._job_for(model, reading):
+                own = {"on_model_change": "keep", "dedup": dedup, "max_rejects": 1}
+                values = readings[reading] | job.options.model_dump(exclude_unset=True) | own
+                job = job.model_copy(update={"options": ParseOptions(**values)})
+                listing = list_sources(paths, format_name, job.out, allow_empty=True)
+                summary = run_claimed(ledger, job.begun(job.run_id, time.time()), listing)
+                ledger.commit(chosen=chosen)
+                yield f"read {summary.run.files:,} sources again"
+
+
+def _rejects_only(bundle: Bundle, parsed: np.ndarray) -> Bundle:
+    if len(parsed) < bundle.rows("documents"):
+        raise ArcmillError("the parser crashes on a document of a damaged part: pass --model")
+    parts = {table: part for table, part in bundle.parts.items() if table not in KEYED_TABLES}
+    return Bundle(parts=parts, reasons=bundle.reasons, rejected=bundle.rejected)

@@ -1,0 +1,213 @@
+"""Parses stored documents again. They keep their keys, their kept values and their text."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from arcmill.corpus.driver import Driver
+from arcmill.corpus.inputs.dialects import is_line_based
+from arcmill.corpus.inputs.tally import Tally
+from arcmill.corpus.job import Job
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.draft import Draft
+from arcmill.corpus.ledger.parts import check_parts, read_batches, rows_of
+from arcmill.corpus.ledger.register import Origin
+from arcmill.corpus.ledger.rewriting import among, holdings, without
+from arcmill.corpus.ledger.shards import (
+    RECORDS,
+    Piece,
+    Shard,
+    shard_name,
+    work_file,
+)
+from arcmill.corpus.ledger.summary import RunRecord, Summary
+from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.planning.models import keys_of_other_models
+from arcmill.corpus.planning.plan import shard_bytes
+from arcmill.corpus.runs.compaction import compact_if_crowded
+from arcmill.corpus.runs.publishing import Finished, Queue, advanced
+from arcmill.corpus.runs.records import begin_run, end_run
+from arcmill.corpus.tables.manifest import Bundle, staged_file
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
+from arcmill.text.options import TextOptions
+
+_BYTES_A_WORD = 6
+_KEPT_OLD_ROWS = "a document that the parser crashed on keeps its earlier rows"
+
+# The job that parses a source's documents of a model, which is given by its id; None leaves them.
+JobChoice = Callable[[str, Origin], Job | None]
+# What is left of a bundle without the documents of some keys.
+Remainder = Callable[[Bundle, np.ndarray], Bundle]
+
+
+class _Task(NamedTuple):
+    job: Job
+    shard: Shard
+    keys: np.ndarray
+
+
+def reparse(ledger: Ledger, job: Job, wanted: np.ndarray | None) -> Summary:
+    """The documents of other models than the job's, or those of them whose keys are `wanted`."""
+    keys = keys_of_other_models(ledger, job)
+    keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
+    job_for = jobs_as_read(ledger, job)
+    return parse_again(
+        ledger,
+        job,
+        list(holdings(ledger.storage, ledger.manifest, keys)),
+        lambda _, origin: job_for(job.options.model, origin.reading),
+        lambda bundle, done: without(ledger.storage, ledger.manifest.kept, bundle, done),
+        chosen=tuple(dict.fromkeys([*ledger.manifest.chosen[:1], job.model])),
+    )
+
+
+def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
+    """For a model's name and a reading, a job with that reading's text options.
+
+    Those that were set for the `run` go before them.
+    """
+    given = run.options.model_dump(exclude_unset=True)
+
+    @cache
+    def job_for(model: str, reading: str) -> Job:
+        stored = ledger.manifest.readings.get(reading, {})
+        inherited = {name: stored[name] for name in stored.keys() & TextOptions.model_fields}
+        job = Job.for_parsing(run.out, ParseOptions(**inherited | given | {"model": model}))
+        own = {"kept": ledger.manifest.kept, "claim": ledger.claim}
+        return job.begun(run.run_id, run.started).model_copy(update=own)
+
+    return job_for
+
+
+def parse_again(
+    ledger: Ledger,
+    job: Job,
+    held: Sequence[tuple[Bundle, np.ndarray]],
+    choose: JobChoice,
+    remainder: Remainder,
+    **changes: Any,
+) -> Summary:
+    """A bundle gives way when all of its shards are done, so a kill costs only those in hand."""
+    weights = [bundle.rows("arcs") * len(keys) // bundle.rows("documents") for bundle, keys in held]
+    size = shard_bytes(job, [_BYTES_A_WORD * sum(weights)])
+    plan = [(bundle, list(_tasks(ledger, bundle, keys, choose, size))) for bundle, keys in held]
+    shards = {task.shard.name: task.shard for _, tasks in plan for task in tasks}
+    numbers = (task.keys // KEYS_PER_SOURCE for _, tasks in plan for task in tasks)
+    run = RunRecord(
+        run_id=job.run_id,
+        command="reparse",
+        model=job.model,
+        model_name=job.options.model,
+        max_rejects=0,
+        files=len({number for own in numbers for number in np.unique(own).tolist()}),
+        started=job.started,
+        planned=time.time(),
+    )
+    begin_run(ledger, job, run, list(shards.values()), **changes)
+    swaps = _Swaps(ledger, plan, remainder)
+    with closing(Driver(job.options)) as driver:
+        sizes = {name: shard.weight for name, shard in shards.items()}
+        work = _with_records(ledger, plan)
+        for name, result in driver.run("reparse", work, sizes, "publish", job.options, swaps.tick):
+            swaps.add((shards[name], result))
+    swaps.commit()
+    notes = (_KEPT_OLD_ROWS,) * bool(swaps.run.totals.count("rejects"))
+    compacted = compact_if_crowded(ledger, job.options.compact_above)
+    return end_run(
+        ledger, swaps.run.model_copy(update={"closing_notes": notes, "compacted": compacted})
+    )
+
+
+def _tasks(
+    ledger: Ledger, bundle: Bundle, wanted: np.ndarray, choose: JobChoice, size: int
+) -> Iterator[_Task]:
+    """Shards of about `size` bytes, each of documents that are parsed in one way."""
+    batches = rows_of(ledger.storage, bundle, "documents", ["doc_key", "words", "model"])
+    rows = pa.Table.from_batches(b.filter(among(b["doc_key"].to_numpy(), wanted)) for b in batches)
+    keys, weights = rows["doc_key"].to_numpy(), _BYTES_A_WORD * (rows["words"].to_numpy() + 1)
+    rows = pa.table([keys // KEYS_PER_SOURCE, rows["model"], np.arange(len(keys))], list("nmr"))
+    groups = rows.group_by(["n", "m"], use_threads=False).aggregate([("r", "list")])
+    ways: dict[tuple[int, bool, bool], tuple[Job, Origin, list[int]]] = {}
+    for number, model, own in zip(
+        *groups.select(["n", "m", "r_list"]).to_pydict().values(), strict=True
+    ):
+        if job := choose(model, origin := ledger.register[number]):
+            way = id(job), origin.format == "conllu", is_line_based(origin.source)
+            ways.setdefault(way, (job, origin, []))[2].extend(own)
+    for job, origin, own in ways.values():
+        chosen = np.sort(own)
+        places = (np.cumsum(weights[chosen]) - weights[chosen]) // size
+        for part in np.split(chosen, np.flatnonzero(np.diff(places)) + 1):
+            # It stands for a copy of records, which the worker finds under the shard's name.
+            piece = Piece(origin.source, cut_bytes=size, tally=Tally(len(part)), replaces=True)
+            name = shard_name([piece], f"{job.run_id} {job.started} {keys[part[0]]}")
+            shard = Shard(name=name, pieces=(piece,), weight=int(weights[part].sum()))
+            yield _Task(job, shard, keys[part])
+
+
+def _with_records(
+    ledger: Ledger, plan: Iterable[tuple[Bundle, list[_Task]]]
+) -> Iterator[tuple[Job, Shard]]:
+    """Writes a bundle's records only as the workers come to it."""
+    maker = RecordMaker(ledger)
+    for bundle, tasks in plan:
+        sources = [task.shard.pieces[0].source for task in tasks]
+        with_words = any(source.format == "conllu" for source in sources)
+        check_parts(ledger.storage, bundle, ["documents", "sentences", *["arcs"] * with_words])
+        with ExitStack() as stack:
+            drafts = [stack.enter_context(Draft()) for _ in tasks]
+            for stored in read_stored(ledger, bundle, with_words) if tasks else ():
+                for task, source, draft in zip(tasks, sources, drafts, strict=True):
+                    if (own := among(stored.documents["doc_key"].to_numpy(), task.keys)).any():
+                        kind = source.format == "conllu", is_line_based(source)
+                        draft.add(maker.records(stored.only(own), *kind))
+            for task, draft in zip(tasks, drafts, strict=True):
+                draft.put(ledger.storage, work_file(task.shard.name, RECORDS))
+        yield from ((task.job, task.shard) for task in tasks)
+
+
+class _Swaps:
+    def __init__(
+        self, ledger: Ledger, plan: list[tuple[Bundle, list[_Task]]], remainder: Remainder
+    ) -> None:
+        self._ledger, self._plan, self._remainder = ledger, plan, remainder
+        self._place = {t.shard.name: i for i, (_, tasks) in enumerate(plan) for t in tasks}
+        self._done: dict[int, list[Finished]] = defaultdict(list)
+        self._queue, run = Queue(), RunRecord.of(ledger.manifest)
+        assert run is not None
+        self.run = run
+
+    def add(self, finished: Finished) -> None:
+        self._done[place := self._place[finished[0].name]].append(finished)
+        if len(self._done[place]) == len(self._plan[place][1]):
+            self._queue.waiting += self._done.pop(place)
+
+    def tick(self) -> None:
+        if self._queue.is_due():
+            self.commit()
+
+    def commit(self) -> None:
+        if not self._queue.waiting:
+            return
+        storage, new = self._ledger.storage, list[Bundle]()
+        parsed: dict[int, list[np.ndarray]] = defaultdict(list)
+        with self._queue.committing() as finished:
+            for shard, result in finished:
+                if result.bundle and (part := result.bundle.parts.get("documents")):
+                    new.append(result.bundle.without_rejects())
+                    batches = read_batches(
+                        storage, staged_file("documents", part.name), ["doc_key"]
+                    )
+                    parsed[self._place[shard.name]] += (b["doc_key"].to_numpy() for b in batches)
+            old = [self._plan[place][0] for place in parsed]
+            new += map(self._remainder, old, map(np.concatenate, parsed.values()))
+            self.run = advanced(self.run, finished)
+            self._ledger.commit(new, old, run=self.run.model_dump())
+            storage.remove(work_file(shard.name, RECORDS) for shard, _ in finished)

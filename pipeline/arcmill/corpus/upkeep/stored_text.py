@@ -1,0 +1,158 @@
+"""Stored documents as records again, from their sentences and what stood between them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcmill.arrays import offsets_of
+from arcmill.corpus.inputs.options import ReadOptions
+from arcmill.corpus.inputs.records import Counts, Interpreter, Record
+from arcmill.corpus.inputs.sources import SourceError
+from arcmill.corpus.ledger.commits import Ledger
+from arcmill.corpus.ledger.hashes import loose_hashes
+from arcmill.corpus.ledger.parts import rows_of
+from arcmill.corpus.tables.manifest import Bundle
+from arcmill.corpus.tables.schema import ARCS, KEYS_PER_SOURCE, SENTENCES, provenance_columns
+from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
+from arcmill.trees.sentences import Sentences
+
+_BATCH_WORDS = 50_000
+_SENTENCES = pa.schema(map(SENTENCES.field, ["start_char", "end_char", "text", "words", "split"]))
+_WORDS = pa.schema(map(ARCS.field, ["form", "start_char", "end_char", "token"]))
+
+
+class Stored(NamedTuple):
+    """Some documents of a bundle, with their sentences and, if asked for, their words."""
+
+    documents: pa.RecordBatch
+    sentences: pa.Table
+    words: pa.Table | None
+
+    def only(self, mask: np.ndarray) -> "Stored":
+        def rows(table: pa.Table, counted: str) -> pa.Table:
+            return table.filter(np.repeat(mask, self.documents[counted].to_numpy()))
+
+        words = None if self.words is None else rows(self.words, "words")
+        return Stored(self.documents.filter(mask), rows(self.sentences, "sentences"), words)
+
+
+def read_stored(ledger: Ledger, bundle: Bundle, with_words: bool) -> Iterator[Stored]:
+    sentences = _Rows(rows_of(ledger.storage, bundle, "sentences", _SENTENCES.names), _SENTENCES)
+    words = _Rows(rows_of(ledger.storage, bundle, "arcs", _WORDS.names), _WORDS)
+    for batch in rows_of(ledger.storage, bundle, "documents"):
+        sizes = np.cumsum(batch["words"].to_numpy() + 1) // _BATCH_WORDS
+        for first, end in pairwise([*np.flatnonzero(np.diff(sizes, prepend=-1)), len(batch)]):
+            documents = batch.slice(first, end - first)
+            counts = [pc.sum(documents[name]).as_py() for name in ("sentences", "words")]
+            own = words.take(counts[1]) if with_words else None
+            yield Stored(documents, sentences.take(counts[0]), own)
+
+
+class RecordMaker:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._sources = ledger, _Sources(ledger)
+        self._own = provenance_columns(ledger.manifest.kept)
+
+    def records(self, stored: Stored, in_words: bool, by_line: bool) -> pa.RecordBatch:
+        documents, size = stored.documents, len(stored.documents)
+        carried = (*self._ledger.manifest.kept, self._own["ingested_at"], self._own["text_hash"])
+        columns = {
+            **{name: documents[name] for name in ("doc_key", "source", "position", "doc_id")},
+            **dict.fromkeys(("reason", "detail"), pa.nulls(size, pa.string())),
+            "by_line": pa.repeat(by_line, size),
+            **{CARRIED + name: documents[name] for name in carried},
+        }
+        if in_words:
+            return pa.record_batch(
+                {**columns, "text": pa.repeat("", size), STORED_WORDS: _nested_words(stored)}
+            )
+        texts, guessed = self._texts(stored, "\n" if by_line else " ")
+        return pa.record_batch({**columns, "text": pa.array(texts, pa.string()), GUESSED: guessed})
+
+    def _texts(self, stored: Stored, blank: str) -> tuple[list[str], np.ndarray]:
+        """Format 1 did not keep what stood between sentences, but a source may still have it."""
+        documents, spacings = stored.documents, stored.documents[self._own["spacing"]]
+        sentences = list(zip(*stored.sentences.select(range(3)).to_pydict().values(), strict=True))
+        edges = pairwise(offsets_of(documents["sentences"].to_numpy()).tolist())
+        texts = [
+            _joined(sentences[first:end], spacing, blank)
+            for (first, end), spacing in zip(edges, spacings.to_pylist(), strict=True)
+        ]
+        guessed = np.array(spacings.is_null())
+        if len(rows := np.flatnonzero(guessed)):
+            old = documents.take(rows)
+            places = zip(old["doc_key"].to_pylist(), old["position"].to_pylist(), strict=True)
+            found = [self._sources.text(key // KEYS_PER_SOURCE, at) for key, at in places]
+            hashes = loose_hashes(pa.array(found, pa.large_string()))
+            for index in np.flatnonzero(pc.equal(hashes, old[self._own["text_hash"]])).tolist():
+                texts[rows[index]], guessed[rows[index]] = found[index], False
+        return texts, guessed
+
+
+def _joined(sentences: list[tuple[int, int, str]], spacing: str | None, blank: str) -> str:
+    pieces, end, used = list[str](), 0, 0
+    for start, next_end, text in sentences:
+        size = start - end
+        if spacing is not None:
+            gap = spacing[used : (used := used + size)]
+        else:
+            gap = blank * size if size < 2 else "\n\n".ljust(size)
+        pieces += gap, text
+        end = next_end
+    return "".join(pieces) + (spacing or "")[used:]
+
+
+def _nested_words(stored: Stored) -> pa.Array:
+    """For each document, its sentences as `Sentences.to_arrow` has them."""
+    assert stored.words is not None
+    info, words = (
+        {name: table[name].combine_chunks() for name in table.column_names}
+        for table in (stored.sentences, stored.words)
+    )
+    sentences = Sentences(offsets_of(info.pop("words").to_numpy()), words, info)
+    offsets = offsets_of(stored.documents["sentences"].to_numpy())
+    return pa.LargeListArray.from_arrays(offsets, sentences.to_arrow().to_struct_array())
+
+
+class _Rows:
+    """A part's rows, in other portions than its row groups."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> None:
+        self._batches, self._schema, self._left = batches, schema, list[pa.RecordBatch]()
+
+    def take(self, count: int) -> pa.Table:
+        while sum(map(len, self._left)) < count:
+            self._left.append(next(self._batches).cast(self._schema))
+        rows = pa.Table.from_batches(self._left, self._schema)
+        self._left = rows.slice(count).to_batches()
+        return rows.slice(0, count)
+
+
+class _Sources:
+    """Reads on in one source for as long as it is asked for later records."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._asked = ledger, (0, 0)
+        self._records: Iterator[Record] = iter(())
+        self._ahead: Record | None = None
+
+    def text(self, number: int, position: int) -> str:
+        """Empty if there is none. The options may be unknown, so it may be another text."""
+        if number != self._asked[0] or position < self._asked[1]:
+            self._records = self._read(number)
+            self._ahead = next(self._records, None)
+        self._asked = number, position
+        while self._ahead and self._ahead.position < position:
+            self._ahead = next(self._records, None)
+        return self._ahead.text if self._ahead and self._ahead.position == position else ""
+
+    def _read(self, number: int) -> Iterator[Record]:
+        origin = self._ledger.register[number]
+        reading = self._ledger.manifest.readings.get(origin.reading, {})
+        with suppress(SourceError):
+            yield from Interpreter(ReadOptions.stored(reading)).read(origin.source, None, Counts())

@@ -1,0 +1,75 @@
+"""What a worker learns of a shard's records as it segments them, for the books and the summary."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcmill.corpus.inputs.readers.base import DAMAGED
+from arcmill.corpus.ledger.faults import InputFault
+from arcmill.corpus.ledger.parts import Runs, runs_of
+from arcmill.corpus.ledger.shards import Outcome, Piece
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.worker.reading import ShardReader
+from arcmill.languages.shares import LanguageTally
+from arcmill.settings import Settings
+
+
+class Account(Settings):
+    # Those that were read, each with its tally and outcome.
+    pieces: tuple[Piece, ...]
+    faults: tuple[InputFault, ...]
+    first_reject: str
+    languages: dict[str, int]
+    # The columns of `documents` that got a value.
+    filled: tuple[str, ...]
+
+    @property
+    def rejected(self) -> Runs:
+        counts = ((piece.source.number, piece.outcome.rejects) for piece in self.pieces)
+        return tuple((number, count) for number, count in counts if count)
+
+
+class Accountant:
+    def __init__(self) -> None:
+        self._documents, self._rejects = Counter[int](), Counter[int]()
+        self._tops: dict[int, int] = defaultdict(int)
+        self._faults: list[InputFault] = []
+        self._first_reject, self._filled, self._languages = "", set[str](), LanguageTally()
+
+    def add_documents(self, rows: pa.RecordBatch) -> None:
+        sources, serials = np.divmod(rows["doc_key"].to_numpy(), KEYS_PER_SOURCE)
+        end = 0
+        for number, count in runs_of(sources):
+            self._documents[number] += count
+            top = int(serials[end : (end := end + count)].max())
+            self._tops[number] = max(self._tops[number], top)
+        self._filled.update(n for n in rows.schema.names if rows[n].null_count < len(rows))
+
+    def add_texts(self, texts: pa.Array) -> None:
+        self._languages.add(texts)
+
+    def add_rejects(self, records: pa.RecordBatch) -> None:
+        rejects = records.select(["doc_key", "source", "reason", "detail"])
+        rejects = rejects.filter(pc.is_valid(rejects["reason"]))
+        self._rejects.update((rejects["doc_key"].to_numpy() // KEYS_PER_SOURCE).tolist())
+        first = rejects.slice(0, 1).to_pylist()[0]
+        self._first_reject = self._first_reject or f"{first['source']}, {first['detail'][:300]}"
+        for row in rejects.filter(pc.equal(rejects["reason"], DAMAGED)).to_pylist():
+            detail = f"is damaged, and was read only in part ({row['detail']})"
+            self._faults.append(InputFault(source=row["source"], kind="damaged", detail=detail))
+
+    def account(self, reader: ShardReader) -> Account:
+        def outcome(number: int) -> Outcome:
+            dropped = (reader.dropped[number, fate] for fate in ("duplicates", "deleted"))
+            rows = self._documents[number], self._rejects[number]
+            return Outcome(*rows, *dropped, self._tops[number])  # type: ignore[call-arg]
+
+        return Account.model_construct(
+            pieces=tuple(p._replace(outcome=outcome(p.source.number)) for p in reader.read),
+            faults=(*reader.failures, *self._faults),
+            first_reject=self._first_reject,
+            languages=self._languages.counts,
+            filled=tuple(sorted(self._filled)),
+        )

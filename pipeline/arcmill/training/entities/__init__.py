@@ -1,1 +1,0 @@
-"""Where the entities that a network learns come from: files, and a teacher."""
