@@ -9,6 +9,20 @@ x-service: &service
   init: true
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
+  mem_limit: ${SERVICE_MEMORY:-2GiB}
+  logging: &rotated
+    driver: local
+    options: { max-size: 10m, max-file: "5" }
+
+x-build: &build
+  context: .
+  dockerfile: docker/Dockerfile
+  args:
+    TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
+
+# For AWS_*, AIRFLOW_CONN_* or ARCMILL_WEBHOOK. Not .env, whose secrets are each for one service.
+x-own-variables: &own-variables
+  - { path: parser.env, required: false }
 
 x-health: &health
   interval: 30s
@@ -43,6 +57,7 @@ x-airflow-environment: &airflow-environment
 
 x-airflow: &airflow
   <<: *service
+  env_file: *own-variables
   environment: *airflow-environment
   # Laid out as in the clone, so that a feed's relative paths mean the same in both.
   volumes:
@@ -52,18 +67,20 @@ x-airflow: &airflow
     - ./var/inbox:/opt/arcmill/var/inbox:ro
     - ./examples:/opt/arcmill/examples:ro
     - ./dags:/opt/arcmill/dags:ro
-    - ./docker/init-airflow.sh:/opt/arcmill/init-airflow.sh:ro
   depends_on:
     airflow-init: { condition: service_completed_successfully }
 
 x-worker: &worker
   <<: *service
+  env_file: *own-variables
   environment: *parser-environment
   volumes:
     - cache:/var/cache/arcmill
     - data:/opt/arcmill/var
     - ./var/inbox:/opt/arcmill/var/inbox:ro
     - ./examples:/opt/arcmill/examples:ro
+    # A feed's inputs or model may lie beside its file.
+    - ./dags:/opt/arcmill/dags:ro
   healthcheck:
     <<: *health
     test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8790/health"]
@@ -76,6 +93,8 @@ services:
     user: postgres
     restart: unless-stopped
     security_opt: ["no-new-privileges:true"]
+    mem_limit: ${SERVICE_MEMORY:-2GiB}
+    logging: *rotated
     command: [postgres, -h, 0.0.0.0, -p, "5432"]
     environment:
       PGDATA: /var/lib/postgresql/data
@@ -118,12 +137,7 @@ services:
 
   airflow-init:
     <<: *airflow
-    # The one image of every service but PostgreSQL.
-    build:
-      context: .
-      dockerfile: docker/Dockerfile
-      args:
-        TORCH_INDEX_URL: ${TORCH_INDEX_URL:-}
+    build: { <<: *build, target: full }
     restart: "no"
     command: [sh, /opt/arcmill/init-airflow.sh]
     environment:
@@ -148,11 +162,22 @@ services:
       test: [CMD, airflow, jobs, check, --job-type=DagProcessorJob, --local]
       interval: 1m
 
+  airflow-cleanup:
+    <<: *airflow
+    command: [sh, /opt/arcmill/clean-airflow.sh]
+    environment:
+      <<: *airflow-environment
+      KEEP_DAYS: "${KEEP_DAYS:-90}"
+    healthcheck:
+      <<: *health
+      test: [CMD, sh, -c, "find /var/lib/airflow/cleaned -mtime -2 | grep -q ."]
+
   # Tasks run in this container. They send parsing to Dask; training stays here.
   airflow-scheduler:
     <<: *airflow
     # The API server reads the logs from the shared volume.
     command: [airflow, scheduler, --skip-serve-logs]
+    mem_limit: ${SCHEDULER_MEMORY:-8GiB}
     healthcheck:
       <<: *health
       test: [CMD, airflow, jobs, check, --job-type=SchedulerJob, --local]
@@ -165,6 +190,8 @@ services:
   # Whoever reaches Dask can run code on the workers, so none of its ports is published.
   dask-scheduler:
     <<: *service
+    image: arcmill-worker:local
+    build: { <<: *build, target: worker }
     command:
       [dask, scheduler, --host=0.0.0.0, --port=8786, --no-dashboard, "--dashboard-address=127.0.0.1:8787"]
     healthcheck:
@@ -174,6 +201,9 @@ services:
   # One core each: docker compose up --detach --scale worker=8
   worker:
     <<: *worker
+    # A model that needs torch needs WORKER_IMAGE=arcmill:local.
+    image: ${WORKER_IMAGE:-arcmill-worker:local}
+    mem_limit: ${WORKER_MEMORY:-4GiB}
     command:
       - dask
       - worker
@@ -190,6 +220,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    mem_limit: ${GPU_WORKER_MEMORY:-16GiB}
     command:
       - dask
       - worker

@@ -3,7 +3,7 @@
 AIRFLOW_PORT ?= 8080
 MLFLOW_PORT ?= 5000
 
-.PHONY: airflow secrets stack-test
+.PHONY: airflow secrets drill stack-test
 
 airflow: .venv/.operations
 	@exec $(BIN)/arcmill schedule start --airflow-port $(AIRFLOW_PORT) --mlflow-port $(MLFLOW_PORT)
@@ -11,6 +11,9 @@ airflow: .venv/.operations
 secrets:
 	$(PYTHON) docker/generate_secrets.py .env
 	mkdir -p var/inbox
+
+drill: .venv/.dev
+	$(BIN)/pytest --capture no --exitfirst tests/operations/check_drill.py
 
 stack-test: .venv/.dev
 	$(BIN)/pytest --capture no tests/stack/check_compose.py

@@ -120,11 +120,11 @@ class Trial:
                 for victim in [process, *(workers if self._random.random() < 0.5 else [])]:
                     with suppress(psutil.NoSuchProcess):
                         victim.kill()
-        _wait_for_death(workers)
+        wait_for_death(workers)
         return True
 
 
-def _wait_for_death(processes: list[psutil.Process]) -> None:
+def wait_for_death(processes: list[psutil.Process]) -> None:
     deadline = time.monotonic() + 60
     for process in processes:
         with suppress(psutil.NoSuchProcess):

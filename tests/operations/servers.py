@@ -1,8 +1,16 @@
 """What the tests under a real Airflow share: its REST API, ports and processes."""
 
+import json
+import os
+import re
 import socket
+import subprocess
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import psutil
 import requests
@@ -23,11 +31,11 @@ def free_ports(count):
         return [server.getsockname()[1] for server in servers]
 
 
-def wait_for(result, what):
+def wait_for(result, what, pause=2):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := result()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(2)
+        time.sleep(pause)
     return value
 
 
@@ -36,6 +44,31 @@ def listening(processes):
     pids = {process.pid for process in processes}
     sockets = psutil.net_connections()
     return {tuple(s.laddr) for s in sockets if s.pid in pids and s.status == psutil.CONN_LISTEN}
+
+
+@contextmanager
+def webhook():
+    """A server that keeps what is posted to its `url` in `posts`, and answers with `statuses`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.posts.append({**body, "path": self.path, "key": self.headers["Authorization"]})
+            self.send_response(server.statuses.pop(0) if server.statuses else 204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((LOOPBACK, 0), Handler) as server:
+        server.url, server.posts, server.statuses = (
+            f"http://{LOOPBACK}:{server.server_port}",
+            [],
+            [],
+        )
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 class Airflow:
@@ -80,9 +113,41 @@ class Airflow:
 
     def run(self, dag, **params):
         """Trigger `dag`, and wait for the end of that run."""
+        return Run(self, self.trigger(dag, **params))
+
+    def trigger(self, dag, **params):
         self.unpause(dag)
-        body = {"logical_date": None, "conf": params}
-        return Run(self, self.call(f"dags/{dag}/dagRuns", "POST", json=body))
+        return self.call(f"dags/{dag}/dagRuns", "POST", json={"logical_date": None, "conf": params})
+
+
+@dataclass
+class Stack:
+    root: Path
+    process: subprocess.Popen
+    ports: list[int]
+    airflow: Airflow
+    mlflow_url: str
+
+
+@contextmanager
+def started(arcmill, root, **variables):
+    """`arcmill schedule start` in `root`, which holds dags/."""
+    ports = free_ports(2)
+    options = [f"--airflow-port={ports[0]}", f"--mlflow-port={ports[1]}"]
+    with subprocess.Popen(
+        [*arcmill, "schedule", "start", *options],
+        cwd=root,
+        env={**os.environ, **QUIET_AIRFLOW, "XDG_CACHE_HOME": str(root / "cache"), **variables},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            lines = process.stdout.readline() + process.stdout.readline()
+            found = re.match(r"Airflow +(\S+) .*password (\w+)\)\nMLflow +(\S+)", lines)
+            assert found, f"see {root}/var/logs"
+            yield Stack(root, process, ports, Airflow(found[1], found[2]), found[3])
+        finally:
+            process.terminate()
 
 
 class Run:
@@ -105,6 +170,21 @@ class Run:
     def log(self, task):
         path = f"{self._path}/taskInstances/{task}/logs/{self.tries[task]}"
         return "\n".join(line["event"] for line in self._airflow.call(path)["content"])
+
+    def events(self):
+        found = self._airflow.call("assets/events", params={"source_run_id": self.id})
+        return found["asset_events"]
+
+    def alerts(self, hook, count=0):
+        """Messages by kind. That of a failure comes some time after the run has ended."""
+
+        def posted():
+            return [post for post in hook.posts if post["run_id"] == self.id]
+
+        wait_for(lambda: len(posted()) >= count, f"the alerts of {self._path}")
+        messages = {post["kind"]: post["message"] for post in posted()}
+        assert len(messages) == len(posted())
+        return messages
 
     def figures(self, task):
         path = f"{self._path}/taskInstances/{task}/xcomEntries/return_value"

@@ -5,9 +5,11 @@ import pytest
 
 from arcmill.corpus.options import ParseOptions
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.operations.definitions import StageSettings
 from arcmill.operations.feeds import Feed
+from arcmill.operations.monitoring.settings import FeedAlertSettings
 from arcmill.operations.retraining import Retraining
-from tests.support import ROOT, run_arcmill
+from tests.support import ROOT
 
 FEED = 'inputs = "inbox"\noutput = "corpus"\n'
 RETRAINING = 'train = "train.conllu"\nwork = "work"\n'
@@ -79,6 +81,12 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         (Feed, 'inputs = "C:\\dumps"', "not valid TOML.*line 1"),
         (Feed, "inputs = " + "[" * 5000, "not valid TOML"),
         (Feed, FEED.encode("utf-16"), "not UTF-8"),
+        (Feed, f"{FEED}stages.predikt.pool = 'gpu'", "stages.predikt: the tasks are plan, segm"),
+        (Feed, f"{FEED}fused = true\nstages.predict.pool = 'gpu'", "the tasks are parse$"),
+        (Feed, f"{FEED}alerts.webhook = 'file:///hook'", "starts with http"),
+        (Feed, f"{FEED}alerts.mute = ['noise']", "alerts.mute"),
+        (Retraining, 'work = "work"', "give `train`, `corrections` or both"),
+        (Retraining, f'{RETRAINING}reparse = "news"', "not a feed's file"),
         (Retraining, 'train = "t"\nwork = "s3://bucket/work"', "needs a local folder"),
         (Retraining, f'{RETRAINING}model_name = "a/b"', "model_name"),
     ],
@@ -139,13 +147,6 @@ def test_the_manuals_files_are_valid_and_it_names_every_key(page, kind):
     manual = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     kind.checked(tomllib.loads(manual.split("```toml\n")[1].split("```")[0]), page)
     own = set(kind.model_fields) - set(ParseOptions.model_fields)
+    manual += (ROOT / "docs/monitoring.md").read_text("utf-8")
+    own |= {*FeedAlertSettings.model_fields, *StageSettings.model_fields}
     assert not {key for key in own if f"`{key}`" not in manual}
-
-
-def test_check_lists_the_good_files_and_fails_on_a_broken_one(tmp_path):
-    write(tmp_path / "feeds", f'{FEED}schedule = "30 2 * * 1-5"')
-    write(tmp_path / "feeds", "inputs = 1", "bad.toml")
-    write(tmp_path / "retraining", RETRAINING)
-    result = run_arcmill("schedule", "check", "--dags", tmp_path, status=1)
-    assert result.stdout == "parse_news: 30 2 * * 1-5\nretrain_news: no schedule\n"
-    assert "bad.toml: inputs" in result.stderr

@@ -8,10 +8,13 @@ from typer.testing import CliRunner
 
 from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.operations.candidate import open_candidate
-from arcmill.operations.champions import RegisteredParser
+from arcmill.operations.candidates.candidate import open_candidate
+from arcmill.operations.candidates.champions import RegisteredParser
+from arcmill.operations.candidates.relations import RELATIONS_ARTIFACT
+from arcmill.operations.candidates.steps import run_steps
 from arcmill.operations.retraining import Retraining, Step
-from arcmill.operations.steps import run_steps
+from arcmill.store.check import check_model
+from arcmill.store.options import ParserOptions
 from arcmill.training.progress import TrainingProgress
 from tests.support import SAMPLE_TREEBANK
 
@@ -26,6 +29,8 @@ def file(tmp_path_factory, mlflow_store):
     file.write_text(
         f'recipe = "tiny"\ntrain = "{SAMPLE_TREEBANK}"\nwork = "work"\nthroughput_words = 50\n'
         'set = ["training.epochs=3", "udpipe.tagger=false"]\nmin_throughput_ratio = 0\n'
+        # Every candidate here is the same toy, so one that is no worse has to do.
+        "min_las = 0\nmin_gain = -0.01\n"
     )
     return file
 
@@ -108,6 +113,12 @@ def test_a_candidate_that_is_too_slow_is_registered_and_not_promoted(file, mlflo
     version = mlflow_store.get_model_version("life", "2")
     assert "words/s is below" in version.description
     assert version.tags["decision"] == "not promoted"
+    logged = mlflow_store.get_run(version.run_id)
+    assert logged.data.metrics["least_las_gain"] == 0
+    table = mlflow_store.load_table(logged.info.experiment_id, RELATIONS_ARTIFACT, [version.run_id])
+    assert list(table) == ["relation", "words", "candidate", "champion", "gain"]
+    assert table["words"].sum() == reports["check"]["dev_words"]
+    assert "\n| nsubj | " in logged.data.tags["mlflow.note.content"]
 
 
 def test_a_comparison_with_a_champion_that_has_since_moved_is_void(file, registered):
@@ -135,3 +146,19 @@ def test_one_command_rolls_back_and_nothing_undoes_it(file, registered):
     with pytest.raises(ArcmillError, match="not found"):
         arcmill("rollback", "life", "--to", 9)
     assert registered.champion() == 2
+
+
+def test_corrections_start_one_fine_tuning_of_the_champion(file, mlflow_store, registered):
+    folder = file.parent / "corrections"
+    folder.mkdir()
+    keys = {"train": None, "dev": str(SAMPLE_TREEBANK), "corrections": str(folder)}
+    keys |= {"start_from": "models:/life@champion", "min_gain": -100}
+    assert run(file, **keys) == {"check": {"changed": False, "corrected_sentences": 0}}
+
+    blocks = SAMPLE_TREEBANK.read_text("utf-8").split("\n\n")
+    (folder / "monday.conllu").write_text("\n\n".join(blocks[:9]) + "\n\n", "utf-8")
+    start = check_model(ParserOptions(model="models:/life/2")).id
+    reports = run(file, **keys)
+    assert (reports["check"]["train_sentences"], registered.champion()) == (9, 4)
+    assert mlflow_store.get_run(reports["train"]["run_id"]).data.params["started_from"] == start
+    assert not run(file, **keys)["check"]["changed"]

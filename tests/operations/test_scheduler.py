@@ -3,16 +3,12 @@
 The tests share one set of services, which the last of them stops.
 """
 
-import json
 import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
-from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import psutil
@@ -21,9 +17,16 @@ import requests
 
 from arcmill.operations.services import LOOPBACK, is_alive, port_is_free
 from arcmill.store.folder import ModelConfig
-from tests.operations.corpora import DOCUMENTS, assert_same_rows, models_in, query
+from tests.operations.corpora import (
+    DOCUMENTS,
+    assert_same_rows,
+    models_in,
+    query,
+    truncated_gzip,
+    write_definition,
+)
 from tests.operations.recipes import WORSE
-from tests.operations.servers import QUIET_AIRFLOW, Airflow, free_ports, listening
+from tests.operations.servers import listening, started, webhook
 from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
 
 pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.timeout(2400)]
@@ -33,21 +36,9 @@ ZONE = "Asia/Kathmandu"
 ODD_NAME = "a 'late' $(dump); {{ ds }}.jsonl"
 
 
-@dataclass
-class Stack:
-    root: Path
-    process: subprocess.Popen
-    ports: list[int]
-    airflow: Airflow
-    mlflow_url: str
-
-
-def write_definition(file, **keys):
-    file.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()))
-
-
 def write_dags(dags, model):
-    shutil.copytree(ROOT / "dags", dags)
+    """With no DAG file, which `schedule start` then supplies."""
+    shutil.copytree(ROOT / "dags", dags, ignore=shutil.ignore_patterns("*.py"))
     now = datetime.now(ZoneInfo(ZONE))
     write_definition(
         dags / "feeds/news.toml",
@@ -71,6 +62,15 @@ def write_dags(dags, model):
         workers=1,
         retries=0,
     )
+    write_definition(
+        dags / "loose.toml",
+        inputs="../*.jsonl.gz",
+        output="../loose",
+        fused=True,
+        fail_on_faults=True,
+        metrics_file="../loose.prom",
+        workers=1,
+    )
     write_definition(dags / "feeds/typo.toml", inputs="a", output="b", shedule="@daily")
     write_definition(
         dags / "retraining/small.toml",
@@ -80,37 +80,31 @@ def write_dags(dags, model):
         work="../../work",
         # On a busy machine speed is noise, so accuracy alone decides here.
         min_throughput_ratio=0,
+        min_las=10,
         throughput_words=100,
         retries=0,
     )
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory, tiny_model):
-    root, ports = tmp_path_factory.mktemp("schedule"), free_ports(2)
+def hook():
+    with webhook() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, tiny_model, hook):
+    root = tmp_path_factory.mktemp("schedule")
     write_dags(root / "dags", tiny_model)
     (root / "inbox").mkdir()
-    options = [f"--airflow-port={ports[0]}", f"--mlflow-port={ports[1]}"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "arcmill", "schedule", "start", *options],
-        cwd=root,
-        env={**os.environ, **QUIET_AIRFLOW, "XDG_CACHE_HOME": str(root / "cache")},
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            lines = process.stdout.readline() + process.stdout.readline()
-            found = re.match(r"Airflow +(\S+) .*password (\w+)\)\nMLflow +(\S+)", lines)
-            assert found, f"see {root}/var/logs"
-            yield Stack(root, process, ports, Airflow(found[1], found[2]), found[3])
-        finally:
-            process.terminate()
+    with started([sys.executable, "-m", "arcmill"], root, ARCMILL_WEBHOOK=hook.url) as services:
+        yield services
 
 
 def test_each_file_gives_a_dag_and_a_broken_one_hides_no_other(stack):
     expected = {"parse_harbour", "parse_news", "parse_follower", "retrain_harbour", "retrain_small"}
     dags = stack.airflow.dags(*expected)
-    assert dags.keys() == {*expected, "broken_parse_typo"}
+    assert dags.keys() == {*expected, "parse_loose", "broken_parse_typo"}
     assert "typo.toml: unknown key 'shedule'" in dags["broken_parse_typo"]["description"]
     for dag, names in (
         ("parse_harbour", ["plan", "segment", "predict", "decode", "publish"]),
@@ -144,8 +138,7 @@ def test_a_feed_parses_only_what_is_new_and_equals_a_fresh_parse(stack, tiny_mod
     assert second.figures("publish")["documents"] == 3
     assert parts and all(part.stat().st_mtime_ns == written for part, written in parts.items())
     assert set(keys) < set(query(corpus, "documents", "doc_id, doc_key"))
-    events = stack.airflow.call("assets/events", params={"source_run_id": second.id})
-    [event] = events["asset_events"]
+    [event] = second.events()
     assert event["name"] == "corpus_news"
     assert (event["extra"]["documents"], event["extra"]["output"]) == (3, str(corpus))
 
@@ -154,7 +147,21 @@ def test_a_feed_parses_only_what_is_new_and_equals_a_fresh_parse(stack, tiny_mod
     assert_same_rows(corpus, stack.root / "fresh")
 
 
-def test_a_worse_model_is_not_promoted_and_the_next_parse_uses_the_champion(stack):
+def test_a_damaged_file_is_named_in_an_alert_and_its_good_rows_send_their_event(stack, hook):
+    (stack.root / "cut.jsonl.gz").write_bytes(truncated_gzip(DOCUMENTS))
+    run = stack.airflow.run("parse_loose")
+    assert run.states == {"parse": "success", "review": "failed"}
+    [event] = run.events()
+    assert event["extra"]["documents"] == len(query(stack.root / "loose", "documents")) > 0
+    alerts = run.alerts(hook, 2)
+    assert alerts["fault"].startswith(f"{stack.root}/cut.jsonl.gz is damaged")
+    assert alerts["failure"] == f"review failed: {alerts['fault']}"
+    assert re.search(
+        r"^arcmill_faulty_inputs.* 1.0$", (stack.root / "loose.prom").read_text(), re.M
+    )
+
+
+def test_a_worse_model_is_not_promoted_and_the_next_parse_uses_the_champion(stack, hook):
     first = stack.airflow.run("retrain_small").succeeded().figures("promote")
     assert (first["promoted"], first["champion"]) == (True, 1)
 
@@ -164,6 +171,7 @@ def test_a_worse_model_is_not_promoted_and_the_next_parse_uses_the_champion(stac
     worse = stack.airflow.run("retrain_small", set=WORSE).succeeded()
     scores = worse.figures("evaluate")
     assert scores["candidate_dev_las"] < scores["champion_dev_las"]
+    assert "is below the floor of 10" in worse.alerts(hook)["not_promoted"]
     registry = f"{stack.mlflow_url}/api/2.0/mlflow"
     model = requests.get(f"{registry}/registered-models/get?name=small").json()["registered_model"]
     assert model["aliases"] == [{"alias": "champion", "version": "1"}]

@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from arcmill.errors import ArcmillError
+from arcmill.operations.candidates.snapshot import take_snapshot
 from arcmill.operations.retraining import Retraining
-from arcmill.operations.snapshot import take_snapshot
 from arcmill.training.recipe import load_recipe
 from tests.support import SAMPLE_TREEBANK
 
@@ -59,3 +59,19 @@ def test_the_fingerprint_follows_the_trees_and_recipe_but_not_the_packing(snapsh
 def test_a_treebank_that_cannot_be_trained_on_is_refused(snapshot, content, cause):
     with pytest.raises(ArcmillError, match=f"train.conllu.*{cause}"):
         snapshot(content)
+
+
+def test_a_correction_replaces_the_tree_of_its_sentence_and_the_last_one_stands(snapshot, tmp_path):
+    folder, dev = tmp_path / "corrections", str(SAMPLE_TREEBANK)
+    folder.mkdir()
+    first, last = (BLOCKS[0].replace("\tcompound\t", f"\t{name}\t") for name in ("obj", "iobj"))
+    (folder / "1.conllu").write_text(first + BLOCKS[5], "utf-8")
+    (folder / "2.conllu").write_bytes(last.replace("\n", "\r\n").encode("utf-8-sig"))
+    for ignored in (".#3.conllu", "notes.txt", "3.conllu~"):
+        (folder / ignored).write_text("not a treebank")
+    taken = snapshot("".join(BLOCKS[:3]), corrections=str(folder), dev=dev)
+    assert last != BLOCKS[0]
+    assert taken.splits["train"] == "".join([*BLOCKS[1:3], last, BLOCKS[5]])
+    assert taken.counts["corrected_sentences"] == 2
+    with pytest.raises(ArcmillError, match="there is no folder"):
+        snapshot(TEXT, corrections=str(tmp_path / "corections"))

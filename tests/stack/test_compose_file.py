@@ -3,9 +3,11 @@ import re
 import shutil
 import stat
 import subprocess
+import sys
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from tests.stack.compose import FILE, generate_secrets, read_services
 from tests.support import ROOT
@@ -70,12 +72,34 @@ def test_named_volumes_are_writable_and_the_clone_is_read_only(services):
                 assert source == "./var/inbox" or (ROOT / source).exists()
 
 
-def test_the_image_copies_only_what_exists_and_reaches_the_builder():
-    copies = re.findall(r"^COPY (.+) \S+$", (ROOT / "docker/Dockerfile").read_text(), re.M)
-    sources = set(" ".join(copies).split())
+def test_every_service_has_a_memory_limit_and_rotates_its_log(services):
+    for service in services.values():
+        assert service["mem_limit"] and service["logging"]["options"]["max-size"]
+
+
+def test_workers_see_every_file_of_the_clone_that_a_task_does(services):
+    seen = {name: set(services[name]["volumes"]) for name in ("airflow-scheduler", "worker")}
+    assert seen["airflow-scheduler"] - seen["worker"] == {"airflow:/var/lib/airflow"}
+
+
+def test_the_builder_gets_only_files_that_exist():
     ignore = (ROOT / "docker/Dockerfile.dockerignore").read_text()
-    assert sources == set(re.findall(r"^!(.+)$", ignore, re.M))
-    assert all((ROOT / source).exists() for source in sources)
+    assert "\n*\n" in ignore
+    assert all((ROOT / source).exists() for source in re.findall(r"^!(.+)$", ignore, re.M))
+
+
+def test_the_worker_is_spared_torch_and_airflow(tmp_path):
+    script = [sys.executable, ROOT / "docker/requirements.py"]
+    subprocess.run([*script, ROOT, tmp_path / "lists"], check=True)
+    worker, full = (
+        {
+            Requirement(line).name
+            for line in (tmp_path / f"lists/{image}.txt").read_text().splitlines()
+        }
+        for image in ("worker", "full")
+    )
+    assert full - worker == {"torch", "apache-airflow", "mlflow", "transformers"}
+    assert worker - full == {"mlflow-skinny"}
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not installed")

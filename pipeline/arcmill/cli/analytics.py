@@ -66,10 +66,20 @@ def sql(
 def export(
     directory: Directory,
     out: Annotated[str | None, typer.Option(metavar="FILE", help="Write here instead.")] = None,
+    least_confident: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Only N varied sentences that are worth correcting."),
+    ] = None,
 ) -> None:
     """Print a corpus as CoNLL-U, in input order."""
     from arcmill.analytics.export import export_conllu
     from arcmill.analytics.output import write_text
     from arcmill.corpus.tables.folder import open_folder
 
-    write_text(export_conllu(open_folder(directory)), out)
+    corpus = open_folder(directory)
+    if least_confident:
+        from arcmill.analytics.least_confident import least_confident_conllu
+
+        write_text(least_confident_conllu(corpus, least_confident), out)
+    else:
+        write_text(export_conllu(corpus), out)

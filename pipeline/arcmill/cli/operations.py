@@ -1,6 +1,7 @@
 """Commands for running on a schedule: the services, retraining, and going back."""
 
 import json
+import shlex
 import signal
 import sys
 from contextlib import suppress
@@ -15,7 +16,9 @@ app = typer.Typer()
 schedule = typer.Typer(help="Run feeds and retrainings under Airflow.", no_args_is_help=True)
 app.add_typer(schedule, name="schedule")
 
-Dags = Annotated[Path, typer.Option(help="The folder with the DAGs, feeds/ and retraining/.")]
+Dags = Annotated[
+    Path, typer.Option(help="A folder of feed and retraining files, or of feeds/ and retraining/.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
@@ -45,7 +48,7 @@ def start(
         print(
             f"Airflow  {stack.airflow_url}  (user admin, password {stack.password})\n"
             f"MLflow   {stack.mlflow_url}\n"
-            f"Feeds    {stack.dags / 'feeds'}\n"
+            f"Feeds    {stack.dags}\n"
             f"Logs     {stack.logs}\n"
             f"For models:/ in another shell: export MLFLOW_TRACKING_URI={stack.mlflow_url}\n"
             "Ctrl-C stops everything.",
@@ -57,23 +60,52 @@ def start(
 
 
 @schedule.command()
-def check(dags: Dags = Path("dags")) -> None:
-    """Validate every feed and retraining file, without Airflow running."""
-    from arcmill.operations.feeds import Feed
-    from arcmill.operations.retraining import Retraining
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="A DAG folder.")]) -> None:
+    """Write a DAG file, a feed and a retraining that work as they are."""
+    from arcmill.operations.preparing.starter import write_starter
 
-    files = [(kind, file) for kind in (Feed, Retraining) for file in kind.files(dags)]
-    if not files:
-        raise UsageError(f"there is no TOML file in {dags / 'feeds'} or {dags / 'retraining'}")
-    broken = 0
-    for kind, file in files:
-        try:
-            print(f"{kind.dag_prefix}_{file.stem}: {kind.read(file).schedule or 'no schedule'}")
-        except ArcmillError as error:
-            _say(str(error))
-            broken += 1
-    if broken:
-        raise ArcmillError(f"broken files: {broken} of {len(files)}")
+    print(*write_starter(directory), sep="\n")
+    _say(f"Next: arcmill schedule start --dags {shlex.quote(str(directory))}")
+
+
+@schedule.command()
+def check(dags: Dags = Path("dags")) -> None:
+    """Try all that the first run of each feed and retraining needs, without Airflow running."""
+    from arcmill.analytics.printable import printable
+    from arcmill.operations.preparing.check import check_definitions
+
+    found = check_definitions(dags)
+    for checked in found:
+        if checked.definition and not checked.faults:
+            print(f"{checked.dag_id}: {checked.definition.schedule or 'no schedule'}")
+        for line in (*dict.fromkeys(checked.faults), *(f"note: {note}" for note in checked.notes)):
+            named = line.startswith(str(checked.file))
+            _say(printable(line if named else f"{checked.file}: {line}"))
+    if broken := sum(bool(checked.faults) for checked in found):
+        raise ArcmillError(f"broken files: {broken} of {len(found)}")
+
+
+@app.command()
+def metrics(
+    directories: Annotated[list[str], typer.Argument(metavar="DIR...", help="Corpora.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Replace this file in one step instead.")
+    ] = None,
+) -> None:
+    """Print the counts, faults and latest run of corpora in Prometheus's text format."""
+    from arcmill.corpus.ledger.status import corpus_status
+    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.operations.monitoring.prometheus import prometheus_text
+    from arcmill.storage.drafts import appearing_whole
+
+    corpora = map(open_folder, directories)
+    text = prometheus_text({corpus.storage.url: corpus_status(corpus) for corpus in corpora})
+    if out is None:
+        print(text, end="")
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with appearing_whole(out) as draft:
+        draft.write_text(text, "utf-8")
 
 
 @app.command()
@@ -91,7 +123,7 @@ def retrain(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train a candidate, register it in MLflow, and make it @champion if it is no worse."""
+    """Train a candidate, register it in MLflow, and make it @champion if it is better."""
     from arcmill.operations.retraining import Retraining, Step
 
     if step not in (None, *get_args(Step)):
@@ -99,14 +131,16 @@ def retrain(
     retraining = Retraining.read(file)
     retraining = retraining.model_copy(update={"set": (*retraining.set, *(changes or ()))})
 
-    from arcmill.operations.steps import run_steps
+    from arcmill.operations.candidates.steps import run_steps
 
     figures: dict[str, Any] = {}
     for name, report in run_steps(retraining, [step] if step else get_args(Step), force=force):
         figures |= report
         line = f"{name}: " + "; ".join(f"{key} = {value}" for key, value in report.items())
         print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
-    if figures.get("changed") is False:
+    if figures.get("changed") is False and "fingerprint" not in figures:
+        _say(f"There is nothing to train on until {retraining.corrections} has CoNLL-U files.")
+    elif figures.get("changed") is False:
         _say("Neither the data nor the recipe has changed. --force trains all the same.")
     if as_json:
         print(json.dumps(figures))
@@ -120,7 +154,7 @@ def rollback(
     ] = None,
 ) -> None:
     """Move a model's @champion back. Feeds follow at their next run."""
-    from arcmill.operations.champions import RegisteredParser
+    from arcmill.operations.candidates.champions import RegisteredParser
     from arcmill.store.registry import mlflow_client
 
     with mlflow_client() as client:

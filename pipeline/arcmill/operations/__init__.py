@@ -1,4 +1,4 @@
 """Arcmill on a schedule: feeds, retraining, promotion, and the services on one machine.
 
-Only `tasks` imports Airflow. The DAGs do their work through the `arcmill` command.
+Only `tasks` imports Airflow. The DAGs of `arcmill.airflow` work through the `arcmill` command.
 """

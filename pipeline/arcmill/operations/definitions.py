@@ -1,28 +1,47 @@
-"""What the TOML files of feeds and retrainings share: a name, a schedule and retries."""
+"""What the TOML files of feeds and retrainings share: a name, a schedule, and how tasks run."""
 
 import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from arcmill.errors import UsageError, require_extra
+from arcmill.operations.monitoring.settings import AlertSettings
 from arcmill.settings import Settings
 from arcmill.trees.files import read_text
 
 Location = Annotated[str, Field(min_length=1)]
+# In TOML, one of them needs no brackets.
+Strings = Annotated[
+    tuple[Location, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
 _PRESETS = ("@hourly", "@daily", "@weekly", "@monthly", "@quarterly", "@yearly")
+
+
+class StageSettings(Settings):
+    """Where one task runs. All but `executable` are arguments of Airflow's operators."""
+
+    pool: Location | None = None
+    pool_slots: int | None = Field(None, ge=1)
+    queue: Location | None = None
+    executor: Location | None = None
+    executor_config: dict[str, Any] | None = None
+    executable: Strings = ()
 
 
 class Definition(Settings):
     # The folder beside the DAG files that holds this kind, and how the ids of its DAGs begin.
     folder: ClassVar[str]
     dag_prefix: ClassVar[str]
+    # Keys by which a file of this kind is known outside that folder.
+    telling_keys: ClassVar[str]
 
     description: str | None = None
     # Cron or a preset. With none, runs are started by hand.
@@ -32,6 +51,23 @@ class Definition(Settings):
     retry_delay_minutes: float = Field(1, ge=0, le=24 * 60)
     # For each try of each task.
     timeout_hours: float = Field(24, gt=0, le=24 * 365)
+    # The `arcmill` program. By default, that of Airflow's own environment.
+    executable: Strings = ()
+    stages: dict[str, StageSettings] = Field(default_factory=dict)
+    # Ids of Airflow connections.
+    storage_connection: Location | None = None
+    mlflow_connection: Location | None = None
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+
+    @property
+    def task_ids(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _stages_are_tasks(self) -> Self:
+        if unknown := [name for name in self.stages if name not in self.task_ids]:
+            raise ValueError(f"stages.{unknown[0]}: the tasks are {', '.join(self.task_ids)}")
+        return self
 
     @field_validator("schedule")
     @classmethod
@@ -63,13 +99,20 @@ class Definition(Settings):
 
     @classmethod
     def files(cls, dags: Path) -> list[Path]:
-        """The definitions of this kind under `dags`, less the hidden files that editors leave."""
-        return sorted((dags / cls.folder).glob("[!.]*.[tT][oO][mM][lL]"))
+        """The definitions of this kind under `dags`."""
+        return toml_files(dags / cls.folder)
+
+    @classmethod
+    def loose_files(cls, dags: Path) -> list[Path]:
+        """Those directly in `dags`, among which other TOML files may lie."""
+        key = re.compile(rf"^\W*({cls.telling_keys})\W*=".encode(), re.MULTILINE)
+        found = toml_files(dags)
+        return [file for file in found if file.is_file() and key.search(file.read_bytes())]
 
     @classmethod
     def read(cls, file: Path) -> Self:
         """Validate `file`, and make its relative paths start from its folder."""
-        if not _NAME.fullmatch(file.stem):
+        if not NAME.fullmatch(file.stem):
             raise UsageError(
                 f"{file}: the file's name becomes a DAG's, "
                 "so use up to 100 of A-Z, a-z, 0-9, _ and -"
@@ -84,7 +127,34 @@ class Definition(Settings):
             raise UsageError(f"{file}: {error}") from None
 
     def anchored(self, file: Path) -> Self:
-        raise NotImplementedError
+        stages = {
+            name: stage.model_copy(update={"executable": _program_beside(file, stage.executable)})
+            for name, stage in self.stages.items()
+        }
+        own = _program_beside(file, self.executable)
+        return self.model_copy(update={"executable": own, "stages": stages})
+
+    def executable_of(self, task_id: str) -> tuple[str, ...]:
+        stage = self.stages.get(task_id)
+        return stage.executable if stage and stage.executable else self.executable
+
+
+Kind = TypeVar("Kind", bound=Definition)
+
+
+def toml_files(folder: Path) -> list[Path]:
+    """Less the hidden files that editors leave."""
+    return sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
+
+
+def model_beside(file: Path, model: str) -> str:
+    """A bare name is a shipped model, unless a folder of that name lies beside the file."""
+    return beside(file, model) if "/" in model or (file.parent / model).is_dir() else model
+
+
+def _program_beside(file: Path, command: tuple[str, ...]) -> tuple[str, ...]:
+    """A bare name is looked for on the PATH."""
+    return (beside(file, command[0]), *command[1:]) if command and "/" in command[0] else command
 
 
 def is_url(location: str) -> bool:

@@ -4,32 +4,58 @@ import glob
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator
 
 from arcmill.corpus.options import ModelChange, ParseOptions, RunOptions
-from arcmill.operations.definitions import Definition, Location, beside
+from arcmill.operations.definitions import (
+    Definition,
+    Location,
+    Strings,
+    beside,
+    is_url,
+    model_beside,
+)
+from arcmill.operations.monitoring.settings import FeedAlertSettings
 
 Stage = Literal["plan", "segment", "predict", "decode", "publish"]
 
 # The Dask scheduler of feeds that name none.
 SCHEDULER_VARIABLE = "ARCMILL_SCHEDULER"
+# Options whose default in a feed is not that of the command.
+_OWN_DEFAULTS = {"on_model_change", "compact_above"}
+_OF_A_REPARSE = ("model", "precision", "shard_mb", "compact_above")
 
 
 class Feed(Definition, ParseOptions):
     folder = "feeds"
     dag_prefix = "parse"
+    telling_keys = "inputs|output"
 
-    inputs: tuple[Location, ...] = Field(min_length=1)
+    inputs: Strings = Field(min_length=1)
     output: Location
     # A promotion must not stop the schedule.
     on_model_change: ModelChange = "keep"
+    compact_above: int | None = Field(100, ge=0)
+    # One task, `parse`, in place of the five.
+    fused: bool = False
+    # Adds a last task that fails while a fault is listed.
+    fail_on_faults: bool = False
+    # For node_exporter's textfile collector.
+    metrics_file: Location | None = None
+    alerts: FeedAlertSettings = Field(default_factory=FeedAlertSettings)
 
-    @field_validator("inputs", mode="before")
+    @property
+    def task_ids(self) -> tuple[str, ...]:
+        return (("parse",) if self.fused else get_args(Stage)) + ("review",) * self.fail_on_faults
+
+    @field_validator("metrics_file")
     @classmethod
-    def _one_or_several(cls, inputs: Any) -> Any:
-        return [inputs] if isinstance(inputs, str) else inputs
+    def _local(cls, file: str | None) -> str | None:
+        if file and is_url(file):
+            raise ValueError("give a local file")
+        return file
 
     @field_validator("model", "udpipe")
     @classmethod
@@ -42,13 +68,13 @@ class Feed(Definition, ParseOptions):
         located: dict[str, Any] = {
             "inputs": tuple(_input_beside(file, location) for location in self.inputs),
             "output": beside(file, self.output),
+            "model": model_beside(file, self.model),
         }
         if self.udpipe:
             located["udpipe"] = beside(file, self.udpipe)
-        # A bare name is a shipped model, unless a folder of that name lies beside the file.
-        if "/" in self.model or (file.parent / self.model).is_dir():
-            located["model"] = beside(file, self.model)
-        return self.model_copy(update=located)
+        if self.metrics_file:
+            located["metrics_file"] = beside(file, self.metrics_file)
+        return super().anchored(file).model_copy(update=located)
 
     def overridden(self, params: Mapping[str, Any], file: Path) -> Self:
         """The feed with a manual run's values. One that is empty leaves the file's in place."""
@@ -56,17 +82,24 @@ class Feed(Definition, ParseOptions):
         values = self.model_dump(exclude_unset=True) | given
         return self.checked(values, "the run's parameters").anchored(file)
 
-    def command(self, stage: Stage | Literal["release"], run_id: str) -> list[str]:
-        """The arguments of `arcmill` for one stage."""
-        arguments = ["stage", stage, f"--out={self.output}", f"--run-id={run_id}", "--json"]
+    def command(
+        self, stage: Stage | Literal["release", "parse", "reparse"], run_id: str
+    ) -> list[str]:
+        """The arguments of `arcmill` for one stage, for all of them at once, or for a reparse."""
+        common = [f"--run-id={run_id}", "--json"]
         if stage == "release":
-            return arguments
+            return ["stage", stage, f"--out={self.output}", *common]
         if not self.scheduler and (scheduler := os.environ.get(SCHEDULER_VARIABLE)):
-            arguments.append(f"--scheduler={scheduler}")
-        if stage != "plan":
+            common.append(f"--scheduler={scheduler}")
+        where = ("device", *RunOptions.model_fields)
+        if stage == "reparse":
+            return [stage, *common, *self.arguments(*_OF_A_REPARSE, *where), "--", self.output]
+        name = [stage, "--allow-empty"] if stage == "parse" else ["stage", stage]
+        arguments = [*name, f"--out={self.output}", *common]
+        if stage not in ("plan", "parse"):
             # The plan holds the rest, so a later edit or promotion cannot reach this run.
-            return [*arguments, *self.arguments("device", *RunOptions.model_fields)]
-        chosen = (self.model_fields_set & set(ParseOptions.model_fields)) | {"on_model_change"}
+            return [*arguments, *self.arguments(*where)]
+        chosen = (self.model_fields_set & set(ParseOptions.model_fields)) | _OWN_DEFAULTS
         return [*arguments, *self.arguments(*chosen), "--", *self.inputs]
 
 

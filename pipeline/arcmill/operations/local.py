@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,21 @@ _FOREIGN = (
     "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE",
     "MLFLOW_",
 )
+_LOADS_DAGS = re.compile(
+    rb"^\s*(from|import) arcmill(\.| import )(airflow|operations)", re.MULTILINE
+)
+_DAG_FILE = """\
+from pathlib import Path
+
+from arcmill.airflow import parse_dag, retrain_dag
+from arcmill.operations.feeds import Feed
+from arcmill.operations.retraining import Retraining
+
+folder = Path({dags!a})
+for kind, dag in ((Feed, parse_dag), (Retraining, retrain_dag)):
+    for file in (*kind.files(folder), *kind.loose_files(folder)):
+        dag(file)
+"""
 
 
 @dataclass(frozen=True)
@@ -69,7 +85,10 @@ class LocalStack:
         require_extra("airflow", "airflow")
         require_extra("mlflow", "mlflow")
         if not self.dags.is_dir():
-            raise UsageError(f"there is no folder {self.dags}: name Arcmill's dags/ with --dags")
+            raise UsageError(
+                f"there is no folder {self.dags}: "
+                "name one with --dags, or make it with `arcmill schedule init`"
+            )
         if self.airflow_port == self.mlflow_port:
             raise UsageError("Airflow and MLflow need a port each")
         for name, port in (("airflow", self.airflow_port), ("mlflow", self.mlflow_port)):
@@ -124,11 +143,26 @@ class LocalStack:
             "AIRFLOW__API__PORT": str(self.airflow_port),
             "AIRFLOW__API__BASE_URL": self.airflow_url,
             "AIRFLOW__API__INSTANCE_NAME": "Arcmill",
+            **self._dags_of_bare_files(),
             "MLFLOW_TRACKING_URI": self.mlflow_url,
             # Both serve chat models: one starts more processes, the other downloads price lists.
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "MLFLOW_MODEL_CATALOG_URI": "",
         }
+
+    def _dags_of_bare_files(self) -> dict[str, str]:
+        """For a folder with no DAG file of Arcmill's, settings that add one from elsewhere."""
+        if any(_LOADS_DAGS.search(file.read_bytes()) for file in self.dags.rglob("*.py")):
+            return {}
+        own = self.state / "airflow" / "arcmill-dags"
+        own.mkdir(exist_ok=True)
+        (own / "arcmill_dags.py").write_text(_DAG_FILE.format(dags=str(self.dags)), "utf-8")
+        kind = "airflow.dag_processing.bundles.local.LocalDagBundle"
+        bundles = [
+            {"name": name, "classpath": kind, "kwargs": {"path": str(folder)}}
+            for name, folder in (("dags-folder", self.dags), ("arcmill", own))
+        ]
+        return {"AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles)}
 
     def _airflow_is_healthy(self) -> bool:
         health = json.loads(fetch(f"{self.airflow_url}/api/v2/monitor/health") or "{}")

@@ -10,6 +10,7 @@ from arcmill.analytics.draw.diagram import UNCERTAIN_BELOW, draw_svg
 from arcmill.analytics.draw.layout import is_right_to_left
 from arcmill.analytics.draw.terminal import label
 from arcmill.analytics.pages.report import describe_corpus
+from arcmill.analytics.pages.trends import describe_trends
 from arcmill.analytics.printable import without_controls
 from arcmill.analytics.sentence import Sentence
 from arcmill.corpus.tables.folder import CorpusFolder
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def report_page(corpus: CorpusFolder) -> Iterator[str]:
-    return _render("report.html", report=describe_corpus(corpus))
+    return _render("report.html", report=describe_corpus(corpus), trends=describe_trends(corpus))
 
 
 def search_page(search: "Search", limit: int) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import harmonic_mean
+from typing import Any
 
 import torch
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from arcmill.arrays import Offsets
 from arcmill.storage.drafts import appearing_whole
 from arcmill.text.config import SEGMENTER_CONFIG, SEGMENTER_WEIGHTS
 from arcmill.text.learned.cutter import Cutter

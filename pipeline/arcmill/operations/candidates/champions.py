@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.promotion import Decision
+from arcmill.operations.candidates.promotion import Decision
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

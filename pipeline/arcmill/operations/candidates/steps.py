@@ -9,11 +9,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.candidate import Candidate, CandidateRecord, open_candidate
-from arcmill.operations.champions import RegisteredParser
-from arcmill.operations.promotion import Measurement, decide
+from arcmill.operations.candidates.candidate import Candidate, CandidateRecord, open_candidate
+from arcmill.operations.candidates.champions import RegisteredParser
+from arcmill.operations.candidates.comparison import by_relation, las_gain
+from arcmill.operations.candidates.promotion import Measurement, decide
+from arcmill.operations.candidates.relations import log_relations, relations_markdown
+from arcmill.operations.candidates.snapshot import take_snapshot
 from arcmill.operations.retraining import Retraining
-from arcmill.operations.snapshot import take_snapshot
+from arcmill.store.locate import pin_model
 from arcmill.store.options import ParserOptions
 from arcmill.store.registry import mlflow_client
 from arcmill.training.recipe import Recipe, load_recipe
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 Report = dict[str, Any]
 
 _THROUGHPUT_ROUNDS = 3
+# A run's description is a tag, which every MLflow store takes up to 5,000 characters of.
+_TABLE_CHARS = 4000
 
 
 def run_steps(
@@ -57,12 +62,16 @@ class Steps:
     def check(self) -> Report:
         recipe = load_recipe(self.retraining.recipe, self.retraining.set)
         snapshot = take_snapshot(self.retraining, recipe)
+        if snapshot is None:
+            return {"changed": False, "corrected_sentences": 0}
         fingerprint = snapshot.fingerprint
         resumes = not self.force and self.candidate.can_resume(fingerprint)
         changed = self.force or resumes or fingerprint != self._registered.last_decided()
         if changed and not resumes:
             progress = CandidateRecord(
-                fingerprint=fingerprint, recipe=recipe.model_dump(mode="json")
+                fingerprint=fingerprint,
+                recipe=recipe.model_dump(mode="json"),
+                start_from=self._starting_model(),
             )
             self.candidate.begin(progress, snapshot.splits)
         return {"changed": changed, "fingerprint": fingerprint, **snapshot.counts}
@@ -79,7 +88,13 @@ class Steps:
                 run_id=progress.run_id,
             ) as tracker:
                 self.candidate.update(run_id=tracker.run_id)
-                tracker.log_params({"source": {"train": self.retraining.train}})
+                tracker.log_params(
+                    {
+                        "source": self.retraining.model_dump(
+                            include={"train", "corrections"}, exclude_none=True
+                        )
+                    }
+                )
                 test = self.candidate.split("test")
                 train_model(
                     Recipe.checked(progress.recipe, self.retraining.recipe),
@@ -88,6 +103,7 @@ class Steps:
                     test=str(test) if test.exists() else None,
                     out=self.candidate.model,
                     tracker=tracker,
+                    start_from=progress.start_from,
                 )
             self.candidate.update(trained=True)
         return {"run_id": self.candidate.progress.run_id}
@@ -98,11 +114,20 @@ class Steps:
         self._after("train", "trained", undecided=True)
         rival = self._registered.champion()
         # Figures from an earlier try may be another champion's.
-        self.candidate.update(rival=rival, dev_las=None, words_per_second=None)
+        self.candidate.update(rival=rival, dev_las=None, gain=None, words_per_second=None)
         dev = read_treebank(str(self.candidate.split("dev")))
-        las = {role: evaluate(p, dev).scores["las"].f1 for role, p in self._parsers().items()}
-        self.candidate.update(dev_las=las)
-        return {"champion_version": rival, **self._log_pair("dev_las", las)}
+        results = {role: evaluate(parser, dev) for role, parser in self._parsers().items()}
+        las = {role: result.scores["las"].f1 for role, result in results.items()}
+        parses = {role: result.parsed for role, result in results.items()}
+        report = {"champion_version": rival, **self._log_pair("dev_las", las)}
+        gain, relations = None, by_relation(dev.sentences, parses)
+        log_relations(self.client, self._tracker.run_id, relations)
+        if rival is not None:
+            pair = parses["candidate"], parses["champion"]
+            gain = las_gain(dev.sentences, *pair, self.retraining.gain_confidence)
+            report |= self._log_pair("las_gain", {"measured": gain.las, "least": gain.lower_bound})
+        self.candidate.update(dev_las=las, gain=gain, relations=tuple(relations))
+        return report
 
     def throughput(self) -> Report:
         from arcmill.evaluation.measures import measure_throughput
@@ -139,15 +164,18 @@ class Steps:
         progress = self._after("register", "version")
         self._after("throughput", "words_per_second")
         assert progress.version is not None
+        if progress.rival is not None:
+            self._after("evaluate", "gain")
         measured = self._measurements()
         decision = decide(
-            measured["candidate"], measured.get("champion"), self.retraining.min_throughput_ratio
+            measured["candidate"], measured.get("champion"), progress.gain, self.retraining
         )
         # Run again after a rollback, this must not undo it.
         if not progress.decided:
             self._registered.apply(progress.version, decision, progress.rival, progress.fingerprint)
             self.client.set_tag(self._tracker.run_id, "decision", decision.verdict)
-            self.client.set_tag(self._tracker.run_id, "mlflow.note.content", decision.summary)
+            note = f"{decision.summary}\n\n{relations_markdown(progress.relations, _TABLE_CHARS)}"
+            self.client.set_tag(self._tracker.run_id, "mlflow.note.content", note)
             self.candidate.update(decided=True)
         self.candidate.drop_files()
         return {
@@ -163,6 +191,15 @@ class Steps:
     @property
     def _tracker(self) -> Tracker:
         return Tracker(self.client, str(self.candidate.progress.run_id))
+
+    def _starting_model(self) -> str | None:
+        """With a treebank at hand, a first champion is trained from nothing."""
+        wanted, own = self.retraining.start_from, self.retraining.champion
+        if not wanted or (
+            wanted == own and self.retraining.train and not self._registered.champion()
+        ):
+            return None
+        return pin_model(wanted)
 
     def _after(self, step: str, result: str, *, undecided: bool = False) -> CandidateRecord:
         """The progress so far, which must hold the `result` of `step`."""

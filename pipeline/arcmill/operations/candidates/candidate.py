@@ -10,6 +10,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from arcmill.errors import ArcmillError
+from arcmill.operations.candidates.promotion import Gain
 from arcmill.settings import Settings
 from arcmill.storage.drafts import appearing_whole
 
@@ -18,6 +19,8 @@ class CandidateRecord(Settings):
     format: Literal[1] = 1
     fingerprint: str
     recipe: dict[str, Any]
+    # The model that is fine-tuned, under a name that no promotion changes.
+    start_from: str | None = None
     run_id: str | None = None
     trained: bool = False
     # The champion's version when the comparison began.
@@ -25,6 +28,8 @@ class CandidateRecord(Settings):
     # Each under "candidate" and, if there is one, "champion".
     dev_las: dict[str, float] | None = None
     words_per_second: dict[str, float] | None = None
+    gain: Gain | None = None
+    relations: tuple[dict[str, Any], ...] = ()
     version: int | None = None
     decided: bool = False
 

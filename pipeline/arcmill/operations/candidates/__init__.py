@@ -1,0 +1,1 @@
+"""A retraining's candidate: its data, its steps, and whether it becomes the champion."""

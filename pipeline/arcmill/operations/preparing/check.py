@@ -1,0 +1,162 @@
+"""All that the first run of each feed and retraining would stumble on. Nothing is written."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.operations.definitions import Definition, is_url
+from arcmill.operations.feeds import SCHEDULER_VARIABLE, Feed
+from arcmill.operations.retraining import Retraining
+from arcmill.store.options import ParserOptions
+
+
+@dataclass
+class Checked:
+    file: Path
+    dag_id: str
+    definition: Definition | None = None
+    faults: list[str] = field(default_factory=list)
+    # What cannot be tried from here.
+    notes: list[str] = field(default_factory=list)
+
+    def attempt(self, check: Callable[[], object]) -> None:
+        try:
+            check()
+        except Exception as error:
+            if not isinstance(error, ArcmillError | OSError) and "botocore" not in str(type(error)):
+                raise
+            self.faults.append(str(error).removeprefix(f"{self.file}: "))
+
+
+def check_definitions(dags: Path) -> list[Checked]:
+    found = [
+        _read(kind, file)
+        for kind in (Feed, Retraining)
+        for file in (*kind.files(dags), *kind.loose_files(dags))
+    ]
+    if not found:
+        raise UsageError(
+            f"there is no feed or retraining in {dags}, {dags / 'feeds'} or {dags / 'retraining'}"
+        )
+    trained = {c.definition.model_name for c in found if isinstance(c.definition, Retraining)}
+    for checked in found:
+        if isinstance(checked.definition, Feed):
+            _check_feed(checked, checked.definition, trained)
+        elif isinstance(checked.definition, Retraining):
+            _check_retraining(checked, checked.definition, trained)
+    for one, other in combinations(found, 2):
+        for shared in _shared(one, other):
+            one.faults.append(f"it shares {shared} with {other.file}")
+            other.faults.append(f"it shares {shared} with {one.file}")
+    return found
+
+
+def _read(kind: type[Definition], file: Path) -> Checked:
+    checked = Checked(file, f"{kind.dag_prefix}_{file.stem}")
+    checked.attempt(lambda: setattr(checked, "definition", kind.read(file)))
+    if definition := checked.definition:
+        programs = {definition.executable_of(task)[:1] for task in definition.task_ids}
+        for (program,) in filter(None, programs):
+            if shutil.which(program):
+                continue
+            said = checked.notes if _runs_elsewhere(definition) else checked.faults
+            said.append(f"there is no executable {program} on this machine")
+    return checked
+
+
+def _shared(one: Checked, other: Checked) -> Iterator[str]:
+    if one.dag_id == other.dag_id:
+        yield f"the DAG id {one.dag_id}"
+    first, second = one.definition, other.definition
+    if isinstance(first, Feed) and isinstance(second, Feed):
+        if _canonical(first.output) == _canonical(second.output):
+            yield f"the output {first.output}"
+        if first.metrics_file and first.metrics_file == second.metrics_file:
+            yield f"the metrics file {first.metrics_file}"
+    models = [kind.champion for kind in (first, second) if isinstance(kind, Retraining)]
+    if len(set(models)) < len(models):
+        yield f"the model {models[0]}"
+
+
+def _check_feed(checked: Checked, feed: Feed, trained: set[str]) -> None:
+    from arcmill.operations.preparing.dry_run import check_destination, check_inputs, check_writable
+
+    _check_model(checked, feed, trained)
+    if feed.storage_connection and any(map(is_url, (feed.output, *feed.inputs))):
+        checked.notes.append("its inputs and output were not tried: they need Airflow's connection")
+    else:
+        checked.attempt(partial(check_destination, feed))
+        checked.attempt(lambda: checked.notes.extend(check_inputs(feed)))
+    if feed.metrics_file:
+        checked.attempt(partial(check_writable, Path(feed.metrics_file).parent))
+    if not (feed.scheduler or os.environ.get(SCHEDULER_VARIABLE)):
+        _check_device(checked, feed, feed.device)
+
+
+def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str]) -> None:
+    from arcmill.operations.candidates.snapshot import take_snapshot
+    from arcmill.operations.preparing.dry_run import check_writable
+    from arcmill.training.recipe import load_recipe
+
+    def recipe_and_data() -> None:
+        recipe = load_recipe(retraining.recipe, retraining.set)
+        _check_device(checked, retraining, recipe.training.device)
+        data = (retraining.train, retraining.corrections, retraining.dev, retraining.test)
+        if retraining.storage_connection and any(map(is_url, filter(None, data))):
+            checked.notes.append("its treebanks were not read: they need Airflow's connection")
+        elif take_snapshot(retraining, recipe) is None:
+            checked.notes.append(f"its runs are skipped until {retraining.corrections} has files")
+        if recipe.network.transformer and not retraining.executable:
+            require_extra("transformers", "transformers")
+
+    def follows(file: str) -> None:
+        if Feed.read(Path(file)).model != retraining.champion:
+            raise UsageError(f"reparse: the model of {file} is not {retraining.champion}")
+
+    checked.attempt(recipe_and_data)
+    checked.attempt(partial(check_writable, Path(retraining.work)))
+    _check_device(checked, retraining, retraining.device)
+    if not retraining.executable:
+        checked.attempt(partial(require_extra, "mlflow", "mlflow"))
+    # With a treebank, a first champion is trained from nothing.
+    first_from_nothing = retraining.start_from == retraining.champion and retraining.train
+    if retraining.start_from and not first_from_nothing:
+        _check_model(checked, ParserOptions(model=retraining.start_from), trained)
+    for feed in retraining.reparse:
+        checked.attempt(partial(follows, feed))
+
+
+def _check_model(checked: Checked, options: ParserOptions, trained: set[str]) -> None:
+    from arcmill.store.check import check_model
+
+    assert checked.definition is not None
+    model, definition = options.model, checked.definition
+    if model.startswith("models:/") and not os.environ.get("MLFLOW_TRACKING_URI"):
+        name = model.removeprefix("models:/").replace("@", "/").partition("/")[0]
+        untried = bool(definition.mlflow_connection) or name in trained
+    else:
+        untried = "://" in model and bool(definition.storage_connection)
+    if untried:
+        checked.notes.append(f"{model} was not looked for: this shell has no way to it")
+    else:
+        checked.attempt(partial(check_model, options))
+
+
+def _check_device(checked: Checked, definition: Definition, device: str) -> None:
+    from arcmill.network.gpus import usable_gpus
+
+    if device == "cuda" and not _runs_elsewhere(definition):
+        checked.attempt(lambda: usable_gpus("cuda"))
+
+
+def _runs_elsewhere(definition: Definition) -> bool:
+    return any(s.queue or s.executor or s.executor_config for s in definition.stages.values())
+
+
+def _canonical(location: str) -> str:
+    return location.rstrip("/") if is_url(location) else os.path.realpath(location)
