@@ -1,4 +1,5 @@
--- The four tables of a corpus as views. Everything in views/ and queries/ builds on them.
+-- The tables that every corpus has, as views.
+-- Everything in views/ and queries/ builds on them.
 --
 -- In the DuckDB shell:
 --

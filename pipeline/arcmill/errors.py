@@ -16,6 +16,10 @@ class UsageError(ArcmillError):
     exit_status = 2
 
 
+class CorpusChanged(ArcmillError):
+    """A writer replaced files that were being read. Reading from the start will do."""
+
+
 class MachineFault(ArcmillError):
     """A device, a disk, the memory or the network failed. No record is to blame."""
 

@@ -1,4 +1,6 @@
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +22,13 @@ def space(tmp_path, tiny_model, monkeypatch):
 
     monkeypatch.setattr("arcmill.corpus.driver.open_pool", pool)
     return Workspace(tmp_path, tiny_model)
+
+
+@pytest.fixture
+def hooked(tmp_path):
+    """The environment of a run whose records can harm their workers."""
+    hooks = Path(__file__).parent / "hooks"
+    return {**os.environ, "PYTHONPATH": str(hooks), "HOOK_FOLDER": str(tmp_path)}
 
 
 @pytest.fixture(scope="session")

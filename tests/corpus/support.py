@@ -1,10 +1,13 @@
 """Runs in this process, which are quick and can be disturbed at a chosen point."""
 
+import io
 import json
+from contextlib import redirect_stdout
 
 import duckdb
 import pytest
 
+from arcmill.cli import app
 from arcmill.corpus import run
 from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.options import ParseOptions
@@ -14,6 +17,12 @@ from tests.support import ROOT
 
 SAMPLE = ROOT / "examples" / "harbour.jsonl"
 LINES = SAMPLE.read_text("utf-8").splitlines(keepends=True)
+FORMAT_1 = ROOT / "tests/formats/version_1"
+
+
+def records(*ids, **fields):
+    """A record for each id, whose text is its own."""
+    return [{"id": name, "text": f"Boat {name} left.  It was late.\n", **fields} for name in ids]
 
 
 class Workspace:
@@ -34,6 +43,17 @@ class Workspace:
 
     def parse(self, out=None, **values):
         return run.parse([str(self.inbox)], str(out or self.out), self.options(**values))
+
+    def command(self, name, *arguments, out=None):
+        """The figures of a command on the corpus. Its failure is raised."""
+        line = [name, str(out or self.out), "--json", *map(str, arguments)]
+        with redirect_stdout(io.StringIO()) as printed:
+            app(line, standalone_mode=False)
+        return json.loads(printed.getvalue())
+
+    def ids(self):
+        """Each document's key, by its id."""
+        return dict(self.query("documents", "doc_id, doc_key"))
 
     def rows(self, out=None):
         """The rows of a corpus, which must be sound."""

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import dask
 import psutil
@@ -21,12 +20,6 @@ from benchmarks.object_store import free_port
 from tests.corpus.support import LINES, assert_same_rows
 from tests.operations.servers import listening
 from tests.support import run_arcmill
-
-
-@pytest.fixture
-def hooked(tmp_path):
-    hooks = Path(__file__).parent / "hooks"
-    return {**os.environ, "PYTHONPATH": str(hooks), "HOOK_FOLDER": str(tmp_path)}
 
 
 def command(space, *options):

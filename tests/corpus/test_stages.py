@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from botocore.exceptions import EndpointConnectionError
 
 from arcmill.corpus import run
 from arcmill.corpus.ledger import claim
@@ -145,3 +146,18 @@ def test_a_worker_whose_run_lost_the_claim_publishes_nothing(space, monkeypatch)
     with pytest.raises(ArcmillError, match="another run has taken over"):
         space.parse()
     assert not space.query("arcs", "word")
+
+
+def test_the_lease_is_renewed_after_an_outage(tmp_path, monkeypatch):
+    storage, save, failures = Storage(tmp_path), Storage.save, []
+
+    def unreachable(*arguments):
+        if len(failures) < 2:
+            failures.append(arguments)
+            raise EndpointConnectionError(endpoint_url="http://127.0.0.1:9")
+        save(*arguments)
+
+    with claim.claimed(storage, "one", lease=1):
+        monkeypatch.setattr(Storage, "save", unreachable)
+        time.sleep(2)
+        assert len(failures) == 2 and claim.holder_of(storage).run_id == "one"

@@ -1,4 +1,4 @@
-"""What a parse puts in the four tables."""
+"""What a parse puts in the tables."""
 
 import gzip
 import json

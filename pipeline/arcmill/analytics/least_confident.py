@@ -44,7 +44,7 @@ _SAMPLE = "SELECT text FROM sentences ORDER BY hash(doc_key, sentence) LIMIT 300
 
 def least_confident_conllu(corpus: CorpusFolder, count: int) -> Iterator[str]:
     """A block for each of `count` sentences, the most useful first."""
-    with explained(), connect(corpus, "trees") as connection:
+    with explained(corpus), connect(corpus, "trees") as connection:
         pool = read_sentences(connection, _pool(connection, count))
     chosen = pool.take(_varied(pool, count))
     blocks = conllu_blocks(chosen.with_info(newdoc=chosen.info["doc_id"]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from arcmill.analytics.database.connection import Connection, connect, explained
+from arcmill.analytics.database.connection import Connection, connect, explained, restarting
 from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
 from arcmill.analytics.search.matches import Match, Search
@@ -62,14 +62,18 @@ class Corpus:
         return frame
 
     def to_duckdb(self) -> Connection:
-        """A new DuckDB connection with the four tables, and every view and macro over them."""
+        """A new DuckDB connection with the tables, and every view and macro over them."""
         return connect(self._stored)
 
     def sql(self, query: str, /, **parameters: Any) -> pa.Table:
         """The rows of SQL, in which `$name` is a parameter, or of a ready query given by name."""
-        with explained(), self.to_duckdb() as connection:
-            rows = run_query(connection, query, parameters)
-            return pa.table({}) if rows is None else rows.to_arrow_table()
+
+        def read() -> pa.Table:
+            with self.to_duckdb() as connection:
+                rows = run_query(connection, query, parameters)
+                return pa.table({}) if rows is None else rows.to_arrow_table()
+
+        return restarting(self._stored, read)
 
     def search(self, pattern: str, limit: int | None = None) -> Iterator[Match]:
         """The matches of a pattern in Grew's syntax, lazily and in input order."""

@@ -1,5 +1,6 @@
 """Commands that read a corpus: sql, search, export, show and report."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, get_args
 
 import typer
@@ -34,8 +35,8 @@ def sql(
     as_json: AsJson = False,
 ) -> None:
     """Query the tables and their views with DuckDB."""
-    from arcmill.analytics.database.connection import connect, explained
-    from arcmill.analytics.database.formats import write_rows
+    from arcmill.analytics.database.connection import connect, explained, restarting
+    from arcmill.analytics.database.formats import begin_rows
     from arcmill.analytics.database.queries import ready_queries, run_query
     from arcmill.corpus.tables.folder import open_folder
     from arcmill.trees.files import read_text
@@ -56,10 +57,14 @@ def sql(
     if query.lower().endswith(".sql") and "\n" not in query:
         query = read_text(query)
     chosen = choose_format("json" if as_json else format_name, out, get_args(RowFormat))
-    with explained():
+
+    def begin() -> Callable[[], None] | None:
         rows = run_query(connect(corpus), query, parameters)
-        if rows is not None:
-            write_rows([rows], chosen, out)
+        return None if rows is None else begin_rows([rows], chosen, out)
+
+    with explained(corpus):
+        if write := restarting(corpus, begin):
+            write()
 
 
 @app.command()

@@ -3,22 +3,26 @@
 import glob
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.tables.folder import TABLES, CorpusFolder
 from arcmill.corpus.tables.snapshot import Snapshot
-from arcmill.errors import ArcmillError, UsageError
+from arcmill.errors import ArcmillError, CorpusChanged, UsageError
 
 Connection = duckdb.DuckDBPyConnection
 Relation = duckdb.DuckDBPyRelation
+Result = TypeVar("Result")
 
 SQL = files("arcmill.data.sql")
+_WRONG_QUERY = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+_RESTARTS = 20
 
 
 def connect(corpus: CorpusFolder, *views: str) -> Connection:
@@ -55,14 +59,37 @@ def table_rows(
 
 
 @contextmanager
-def explained() -> Iterator[None]:
-    """Turn DuckDB's errors into the user's. Their messages can quote the corpus."""
+def explained(corpus: CorpusFolder | None = None) -> Iterator[None]:
+    """Turn DuckDB's errors into the user's. Their messages can quote the corpus.
+
+    With `corpus`, a failure while its files were replaced is a `CorpusChanged`.
+    """
+    before = corpus.snapshot() if corpus else None
     try:
-        yield
-    except duckdb.Error as error:
-        message = "\n".join(printable(line) for line in str(error).splitlines() if line.strip())
-        wrong_query = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
-        raise (UsageError if isinstance(error, wrong_query) else ArcmillError)(message) from None
+        try:
+            yield
+        except duckdb.Error as error:
+            lines = (printable(line) for line in str(error).splitlines() if line.strip())
+            kind = UsageError if isinstance(error, _WRONG_QUERY) else ArcmillError
+            raise kind("\n".join(lines)) from None
+    except (UsageError, CorpusChanged):
+        raise
+    except (ArcmillError, FileNotFoundError):
+        if corpus is None or corpus.snapshot() == before:
+            raise
+        raise CorpusChanged(
+            f"another command replaced files of {corpus.storage.url} while they were read: "
+            "run this again"
+        ) from None
+
+
+def restarting(corpus: CorpusFolder, read: Callable[[], Result]) -> Result:
+    """What `read` gives. It is begun again when a writer takes its files away."""
+    for _ in range(_RESTARTS):
+        with suppress(CorpusChanged), explained(corpus):
+            return read()
+    with explained(corpus):
+        return read()
 
 
 def quote_name(name: str) -> str:

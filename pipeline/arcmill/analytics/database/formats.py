@@ -6,7 +6,8 @@ Rows come as pages: one or more relations with the same columns, each read befor
 import csv
 import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import duckdb
@@ -27,13 +28,22 @@ Pages = Iterable[Relation]
 
 
 def write_rows(pages: Pages, format_name: str, out: str | None) -> None:
+    begin_rows(pages, format_name, out)()
+
+
+def begin_rows(pages: Pages, format_name: str, out: str | None) -> Callable[[], None]:
+    """Run as far as the first rows, writing nothing. What is returned writes them all."""
     remaining = iter(pages)
     first = next(remaining)
     pages = chain([first], remaining)
     if format_name == "parquet":
-        _write_parquet(pages, out)
-    else:
-        write_text(_TEXT_FORMATS[format_name](first, pages), out)
+        if is_terminal(out):
+            raise UsageError("Parquet is not for a terminal: give --out FILE")
+        readers = (page.project("*").to_arrow_reader(12 * _BATCH_ROWS) for page in pages)
+        return partial(_write_parquet, next(readers), readers, out)
+    pieces = _TEXT_FORMATS[format_name](first, pages)
+    header_and_rows = list(islice(pieces, 2))
+    return partial(write_text, chain(header_and_rows, pieces), out)
 
 
 def _table(first: Relation, pages: Pages) -> Iterator[str]:
@@ -107,13 +117,9 @@ def _objects(first: Relation, pages: Pages) -> Iterator[list[Any]]:
     return _batches(pages, f"to_json(struct_pack({', '.join(members)}))")
 
 
-def _write_parquet(pages: Pages, out: str | None) -> None:
+def _write_parquet(first: Any, readers: Iterator[Any], out: str | None) -> None:
     import pyarrow.parquet as pq
 
-    if is_terminal(out):
-        raise UsageError("Parquet is not for a terminal: give --out FILE")
-    readers = (page.project("*").to_arrow_reader(12 * _BATCH_ROWS) for page in pages)
-    first = next(readers)
     with open_output(out) as file, pq.ParquetWriter(file, first.schema, compression="zstd") as sink:
         for batch in chain.from_iterable(map(_streamed, chain([first], readers))):
             sink.write_batch(batch)

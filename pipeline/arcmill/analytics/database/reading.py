@@ -50,14 +50,14 @@ def _columns(connection: Connection, query: str) -> dict[str, pa.Array]:
 
 def all_sentences(corpus: CorpusFolder) -> Iterator[Sentences]:
     """The whole corpus in input order, some whole documents at a time."""
-    with explained(), connect(corpus, "trees") as connection:
+    with explained(corpus), connect(corpus, "trees") as connection:
         for _ in visit_windows(connection, corpus, WINDOW_WORDS):
             yield read_sentences(connection)
 
 
 def find_sentences(corpus: CorpusFolder, document: str | None, number: int) -> Sentences:
     """Sentence `number` of each document with that `doc_id` or `doc_key`, or of the first."""
-    with explained(), connect(corpus, "trees") as connection:
+    with explained(corpus), connect(corpus, "trees") as connection:
         keys = connection.sql(
             """
             SELECT doc_key, $number AS sentence, sentences, doc_id FROM documents

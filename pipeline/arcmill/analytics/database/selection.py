@@ -29,7 +29,7 @@ def read_ids(file: str) -> list[str]:
 
 def select(corpus: CorpusFolder, ids: list[str] | None, where: str | None) -> Selection:
     """`where` is a condition on a row of `documents`. Its subqueries may read any table or view."""
-    with explained(), connect(corpus) as connection:
+    with explained(corpus), connect(corpus) as connection:
         rows, unknown = connection.view("documents"), []
         if where is not None:
             if not where.strip():

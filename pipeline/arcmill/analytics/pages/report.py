@@ -68,7 +68,7 @@ _LEAST_CERTAIN = f"""
 
 
 def describe_corpus(corpus: CorpusFolder) -> Report:
-    with explained(), connect(corpus, "quality") as connection:
+    with explained(corpus), connect(corpus, "quality") as connection:
 
         def rows(query: str) -> Rows:
             found: Rows = connection.sql(query).to_arrow_table().to_pylist()

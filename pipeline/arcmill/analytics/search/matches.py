@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from arcmill.analytics.database.connection import Relation, connect, explained
+from arcmill.analytics.database.connection import Relation, connect, explained, restarting
 from arcmill.analytics.database.reading import WINDOW_WORDS, read_sentences
 from arcmill.analytics.database.windows import visit_windows
 from arcmill.analytics.search.compiler import compile_pattern
@@ -43,20 +43,26 @@ class Search:
     def __init__(self, corpus: CorpusFolder, pattern: str, by: Sequence[str] = ()) -> None:
         self.pattern, self._corpus = pattern, corpus
         self.compiled = compile_pattern(pattern, corpus.schema("documents"), by)
-        self._connection = connect(corpus, "trees")
+        restarting(corpus, self._connect)
+
+    def _connect(self) -> None:
+        self._connection = connect(self._corpus, "trees")
         for key, error in self.compiled.doubts.items():
             probe = f"FROM arcs WHERE {feature_value('feats', key).sql} IS NOT NULL LIMIT 1"
-            with explained():
-                if not self._connection.execute(probe).fetchall():
-                    raise error
+            if not self._connection.execute(probe).fetchall():
+                raise error
 
     def counts(self) -> Relation:
         """A row for each group, the largest first; one row when there is nothing to group by."""
         connection, query = self._connection, self.compiled.counts_sql
-        with explained():
+
+        def tally() -> None:
             for window, _ in enumerate(visit_windows(connection, self._corpus, _COUNTING_WORDS)):
                 into = "INSERT INTO tallies" if window else "CREATE OR REPLACE TABLE tallies AS"
                 connection.execute(f"{into} {query}")
+
+        restarting(self._corpus, tally)
+        with explained():
             # By position, since a group may be named `count` too.
             *groups, total = (f"#{n + 1}" for n in range(len(connection.table("tallies").columns)))
             columns = ", ".join([*groups, f"sum({total})::BIGINT AS count"])
@@ -83,7 +89,7 @@ class Search:
                 yield f"# matches = {places}\n{block}" if self.compiled.nodes else block
 
     def _rows(self, limit: int | None) -> Iterator[pa.Table]:
-        with explained():
+        with explained(self._corpus):
             for _ in visit_windows(self._connection, self._corpus, WINDOW_WORDS):
                 cut = "" if limit is None else f" LIMIT {limit:d}"
                 rows = self._connection.sql(self.compiled.matches_sql + cut).to_arrow_table()
@@ -96,11 +102,10 @@ class Search:
     ) -> Iterator[tuple[Sentences, list[list[dict[str, int]]]]]:
         """Batches of the sentences that hold a match, each sentence with its matches."""
         nodes = self.compiled.nodes
-        for rows in filter(len, self._rows(limit)):
-            found = defaultdict(list)
-            columns = (rows.column(i).to_pylist() for i in (0, *range(2, 3 + len(nodes))))
-            for doc_key, sentence, *words in zip(*columns, strict=True):
-                found[doc_key, sentence].append(dict(zip(nodes, words, strict=True)))
-            with explained():
-                batch = read_sentences(self._connection, rows)
-            yield batch, list(found.values())
+        with explained(self._corpus):
+            for rows in filter(len, self._rows(limit)):
+                found = defaultdict(list)
+                columns = (rows.column(i).to_pylist() for i in (0, *range(2, 3 + len(nodes))))
+                for doc_key, sentence, *words in zip(*columns, strict=True):
+                    found[doc_key, sentence].append(dict(zip(nodes, words, strict=True)))
+                yield read_sentences(self._connection, rows), list(found.values())
