@@ -44,7 +44,8 @@ def test_everything_on_s3_grows_as_on_a_disk(s3, space):
             space.write(name, content)
         result = run_arcmill(*arguments, "--shard-mb=0.003", "--workers=1", "--json")
         assert json.loads(result.stdout)["documents"] == documents
-    assert_same_rows(space.rows(f"{ROOT}/corpus"), space.fresh_rows(), ["source"])
+        space.parse()
+    assert_same_rows(space.rows(f"{ROOT}/corpus"), space.rows(), ["source"])
     count = run_arcmill("sql", f"{ROOT}/corpus", "SELECT count(*) AS n FROM documents", "--json")
     assert json.loads(count.stdout) == [{"n": 34}]
 

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.parts import check_parts, drafting, reject_sources, rows_of, runs_of
 from arcmill.corpus.ledger.rewriting import side_by_side
-from arcmill.corpus.tables.manifest import KEYED_TABLES, Bundle
+from arcmill.corpus.tables.manifest import KEYED_TABLES, STAGED, Bundle
 from arcmill.storage.folders import Storage
 
 # In rows of `arcs`, `documents` and `rejects`. A bundle under half of this is a small one.
@@ -24,6 +25,9 @@ Stream = tuple[int, Iterator[pa.RecordBatch]]
 
 def compact(ledger: Ledger) -> int:
     """Gives the number of bundles that were merged. Each merge is a change of its own."""
+    # What a killed command staged and never entered.
+    check_claim(ledger.storage, ledger.claim)
+    ledger.storage.clear(STAGED)
     groups = _groups(ledger.manifest.bundles)
     merge = partial(_merge, ledger.storage, ledger.manifest.kept)
     for group, merged in zip(groups, side_by_side(merge, groups), strict=True):

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from arcmill.corpus.inputs.listing import list_sources
+from arcmill.corpus.inputs.notes import Doubt, Note
 from arcmill.corpus.inputs.preflight import check_text_field, preview
 from arcmill.corpus.tables.folder import check_output, find_folder
 from arcmill.errors import UsageError
@@ -15,7 +16,8 @@ def check_inputs(feed: Feed) -> list[str]:
     """Gives notes. An empty inbox is no fault, since a schedule will often find one."""
     listing = list_sources(feed.inputs, feed.format, Storage(feed.output).url, allow_empty=True)
     check_text_field(listing.sources.values(), feed)
-    return [note.message for note in (*listing.notes(), *preview(listing.sources.values(), feed))]
+    notes: list[Note | Doubt] = [*listing.notes(), *preview(listing.sources.values(), feed)]
+    return [note.message for note in notes]
 
 
 def check_destination(feed: Feed) -> None:

@@ -131,4 +131,5 @@ def matches(forms: NDArray[Any] | pa.Array, pattern: str) -> Flags:
     """Which forms match as a whole."""
     encoded = pa.array(forms, pa.string()).dictionary_encode()
     found = map(regex.compile(pattern).fullmatch, encoded.dictionary.to_pylist())
-    return np.fromiter(map(bool, found), np.bool_).take(encoded.indices.to_numpy())
+    flags: Flags = np.fromiter(map(bool, found), np.bool_).take(encoded.indices.to_numpy())
+    return flags
