@@ -1,6 +1,6 @@
 """Arcmill beside spaCy and UDPipe 1, on the same text and one core.
 
-    python -m benchmarks.throughput DUMP.jsonl.gz --spacy PYTHON [--udpipe FILE --gold CONLLU]
+    python -m benchmarks.throughput DUMP.jsonl.gz --spacy PYTHON [--instructions avx2]
 
 Arcmill is timed as a whole process on the whole dump. The peers get their best case: loading is
 not timed, and they read chunks of about eight sentences, spread evenly over the dump. Every rate
@@ -15,10 +15,12 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import pyarrow as pa
 
 import arcmill
+from arcmill.compiling import INSTRUCTIONS_VARIABLE, instructions
 from arcmill.evaluation.measures import evaluate, hardware, measure_throughput
 from arcmill.evaluation.pareto import Measured, plot_front
 from arcmill.loaded_model import LoadedModel
@@ -33,6 +35,7 @@ _CHUNKS = """
 """
 # UDPipe parses under two thousand words a second.
 _UDPIPE_WORDS = 30_000
+_SAMPLE = str(Path(__file__).parent.parent / "examples/harbour.jsonl")
 
 
 def spread(chunks: pa.Table, words: int) -> tuple[list[str], int]:
@@ -42,16 +45,19 @@ def spread(chunks: pa.Table, words: int) -> tuple[list[str], int]:
     return chosen["text"].to_pylist(), sum(chosen["words"].to_pylist())
 
 
-def time_arcmill(dump: str, out: str, options: list[str]) -> dict[str, Any]:
+def time_arcmill(dump: str, out: str, options: list[str], held_to: str = "") -> dict[str, Any]:
     command = [sys.executable, "-m", "arcmill", "parse", dump, f"--out={out}", "--json"]
-    run = processes.measure([*command, "--workers=1", "--device=cpu", *options], cores=1)
+    with patch.dict(os.environ, {INSTRUCTIONS_VARIABLE: held_to} if held_to else {}):
+        # Once, so that numba's cache is filled.
+        processes.parse([_SAMPLE], *options)
+        run = processes.measure([*command, "--workers=1", "--device=cpu", *options], cores=1)
     stages = run.figures["stage_seconds"]
     rate = run.figures["words"] / run.seconds
     return {
         "words": run.figures["words"],
         "seconds": round(run.seconds, 1),
         "words_per_second": round(rate),
-        "core_hours_for_a_billion_words": round(1e9 / rate / 3600, 1),
+        "core_hours_for_a_billion_words": round(1e9 / rate / 3600, 2),
         "worker_mib": run.worker_mib,
         "stage_seconds": {
             **stages,
@@ -66,7 +72,7 @@ def time_spacy(python: str, chunks: pa.Table, words: int, folder: str) -> dict[s
     script = Path(__file__).with_name("peer_spacy.py")
     figures = processes.measure([python, "-P", str(script), str(file)], cores=1).figures
     rate = round(count / figures["seconds"])
-    return {"version": figures["version"], "words": count, "words_per_second": rate}
+    return {**figures, "words": count, "words_per_second": rate}
 
 
 def time_udpipe(file: str, chunks: pa.Table, gold: str | None) -> dict[str, Any]:
@@ -91,6 +97,8 @@ def main() -> None:
     parser.add_argument("dump", help="JSON lines with a field `text`")
     parser.add_argument("--model", default="en")
     parser.add_argument("--segmenter", choices=["udpipe", "network"])
+    parser.add_argument("--instructions", action="append", default=[], help="also held to these")
+    parser.add_argument("--variant", action="append", default=[], help="also with these flags")
     parser.add_argument("--spacy", metavar="PYTHON", help="one that has en_core_web_sm")
     parser.add_argument("--spacy-words", type=int, default=400_000)
     parser.add_argument("--udpipe", metavar="FILE", help="a UDPipe model with a parser")
@@ -103,12 +111,14 @@ def main() -> None:
         f"--model={given.model}",
         *([f"--segmenter={given.segmenter}"] * bool(given.segmenter)),
     ]
-    # Once, so that numba's cache is filled.
-    processes.parse([str(Path(__file__).parent.parent / "examples/harbour.jsonl")], *options)
     with tempfile.TemporaryDirectory() as folder:
         own = time_arcmill(given.dump, f"{folder}/corpus", options)
         chunks = arcmill.open_corpus(f"{folder}/corpus").sql(_CHUNKS)
         results = {f"Arcmill {Path(given.model).name}": own}
+        for name in given.instructions:
+            results[name] = time_arcmill(given.dump, f"{folder}/{name}", options, name)
+        for number, flags in enumerate(given.variant):
+            results[flags] = time_arcmill(given.dump, f"{folder}/{number}", options + flags.split())
         if given.spacy:
             results["spaCy"] = time_spacy(given.spacy, chunks, given.spacy_words, folder)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
@@ -119,9 +129,12 @@ def main() -> None:
         own["las"] = round(evaluate(chosen, read_treebank(given.gold)).scores["las"].f1, 2)
     for model in given.also:
         results[f"Arcmill {Path(model).name}"] = time_other(model, chunks, given.gold)
-    for figures in list(results.values())[1:]:
-        figures["times_slower"] = round(own["words_per_second"] / figures["words_per_second"], 2)
-    print(json.dumps({"hardware": hardware("cpu"), **results}, indent=2))
+    if peer := results.get("spaCy"):
+        for figures in results.values():
+            ratio = figures["words_per_second"] / peer["words_per_second"]
+            figures["times_spacy"] = round(ratio, 2)
+    machine = {"hardware": hardware("cpu"), "instructions": instructions()}
+    print(json.dumps({**machine, **results}, indent=2))
     if given.plot:
         scored = {name: found for name, found in results.items() if "las" in found}
         points = [Measured(name, f["words_per_second"], f["las"]) for name, f in scored.items()]

@@ -1,4 +1,4 @@
-"""Where one worker's time goes, and how near its network comes to the core's matrix rate.
+"""Where one worker's time goes, and how near its network comes to the core's 8-bit peak.
 
     python -m benchmarks.time_shares DUMP [--segmenter udpipe]
 
@@ -19,13 +19,17 @@ import numpy as np
 from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
+from arcmill.arrays import kernel
+from arcmill.compiling import instructions
 from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
 from arcmill.network.inference import Inference
+from arcmill.network.int8.matrices import PANEL, TILE, Rows, pack, padded
+from arcmill.network.int8.products import set_tile
 from arcmill.store.folder import WEIGHTS_FILE
 from arcmill.store.locate import locate_model
 from arcmill.text import udpipe
-from arcmill.text.learned.labeler import Labeler
+from arcmill.text.learned.int8 import Int8Labeler
 from benchmarks.inline_pool import InlinePool
 
 # Done once for each distinct word, so left out of the count.
@@ -44,14 +48,21 @@ def add_timer(owner: type, method: str, name: str, seconds: dict[str, float]) ->
     setattr(owner, method, timed)
 
 
-def matrix_rate() -> float:
-    """The core's operations a second on a large float32 product, at its best of ten."""
-    matrix, times = np.ones((1024, 1024), np.float32), []
+@kernel
+def _repeat_product(inputs: Any, matrix: Any, outputs: Any, times: int) -> None:
+    for turn in range(times):
+        set_tile(inputs, None, 0, matrix, outputs, turn % 2 * TILE)
+
+
+def peak_rate() -> float:
+    """The core's 8-bit operations a second, on a deep product that fits its first-level cache."""
+    depth, repeats, times = 640, 200_000, []
+    operands = Rows.blank(TILE, depth).bytes, pack(np.ones((depth, PANEL))), padded(2 * TILE, PANEL)
     for _ in range(10):
         started = time.process_time()
-        matrix @ matrix
+        _repeat_product(*operands, repeats)
         times.append(time.process_time() - started)
-    return 2 * 1024**3 / min(times)
+    return 2 * TILE * PANEL * depth * repeats / min(times)
 
 
 def operations_a_word(model: str) -> int:
@@ -72,14 +83,13 @@ def main() -> None:
     seconds: dict[str, float] = defaultdict(float)
     add_timer(Inference, "__call__", "parser's network", seconds)
     add_timer(udpipe._Pipeline, "rows", "UDPipe", seconds)
-    for method in ("embed", "scores"):
-        add_timer(Labeler, method, "segmenter's networks", seconds)
+    add_timer(Int8Labeler, "scores", "segmenter's networks", seconds)
     options = ParseOptions(model=given.model, segmenter=given.segmenter, device="cpu")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as out:
         with patch("arcmill.corpus.driver.open_pool", InlinePool):
             words = run.parse([given.dump], out, options).totals.counts["words"]
         whole = time.process_time()
-        peak = matrix_rate()
+        peak = peak_rate()
     reached = operations_a_word(given.model) * words / seconds["parser's network"]
     seconds["all else"] = whole - sum(seconds.values())
     figures = {
@@ -87,8 +97,10 @@ def main() -> None:
         "seconds": round(whole, 1),
         "percent": {name: round(100 * value / whole, 1) for name, value in seconds.items()},
         "operations_a_word": operations_a_word(given.model),
-        "network_gflops": round(reached / 1e9, 1),
-        "matrix_gflops": round(peak / 1e9, 1),
+        "instructions": instructions(),
+        "network_gops": round(reached / 1e9),
+        "peak_gops": round(peak / 1e9),
+        "percent_of_peak": round(100 * reached / peak),
     }
     print(json.dumps(figures, indent=2))
 
