@@ -79,6 +79,24 @@ def joint() -> Iterator[Experiment]:
         yield Experiment(f"gum-{recipe}", "gum", recipe, (*quick(), *NO_UDPIPE, *SHORT), "words")
 
 
+def phrases() -> Iterator[Experiment]:
+    for seed in (1, 2, 3):
+        for encoding in ("in-order", "relative-depth"):
+            chosen = (f"constituency.encoding={encoding}", f"seed={seed}")
+            overrides = (*quick(), *NO_UDPIPE, *SHORT, *chosen)
+            name = f"gum-{encoding}-{seed}"
+            yield Experiment(name, "gum", "s-mtl-constituency", overrides, "words")
+
+
+def graphs() -> Iterator[Experiment]:
+    shared = (*NO_UDPIPE, *SHORT, "training.epochs=5")
+    for encoding in ("graph-list", "graph-2p"):
+        alone = (f"graph.encoding={encoding}", "dependency.weight=0", "training.select=elas")
+        yield Experiment(f"ewt-{encoding}", "ewt", "bilstm-quick", (*shared, *alone), "words")
+    trees = (*shared, "encoding.name=2p-greedy")
+    yield Experiment("ewt-2p-greedy", "ewt", "bilstm-quick", trees, "words")
+
+
 def gaze(data: Path) -> Iterator[Experiment]:
     zuco = (
         f"auxiliary.file={data / 'gaze/zuco-cmcl2021.csv.gz'}",
@@ -128,8 +146,9 @@ def run(experiment: Experiment, data: Path, work: Path, split: str) -> dict[str,
         parser = LoadedModel(ParserOptions(model=str(model)), decoding=decoding)
         scores = evaluate(parser, gold, experiment.given).scores
         figures[f"las_{decoding}"] = round(scores["las"].f1, 2)
-    if recipe.constituency:
-        figures["f1"] = round(scores["brackets"].f1, 2)
+        for name, key in (("f1", "brackets"), ("euas", "euas"), ("elas", "elas")):
+            if key in scores:
+                figures[f"{name}_{decoding}"] = round(scores[key].f1, 2)
     return figures
 
 
@@ -142,6 +161,8 @@ def main() -> None:
         "full-size": lambda: iter([full_size]),
         "small": small,
         "joint": joint,
+        "phrases": phrases,
+        "graphs": graphs,
         "gaze": lambda: gaze(arguments.data),
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -33,6 +33,7 @@ SAMPLE = Path(__file__).parent.parent / "examples" / "harbour.jsonl"
 KEYS = {
     "arcs": ["doc_key", "sentence", "word"],
     "sentences": ["doc_key", "sentence"],
+    "edges": ["doc_key", "sentence", "word", "head", "deprel"],
     "entities": ["doc_key", "sentence", "first_word"],
     "documents": ["doc_key"],
     "rejects": ["source", "position"],

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from arcmill.api.corpus import Corpus, open_corpus
     from arcmill.api.document import Document
     from arcmill.api.parser import Parser, load
+    from arcmill.api.tables import Tables
 
 __version__ = "0.2.0"
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Match",
     "Parser",
     "Sentence",
+    "Tables",
     "UsageError",
     "Word",
     "load",
@@ -33,6 +35,7 @@ _HOMES = {
     "Match": "analytics.search.matches",
     "Parser": "api.parser",
     "Sentence": "analytics.sentence",
+    "Tables": "api.tables",
     "Word": "analytics.sentence",
     "load": "api.parser",
     "open_corpus": "api.corpus",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from arcmill.arrays import Flags, Ids, Scores
 from arcmill.encodings.base import best_labels, best_with_scores
 from arcmill.encodings.codec import LEAF, Codec
+from arcmill.encodings.config import GraphConfig
 from arcmill.encodings.entities import search_entities
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.leaves import PUNCTUATION, bar_labels, find_leaves
@@ -19,7 +20,7 @@ from arcmill.encodings.lemmas import Lemmatizer
 from arcmill.encodings.repair import is_root_relation
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
-from arcmill.network.inference import Inference
+from arcmill.network.inference import Inference, keeps_scores
 from arcmill.network.vocabularies import Output, Role
 from arcmill.store.folder import Decoding
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
@@ -29,12 +30,23 @@ class Predictor:
     """`folder` is the model's, where it may have a word list."""
 
     def __init__(
-        self, inference: Inference, codec: Codec, decoding: Decoding, folder: Path | None = None
+        self,
+        inference: Inference,
+        codec: Codec,
+        decoding: Decoding,
+        folder: Path | None = None,
+        graph: GraphConfig | None = None,
     ) -> None:
         self._inference, self._codec, self._decoding = inference, codec, decoding
         known = inference.vocabularies
         self._outputs = {o.name: o for o in known.outputs if o.role != "auxiliary"}
         self._dependency = [output for output in known.outputs if output.role == "dependency"]
+        self._graph = graph
+        self._structures = {
+            o.name: tuple(name for (name,) in o.strings)
+            for o in known.outputs
+            if o.role in ("constituency", "graph") and keeps_scores(o)
+        }
         if lemma := self._outputs.get("lemma"):
             check = Lemmatizer(known.lexicon, strict=known.strict_lemmas)
             listed = WordList.load(folder) if folder else None
@@ -60,6 +72,11 @@ class Predictor:
         if entity := self._outputs.get("entity"):
             names = [tag for (tag,) in entity.strings]
             results["entity"] = search_entities(sentences.offsets, results["entity"], names)
+        if self._structures:
+            from arcmill.encodings.structures import choose_labels
+
+            exact = self._decoding == "exact"
+            results |= choose_labels(sentences, results, self._structures, self._graph, exact=exact)
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))
         plain = [o for o in outputs if o.role != "dependency" and o.name != "lemma"]
         tagged = sentences.with_words(**columns | self._columns(plain, results))
@@ -153,12 +170,13 @@ def _picked(scores: Scores, ids: Ids) -> Scores:
     return picked
 
 
-def decode_labels(sentences: Sentences, codec: Codec, *, constituency: bool) -> Sentences:
+def decode_labels(
+    sentences: Sentences, codec: Codec, *, constituency: bool, graph: GraphConfig | None = None
+) -> Sentences:
     """Put trees in the place of the labels."""
-    trees, spent = codec.decode(sentences), {*codec.parts, LEAF}
-    if constituency:
-        from arcmill.encodings import constituency as phrases
+    trees = codec.decode(sentences)
+    if constituency or graph:
+        from arcmill.encodings.structures import decode_structures
 
-        trees = trees.with_info(tree=phrases.decode(trees))
-        spent |= set(phrases.PARTS)
-    return trees.without_words(*spent)
+        trees = decode_structures(trees, phrases=constituency, graph=graph)
+    return trees.without_words(*codec.parts, LEAF)

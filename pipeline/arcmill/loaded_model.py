@@ -14,6 +14,7 @@ from arcmill.store.options import ParserOptions
 from arcmill.store.weights import load_inference
 from arcmill.text.options import Newlines
 from arcmill.text.pipeline import TextPipeline
+from arcmill.trees.graphs.deps import with_deps
 from arcmill.trees.sentences import Sentences
 
 
@@ -44,8 +45,19 @@ class LoadedModel:
         return self._predictor(sentences)
 
     def decode(self, sentences: Sentences) -> Sentences:
-        """Turn the labels into `head`, `deprel` and `repaired`, and `tree` if the model has one."""
-        return decode_labels(sentences, self._codec, constituency=self.config.constituency)
+        """Turn the labels into `head`, `deprel` and `repaired`, and any `tree` and `deps`."""
+        trees = decode_labels(
+            sentences, self._codec, constituency=self.config.constituency, graph=self.config.graph
+        )
+        return self.with_graphs(trees) if self.options.enhanced else trees
+
+    def with_graphs(self, trees: Sentences) -> Sentences:
+        """With `deps`: the model's own if it learned graphs, or else those of the rules."""
+        from arcmill.trees.enhancing.rules import enhance
+
+        if "deps" in trees.words:
+            return trees
+        return with_deps(trees, enhance(trees, self.config.language))
 
     @cached_property
     def device(self) -> str:
@@ -60,4 +72,4 @@ class LoadedModel:
     def _predictor(self) -> Predictor:
         most, precision = self.options.max_word_chars, self.options.precision
         inference = load_inference(self.config.network, self.folder, self.device, most, precision)
-        return Predictor(inference, self._codec, self._decoding, self.folder)
+        return Predictor(inference, self._codec, self._decoding, self.folder, self.config.graph)

@@ -1,5 +1,6 @@
 """Sentences as the Python API hands them out."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from arcmill.analytics.draw.diagram import draw_svg
-from arcmill.analytics.words import SentenceRow, Word
+from arcmill.analytics.words import Edge, Entity, SentenceRow, Word
+from arcmill.trees.entities import entity_spans
+from arcmill.trees.graphs.deps import has_deps, read_deps
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -31,6 +34,16 @@ class Sentence(SentenceRow):
         columns: dict[str, Any] = {
             name: [[getattr(word, name) for word in self]] for name in _WORD_COLUMNS
         }
+        deps: list[list[str]] = [[] for _ in self]
+        for word, head, deprel in self.edges:
+            deps[word - 1].append(f"{head}:{deprel}")
+        tags = {
+            word: f"{'B' if word == entity.first_word else 'I'}-{entity.label}"
+            for entity in self.entities
+            for word in entity.words
+        }
+        columns["deps"] = [["|".join(own) or None for own in deps]]
+        columns["entity"] = [[tags.get(word.id) for word in self]]
         return parse(next(conllu_blocks(Sentences.from_lists(**columns))))[0]
 
     def to_svg(self) -> str:
@@ -48,10 +61,29 @@ _SENTENCE_COLUMNS = ("doc_id", "sentence", "text", "start_char", "end_char", "sp
 def unpack(batch: Sentences) -> Iterator[Sentence]:
     """An object for each sentence. A column that the batch lacks gives None."""
     words = map(Word, batch.positions.tolist(), *_lists(batch.words, _WORD_COLUMNS))
-    for length, *info in zip(
-        batch.lengths.tolist(), *_lists(batch.info, _SENTENCE_COLUMNS), strict=True
-    ):
-        yield Sentence(*info, words=tuple(islice(words, length)))  # type: ignore[misc]
+    entities, edges = _entities(batch), _edges(batch)
+    rows = zip(batch.lengths.tolist(), *_lists(batch.info, _SENTENCE_COLUMNS), strict=True)
+    for index, (length, *info) in enumerate(rows):
+        own = tuple(islice(words, length)), tuple(entities[index]), tuple(edges[index])
+        yield Sentence(*info, *own)  # type: ignore[call-arg]
+
+
+def _entities(batch: Sentences) -> defaultdict[int, list[Entity]]:
+    found = defaultdict(list)
+    for index, *values in zip(*entity_spans(batch).to_pydict().values(), strict=True):
+        found[index].append(Entity(*values))
+    return found
+
+
+def _edges(batch: Sentences) -> defaultdict[int, list[Edge]]:
+    found = defaultdict(list)
+    if has_deps(batch):
+        edges = read_deps(batch)
+        columns = (batch.sentence_of_word[edges.rows], batch.positions[edges.rows], edges.heads)
+        rows = zip(*(c.tolist() for c in columns), edges.deprels.to_pylist(), strict=True)
+        for index, *values in rows:
+            found[index].append(Edge(*values))
+    return found
 
 
 def _lists(columns: Any, names: tuple[str, ...]) -> list[list[Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,30 @@ class Word:
     repaired: bool
 
 
+class Edge(NamedTuple):
+    """A row of `edges`."""
+
+    word: int
+    head: int
+    deprel: str
+
+
+class Entity(NamedTuple):
+    """A row of `entities`."""
+
+    first_word: int
+    last_word: int
+    head_word: int
+    start_char: int
+    end_char: int
+    text: str
+    label: str
+
+    @property
+    def words(self) -> range:
+        return range(self.first_word, self.last_word + 1)
+
+
 @dataclass(frozen=True, slots=True)
 class SentenceRow:
     """A row of `sentences`, with its words. `number` counts from 1 in the document."""
@@ -35,6 +60,13 @@ class SentenceRow:
     split: bool
     tree: str | None
     words: tuple[Word, ...] = field(repr=False)
+    entities: tuple[Entity, ...] = field(default=(), repr=False)
+    edges: tuple[Edge, ...] = field(default=(), repr=False)
+
+    @property
+    def added_edges(self) -> list[Edge]:
+        """The edges that join two words which the tree does not join so."""
+        return [e for e in self.edges if e.head and e.head != self.words[e.word - 1].head]
 
     def __len__(self) -> int:
         return len(self.words)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import dask.dataframe
     import pyarrow.dataset
 
-Table = Literal["arcs", "sentences", "entities", "documents", "rejects"]
+Table = Literal["arcs", "sentences", "entities", "edges", "documents", "rejects"]
 
 
 def open_corpus(location: str | os.PathLike[str]) -> "Corpus":

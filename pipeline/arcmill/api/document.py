@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
+from arcmill.analytics.words import Entity
 from arcmill.corpus.worker.tree_rows import arc_rows
+from arcmill.errors import require_extra
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
     from conllu import TokenList
+    from spacy.tokens import Doc
 
 
 class Document:
@@ -32,6 +35,10 @@ class Document:
     @property
     def words(self) -> list[Word]:
         return [word for sentence in self.sentences for word in sentence]
+
+    @property
+    def entities(self) -> list[Entity]:
+        return [entity for sentence in self.sentences for entity in sentence.entities]
 
     def __len__(self) -> int:
         return len(self._own)
@@ -57,6 +64,13 @@ class Document:
 
         numbered = self._trees.with_info(sent_id=self._trees.info["sentence"])
         return list(parse("".join(conllu_blocks(numbered))))
+
+    def to_spacy(self, vocab: Any = None) -> "Doc":
+        """With tags, tree and entities. Pass the `vocab` of the matcher that will read it."""
+        require_extra("spacy", "spacy")
+        from arcmill.api.spacy_doc import blank_vocabulary, spacy_doc
+
+        return spacy_doc(self.text, self._trees, blank_vocabulary() if vocab is None else vocab)
 
     def to_svg(self) -> str:
         """An arc diagram of each sentence, one under the other."""

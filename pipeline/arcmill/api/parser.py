@@ -1,17 +1,22 @@
 """A parser for text held in memory."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
 
 from arcmill.api.document import Document
+from arcmill.api.tables import Parsed, Tables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.fields import well_formed
+from arcmill.errors import ArcmillError, UsageError
 from arcmill.loaded_model import LoadedModel
+from arcmill.store.locate import pinned
 from arcmill.store.options import Device, ParserOptions
 from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
@@ -32,6 +37,7 @@ def load(
     udpipe: str | os.PathLike[str] | None = None,
     newlines: Newlines = "space",
     max_sentence_words: int | None = None,
+    enhanced: bool = False,
 ) -> "Parser":
     """The parser of a shipped model's name, a folder, a URL or `models:/NAME@ALIAS`.
 
@@ -46,9 +52,10 @@ def load(
         "udpipe": udpipe and os.fspath(udpipe),
         "newlines": newlines,
         "max_sentence_words": max_sentence_words,
+        "enhanced": enhanced,
     }
     values = {name: value for name, value in given.items() if value is not None}
-    return Parser(LoadedModel(ParserOptions.checked(values, "load")))
+    return Parser(LoadedModel(pinned(ParserOptions.checked(values, "load"))))
 
 
 class Parser:
@@ -56,6 +63,12 @@ class Parser:
 
     def __init__(self, stages: LoadedModel) -> None:
         self._stages = stages
+        # Its caches and buffers serve one batch at a time.
+        self._turn = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels as the name of its model, which each process loads once."""
+        return _reloaded, (self._stages.options, self.model)
 
     @property
     def model(self) -> str:
@@ -69,32 +82,48 @@ class Parser:
     @overload
     def parse(self, source: str) -> Document: ...  # type: ignore[overload-overlap]
     @overload
-    def parse(self, source: Iterable[str | Sequence[str]]) -> Iterator[Document]: ...
-    def parse(self, source: str | Iterable[str | Sequence[str]]) -> Document | Iterator[Document]:
+    def parse(self, source: Sequence[Any] | Iterator[Any]) -> Iterator[Document]: ...
+    @overload
+    def parse(self, source: Any, *, text: str | None = None, id: str | None = None) -> Tables: ...
+    def parse(
+        self, source: Any, *, text: str | None = None, id: str | None = None
+    ) -> Document | Iterator[Document]:
         """The document of one text, or lazily a document for each item of an iterable.
 
-        An item is raw text, or a list of words that make one sentence.
+        An item is raw text, or a list of words that make one sentence. A column or a frame of
+        pandas, Polars, Arrow or Hugging Face gives `Tables`. `text` and `id` name columns.
         """
-        return next(self._stream([source])) if isinstance(source, str) else self._stream(source)
+        if library_of(source) and not isinstance(source, str):
+            return Tables(source, text, id, self._batches, self.model)
+        if text or id:
+            raise UsageError("text= and id= name columns of a frame, and this is none")
+        if isinstance(source, str):
+            return next(documents_of(self._batches([source]), self.model))
+        return documents_of(self._batches(source), self.model)
 
     __call__ = parse
 
-    def _stream(self, items: Iterable[str | Sequence[str]]) -> Iterator[Document]:
-        done = 0
+    def _batches(self, items: Iterable[str | Sequence[str]]) -> Iterator[Parsed]:
         for batch in _batches(items):
             for is_raw, run in groupby(batch, lambda item: item[1] is None):
                 texts, words = map(list, zip(*run, strict=True))
-                parsed = self._parse(texts, None if is_raw else words)
-                edges = np.searchsorted(parsed.info["document"], np.arange(len(texts) + 1))
-                for text, first, end in zip(texts, edges[:-1], edges[1:], strict=True):
-                    done += 1
-                    yield Document(text, done, self.model, parsed, range(first, end))
+                with self._turn:
+                    trees = self._parse(texts, None if is_raw else words)
+                yield Parsed(texts, trees)
 
     def _parse(self, texts: list[str], words: list[list[str]] | None) -> Sentences:
         stages = self._stages
         if words is None:
             return stages.parse(pa.array(texts, pa.large_string()))
         return stages.decode(stages.predict(stages.adopt(_spaced(texts, words))))
+
+
+@lru_cache(maxsize=4)
+def _reloaded(options: ParserOptions, model: str) -> Parser:
+    parser = Parser(LoadedModel(options))
+    if parser.model != model:
+        raise ArcmillError(f"{options.model} is {parser.model} here, and was {model} when pickled")
+    return parser
 
 
 # Its text, and its words if it came as words.

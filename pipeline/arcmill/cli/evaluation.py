@@ -20,7 +20,7 @@ Engine = Annotated[
 
 @app.command()
 def evaluate(
-    gold: Annotated[str, typer.Argument(help="A treebank, or words with IOB tags.")],
+    gold: Annotated[str, typer.Argument(help="A treebank, graphs in SDP, or words with IOB tags.")],
     model: Annotated[str, typer.Option(help="A name, a folder, a URL or models:/...")] = "en",
     gold_words: Annotated[
         bool, typer.Option("--gold-words", help="Start from gold words, not from raw text.")
@@ -59,6 +59,7 @@ def evaluate(
     from arcmill.trees.breakdown import breakdown
     from arcmill.trees.entity_scoring import score_entities
     from arcmill.trees.files import read_text
+    from arcmill.trees.graphs.reading import has_trees, parse_gold
     from arcmill.trees.iob import as_conllu, is_iob
     from arcmill.trees.treebank import parse_treebank
 
@@ -69,8 +70,9 @@ def evaluate(
     if only_entities := is_iob(text):
         if trees or gold_tags:
             raise UsageError(f"--trees and --gold-tags need a treebank, and {gold} has no trees")
-        text = as_conllu([(gold, text)])
-    treebank = parse_treebank(text, gold, require_trees=not only_entities)
+        treebank = parse_treebank(as_conllu([(gold, text)]), gold, require_trees=False)
+    else:
+        treebank = parse_gold(text, gold)
     if not len(treebank.sentences):
         raise ArcmillError(f"{gold} holds no sentences")
     if trees:
@@ -84,11 +86,13 @@ def evaluate(
         by_label = score_entities(treebank.sentences, result.parsed)[1]
     elif only_entities:
         raise ArcmillError(f"{gold} has only entities, and the model '{model}' finds none")
+    if not result.scores:
+        raise ArcmillError(f"{gold} has no trees, and no graphs that the model '{model}' can find")
     scores = {name: score.as_dict() for name, score in result.scores.items()}
     figures: dict[str, Any] = {"model": parser.model_id, "given": given, **scores}
     if by_label:
         figures["by_entity"] = {label: score.as_dict() for label, score in by_label.items()}
-    if only_entities:
+    if not has_trees(treebank.sentences):
         if as_json:
             print(json.dumps(figures))
         else:

@@ -26,6 +26,9 @@ def show(
         int | None, typer.Option(min=1, help="Its number in the document; 1 by default.")
     ] = None,
     model: Annotated[str, typer.Option(help="The model that parses TEXT.")] = "en",
+    enhanced: Annotated[
+        bool, typer.Option("--enhanced", help="Also draw the enhanced graph of TEXT.")
+    ] = False,
     format_name: Annotated[Format | None, typer.Option("--format")] = None,
     out: Out = None,
 ) -> None:
@@ -45,7 +48,8 @@ def show(
     else:
         from arcmill.api.parser import load
 
-        sentences = [replace(found, doc_id=None) for found in load(model).parse(text or "")]
+        parsed = load(model, enhanced=enhanced).parse(text or "")
+        sentences = [replace(found, doc_id=None) for found in parsed]
     if not sentences:
         raise UsageError("the text holds no words")
     match choose_format(format_name, out, get_args(Format)):

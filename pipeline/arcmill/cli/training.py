@@ -21,7 +21,9 @@ _FILE = "FILE"
 def train(
     recipe: Annotated[str, typer.Argument(help="A shipped recipe, such as small, or a TOML file.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="The model folder to write.")],
-    train: Annotated[str | None, typer.Option(metavar=_FILE, help="CoNLL-U or CoNLL-X.")] = None,
+    train: Annotated[
+        str | None, typer.Option(metavar=_FILE, help="CoNLL-U, CoNLL-X or SDP.")
+    ] = None,
     dev: Annotated[
         str | None, typer.Option(metavar=_FILE, help="With none, a tenth of --train is held out.")
     ] = None,

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field
@@ -10,12 +9,14 @@ from pydantic import Field
 from arcmill.corpus.options import ParseOptions, ReadOptions
 from arcmill.settings import Settings
 from arcmill.store.check import check_model
-from arcmill.store.locate import pin_model
+from arcmill.store.locate import pinned
 from arcmill.text.options import TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
 IMPORTED = "imported"
-DECIDE_THE_ROWS = {*ReadOptions.model_fields, *TextOptions.model_fields} - {"format", "precision"}
+# What a reparse takes over from the run that first read a document.
+HOW_TO_PARSE = {*TextOptions.model_fields, "enhanced"}
+DECIDE_THE_ROWS = {*ReadOptions.model_fields, *HOW_TO_PARSE} - {"format", "precision"}
 _PLAIN_NEWLINES = ("newlines", "space")
 
 
@@ -24,6 +25,7 @@ class Job(Settings):
     options: ParseOptions
     # The model's id, or IMPORTED.
     model: str
+    language: str | None = None
     run_id: str = ""
     started: float = 0
     # The corpus's kept columns, in its order.
@@ -36,14 +38,13 @@ class Job(Settings):
     @classmethod
     def for_parsing(cls, out: str, options: ParseOptions) -> Self:
         """Checks the model, and names it so that any worker finds the same one at any time."""
-        pinned = {"model": pin_model(options.model)}
-        if options.udpipe and "://" not in options.udpipe:
-            pinned["udpipe"] = str(Path(options.udpipe).expanduser().absolute())
-        options = options.model_copy(update=pinned)
+        options = pinned(options)
+        config = check_model(options)
         return cls(
             out=out,
             options=options,
-            model=check_model(options).id,
+            model=config.id,
+            language=config.language,
             newlines_given="newlines" in options.model_fields_set,
         )
 

@@ -7,6 +7,10 @@ from pydantic import field_validator
 from arcmill.encodings.registry import encoding_names, is_encoding
 from arcmill.settings import Settings
 
+ConstituencyEncoding = Literal["relative-depth", "in-order"]
+# The list-based transition system, and brackets in so many planes.
+GraphEncodingName = Literal["graph-list", "graph-1p", "graph-2p", "graph-3p", "graph-4p"]
+
 
 class EncodingConfig(Settings):
     name: str = "4bit"
@@ -21,3 +25,9 @@ class EncodingConfig(Settings):
         if not is_encoding(name):
             raise ValueError(f"no encoding '{name}'; there are {', '.join(encoding_names())}")
         return name
+
+
+class GraphConfig(Settings):
+    encoding: GraphEncodingName = "graph-2p"
+    # Every word is reached from the root, as in UD's enhanced graphs and unlike in SDP's.
+    connected: bool = True

@@ -15,6 +15,9 @@ from arcmill.loaded_model import LoadedModel
 from arcmill.trees.entities import has_entity_tags
 from arcmill.trees.entity_scoring import score_entities
 from arcmill.trees.evalb import Rules, score_brackets
+from arcmill.trees.graphs.deps import has_deps
+from arcmill.trees.graphs.reading import has_trees
+from arcmill.trees.graphs.scoring import score_graphs
 from arcmill.trees.scoring import Score, score
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 from arcmill.trees.treebank import Treebank
@@ -53,6 +56,8 @@ def evaluate(
     else:
         words = unparsed(gold, TAG_COLUMNS)
     parsed = parser.decode(parser.predict(words))
+    if has_deps(gold) and has_trees(gold):
+        parsed = parser.with_graphs(parsed)
     return Evaluation(score_trees(gold, parsed, punctuation, rules), parsed)
 
 
@@ -66,9 +71,10 @@ def unparsed(gold: Sentences, tags: Sequence[str] = ()) -> Sentences:
 def score_trees(
     gold: Sentences, parsed: Sentences, punctuation: bool, rules: Rules
 ) -> dict[str, Score]:
-    """The CoNLL 2018 scores, `brackets` and `entities`, as far as both sides have such things."""
-    has_trees = not gold.words["head"].null_count
-    scores = score(gold, parsed, punctuation=punctuation) if has_trees else {}
+    """The CoNLL 2018 scores, and those of brackets, graphs and entities, where both have them."""
+    scores = score(gold, parsed, punctuation=punctuation) if has_trees(gold) else {}
+    if has_deps(gold) and "deps" in parsed.words:
+        scores |= score_graphs(gold, parsed)
     if has_entity_tags(gold) and "entity" in parsed.words:
         scores["entities"] = score_entities(gold, parsed)[0]
     if "tree" in gold.info and "tree" in parsed.info:

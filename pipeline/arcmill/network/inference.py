@@ -14,12 +14,13 @@ from arcmill.trees.sentences import Sentences
 # By output: log-probabilities [words, labels] where it keeps its scores, its best labels in order
 # [words, labels_kept] where it keeps several, and else its best label [words].
 Results = dict[str, NDArray[Any]]
-_DECODED_FROM_SCORES: tuple[str, ...] = ("dependency", "entities")
+_DECODED_FROM_SCORES: tuple[str, ...] = ("dependency", "graph", "entities")
 _LEMMA_CANDIDATES = 4
 
 
 def keeps_scores(output: Output) -> bool:
-    return output.role in _DECODED_FROM_SCORES
+    # Of the constituency outputs, only the transitions are searched.
+    return output.role in _DECODED_FROM_SCORES or output.name == "const_moves"
 
 
 def labels_kept(output: Output) -> int:

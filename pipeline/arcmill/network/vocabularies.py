@@ -6,8 +6,8 @@ from typing import Literal, Self, cast
 
 import orjson
 
-# Dependencies and entities keep their scores for decoding; auxiliary outputs serve only training.
-Role = Literal["dependency", "constituency", "tags", "entities", "auxiliary"]
+# Auxiliary outputs serve only training.
+Role = Literal["dependency", "constituency", "graph", "tags", "entities", "auxiliary"]
 Label = tuple[str | None, ...]
 
 

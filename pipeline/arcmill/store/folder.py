@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import field_validator
 
-from arcmill.encodings.config import EncodingConfig
+from arcmill.encodings.config import EncodingConfig, GraphConfig
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.formats import MODEL_FORMAT
 from arcmill.network.config import NetworkConfig
@@ -26,11 +26,14 @@ Decoding = Literal["exact", "greedy"]
 
 class ModelConfig(Settings):
     name: str
+    # An ISO 639 code. It chooses the rules of the enhanced graph.
+    language: str | None = None
     text: TextConfig
     network: NetworkConfig
     encoding: EncodingConfig
     decoding: Decoding
     constituency: bool
+    graph: GraphConfig | None = None
     checksums: dict[str, str]
 
     @field_validator("checksums")

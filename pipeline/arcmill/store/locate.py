@@ -2,9 +2,13 @@
 
 from importlib.resources import files
 from pathlib import Path
+from typing import TypeVar
 
 from arcmill.errors import ArcmillError
 from arcmill.store.folder import CONFIG_FILE
+from arcmill.store.options import ParserOptions
+
+Options = TypeVar("Options", bound=ParserOptions)
 
 # Holds the recipes too.
 SHIPPED = Path(str(files("arcmill.data.models")))
@@ -31,6 +35,14 @@ def locate_model(name: str) -> Path:
             f"and the shipped models are: {', '.join(sorted(shipped)) or 'none'}"
         )
     return own.absolute()
+
+
+def pinned(options: Options) -> Options:
+    """The options, with names that mean the same files at any time and in any working folder."""
+    names = {"model": pin_model(options.model)}
+    if options.udpipe and "://" not in options.udpipe:
+        names["udpipe"] = str(Path(options.udpipe).expanduser().absolute())
+    return options.model_copy(update=names)
 
 
 def pin_model(name: str) -> str:

@@ -11,3 +11,4 @@ class ParserOptions(TextOptions):
     # A shipped model's name, a folder, an fsspec URL or models:/NAME@ALIAS.
     model: str = "en"
     device: Device = "auto"
+    enhanced: bool = False

@@ -9,6 +9,8 @@ from arcmill.store.folder import CARD_FILE, RECORD_FILE
 from arcmill.training.data import Data
 from arcmill.training.recipe import Recipe
 
+_ACRONYMS = ("uas", "las", "upos", "xpos", "euas", "eulas", "elas")
+
 
 def write_card(
     folder: Path,
@@ -63,7 +65,7 @@ def _score_table(scores: Mapping[str, float]) -> str:
     rows = [f"| Measure | {' | '.join(splits)} |", "|---|" + "--:|" * len(splits)]
     for measure in dict.fromkeys(name.partition("_")[2] for name in scores):
         name, _, given = measure.partition("_")
-        label = name.upper() if name in ("uas", "las", "upos", "xpos") else name.capitalize()
+        label = name.upper() if name in _ACRONYMS else name.capitalize()
         label += f", {given.replace('_', ' ')}" if given else ""
         names = (f"{split}_{measure}" for split in splits)
         figures = " | ".join(f"{scores[name]:.2f}" if name in scores else "" for name in names)

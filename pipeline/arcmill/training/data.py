@@ -13,6 +13,7 @@ from arcmill.training.recipe import Recipe
 from arcmill.training.targets import check_tags
 from arcmill.trees.bracketed import attach_trees
 from arcmill.trees.files import read_text
+from arcmill.trees.graphs.reading import parse_gold
 from arcmill.trees.iob import as_conllu, is_iob
 from arcmill.trees.treebank import Treebank, parse_treebank
 
@@ -50,7 +51,7 @@ def load_data(
         text = read_text(path)
         if is_iob(text):
             raise UsageError(f"{path} has entities and no trees: give it as --{split}-entities")
-        splits[split], checksums[split] = parse_treebank(text, path), _checksum(text)
+        splits[split], checksums[split] = parse_gold(text, path), _checksum(text)
         if not len(splits[split].sentences):
             raise ArcmillError(f"{path} holds no sentences")
         if bracketed := trees.get(split):

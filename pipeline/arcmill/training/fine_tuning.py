@@ -3,13 +3,14 @@
 import shutil
 from pathlib import Path
 
+from arcmill.encodings.constituency import encoding_of
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.check import check_folder
 from arcmill.store.folder import VOCABULARIES_FILE
 from arcmill.store.locate import locate_model
 from arcmill.store.options import ParserOptions
 from arcmill.training.loop_recipe import ScheduleRecipe
-from arcmill.training.recipe import ConstituencyRecipe, Recipe
+from arcmill.training.recipe import ConstituencyRecipe, GraphRecipe, Recipe
 from arcmill.training.segmenter.recipe import SegmenterRecipe
 
 
@@ -36,14 +37,19 @@ class StartingModel:
         }
         phrases = recipe.constituency
         if config.constituency:
-            tasks = {"tasks": roles.count("constituency")}
+            columns = [name for output in self.vocabularies.outputs for name in output.columns]
+            tasks = {"tasks": roles.count("constituency"), "encoding": encoding_of(columns)}
             phrases = (
                 (phrases or ConstituencyRecipe()).model_copy(update=tasks) if with_trees else None
             )
+        graph = recipe.graph
+        if config.graph:
+            graph = (graph or GraphRecipe()).model_copy(update=config.graph.model_dump())
         text = config.text
         if tuning.segmenter:
             text = text.model_copy(update={"segmenter": "network"})
         changes = {
+            "language": recipe.language or config.language,
             "network": config.network,
             "encoding": config.encoding,
             "decoding": config.decoding,
@@ -51,6 +57,7 @@ class StartingModel:
             "dependency": recipe.dependency.model_copy(update=dependency),
             "tags": recipe.tags.model_copy(update=tags),
             "constituency": phrases,
+            "graph": graph,
             "training": recipe.training.model_copy(update=schedule),
             "segmenter": (recipe.segmenter or SegmenterRecipe()) if tuning.segmenter else None,
         }

@@ -8,7 +8,7 @@ from arcmill.settings import Settings
 from arcmill.store.options import Device
 
 # The dev score that chooses the epoch to keep, or simply the last one.
-Selection = Literal["las", "uas", "f1", "harmonic", "last"]
+Selection = Literal["las", "uas", "f1", "harmonic", "elas", "last"]
 
 
 class ScheduleRecipe(Settings):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from arcmill.encodings.config import EncodingConfig
+from arcmill.encodings.config import ConstituencyEncoding, EncodingConfig, GraphConfig
 from arcmill.network.config import NetworkConfig, SpellingConfig
 from arcmill.settings import Settings, Switchable
 from arcmill.store.folder import Decoding
@@ -47,9 +47,18 @@ class EntitiesRecipe(Settings):
 
 
 class ConstituencyRecipe(Settings):
+    encoding: ConstituencyEncoding = "relative-depth"
     tasks: Literal[1, 3] = 3
     weight: float = Field(1.0, ge=0)
     rules: Literal["collins", "spmrl"] = "collins"
+
+
+class GraphRecipe(GraphConfig):
+    weight: float = Field(1.0, ge=0)
+
+    @property
+    def config(self) -> GraphConfig:
+        return GraphConfig(encoding=self.encoding, connected=self.connected)
 
 
 def _one_or_more(value: Any) -> Any:
@@ -99,6 +108,8 @@ class CardRecipe(Settings):
 
 class Recipe(Settings):
     name: str = Field(pattern=r"^[\w.+-]+$")
+    # An ISO 639 code, such as "de".
+    language: str | None = Field(None, pattern=r"^[a-z]{2,3}$")
     seed: int = Field(1, ge=0, lt=2**32)
     decoding: Decoding = "exact"
     encoding: EncodingConfig = EncodingConfig()
@@ -108,6 +119,7 @@ class Recipe(Settings):
     lexicon: Switchable[LexiconRecipe] = None
     entities: EntitiesRecipe = EntitiesRecipe()
     constituency: Switchable[ConstituencyRecipe] = None
+    graph: Switchable[GraphRecipe] = None
     auxiliary: Switchable[AuxiliaryData] = None
     distillation: Switchable[DistillationRecipe] = None
     training: LoopRecipe = LoopRecipe()
@@ -134,8 +146,11 @@ class Recipe(Settings):
             f"training.select = '{self.training.select}' needs a [constituency] section": (
                 self.training.select in ("f1", "harmonic") and not self.constituency
             ),
-            "dependency.weight = 0 needs a constituency.weight above 0": (
-                not self.dependency.weight and not (self.constituency and self.constituency.weight)
+            "training.select = 'elas' needs a [graph] section": (
+                self.training.select == "elas" and not self.graph
+            ),
+            "dependency.weight = 0 needs a constituency.weight or a graph.weight above 0": not any(
+                task and task.weight for task in (self.dependency, self.constituency, self.graph)
             ),
             "distillation.corpus must be one parsed corpus, or distillation.teacher be set": (
                 teaching and not teaching.teacher and len(teaching.corpus) > 1

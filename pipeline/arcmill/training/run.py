@@ -18,6 +18,7 @@ from arcmill.training.checkpoints import part_folder
 from arcmill.training.data import Data, load_data
 from arcmill.training.destination import Destination
 from arcmill.training.fine_tuning import StartingModel
+from arcmill.training.graphs import fit_to_graphs
 from arcmill.training.lexicon.build import build_word_list, with_corrections
 from arcmill.training.lexicon.sources import read_sources
 from arcmill.training.network.part import train_network
@@ -58,6 +59,7 @@ def train_model(
     if not train:
         _check_entities_alone(recipe, bool(start and (entities or {}).get("train")), dev or test)
     data = load_data(recipe, {"train": train, "dev": dev, "test": test}, trees or {}, entities)
+    recipe, data = fit_to_graphs(recipe, data, start)
     if tracker:
         values = recipe.model_dump(mode="json", exclude={"card"})
         values |= {"started_from": started_from} if start else {}
@@ -67,11 +69,13 @@ def train_model(
         best_epoch = _train_parts(recipe, data, folder, work, progress, start)
         config = ModelConfig(
             name=recipe.name,
+            language=recipe.language,
             text=recipe.text,
             network=recipe.network,
             encoding=recipe.encoding,
             decoding=recipe.decoding,
             constituency=bool(recipe.constituency or (start and start.config.constituency)),
+            graph=recipe.graph.config if recipe.graph else None,
             checksums=checksums(folder),
         )
         config.save(folder)
@@ -181,6 +185,6 @@ def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]
                 rules=rules,
             )
             for name, score in result.scores.items():
-                if given == "text" or name in ("uas", "las", "brackets", "entities"):
+                if given == "text" or name in ("uas", "las", "elas", "brackets", "entities"):
                     scores[f"{split}_{name}{suffix}"] = score.f1
     return scores

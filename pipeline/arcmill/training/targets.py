@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from arcmill.encodings import constituency
 from arcmill.encodings.codec import Codec
+from arcmill.encodings.graphs.codec import RELATIONS, GraphCodec
 from arcmill.encodings.lemmas import script_for
 from arcmill.errors import UsageError
 from arcmill.network.boundaries import BOUNDARIES
@@ -15,6 +16,8 @@ from arcmill.training.recipe import Recipe
 from arcmill.trees.columns import count_rows, map_distinct
 from arcmill.trees.entities import entity_runs
 from arcmill.trees.entity_tags import OUTSIDE
+from arcmill.trees.graphs.deps import has_deps
+from arcmill.trees.graphs.reading import has_trees
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 # Here a null is a label like any other. Elsewhere it means that the word has no label.
@@ -23,10 +26,12 @@ _NULL_IS_A_LABEL = (("xpos",), ("feats",))
 
 def label_words(trees: Sentences, recipe: Recipe) -> Sentences:
     """`trees` with the encoding's parts, and `lemma` as an edit script."""
-    labels = Codec(recipe.encoding).encode(trees)
+    labels = Codec(recipe.encoding).encode(trees) if has_trees(trees) else {}
     labels["lemma"] = map_distinct(script_for, trees.words["form"], trees.words["lemma"])
     if recipe.constituency and "tree" in trees.info:
-        labels |= constituency.encode(trees)
+        labels |= constituency.encode(trees, recipe.constituency.encoding)
+    if recipe.graph and has_deps(trees):
+        labels |= GraphCodec(recipe.graph).encode(trees)
     labelled = trees.with_words(**labels)
     # A column that is empty throughout was not annotated, and must not teach that it is empty.
     return labelled.without_words(*(n for n in TAG_COLUMNS if not _is_annotated(labelled.words[n])))
@@ -42,15 +47,15 @@ def choose_outputs(
     unused = recipe.network.tags and not recipe.tags.weight
     tags = [column for column in TAG_COLUMNS if column in labelled.words and not unused]
     groups: list[tuple[Role, Sentences, list[tuple[str, ...]]]] = [
-        ("dependency", labelled, by_tasks[recipe.dependency.tasks]),
+        ("dependency", labelled, by_tasks[recipe.dependency.tasks] if has_trees(labelled) else []),
         ("tags", labelled, _each(*tags)),
     ]
     if recipe.constituency:
+        columns = constituency.parts(recipe.constituency.encoding)
         joint = recipe.constituency.tasks == 1
-        columns: list[tuple[str, ...]] = (
-            [constituency.PARTS] if joint else _each(*constituency.PARTS)
-        )
-        groups.append(("constituency", labelled, columns))
+        groups.append(("constituency", labelled, [columns] if joint else _each(*columns)))
+    if recipe.graph and RELATIONS in labelled.words:
+        groups.append(("graph", labelled, _each(*GraphCodec(recipe.graph).columns)))
     if recipe.auxiliary and auxiliary is not None:
         groups.append(("auxiliary", auxiliary, _each(*recipe.auxiliary.tasks.values())))
     return [
@@ -79,6 +84,7 @@ def loss_weights(recipe: Recipe) -> dict[Role, float]:
         "dependency": recipe.dependency.weight,
         "tags": recipe.tags.weight,
         "constituency": recipe.constituency.weight if recipe.constituency else 1,
+        "graph": recipe.graph.weight if recipe.graph else 1,
         "entities": recipe.entities.weight,
         "auxiliary": recipe.auxiliary.weight if recipe.auxiliary else 0,
     }

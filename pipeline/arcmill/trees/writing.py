@@ -24,7 +24,7 @@ from conllu.models import Token, TokenList
 
 from arcmill.arrays import Flags
 from arcmill.trees.blocks import FIELDS, FORM, ID, MISC
-from arcmill.trees.entity_tags import MISC_KEY
+from arcmill.trees.entity_tags import MISC_KEY, OUTSIDE
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.tokens import token_starts
 
@@ -95,7 +95,7 @@ def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]
             comments.append(f"# sent_id = {re.sub('[ /]', '_', _clean(str(sent_id)))}")
         comments.append(f"# text = {_join_tokens(tokens)}")
         for row, tag in zip(words, entities[first : first + len(words)], strict=True):
-            if tag != "_":
+            if tag not in ("_", OUTSIDE):
                 row[MISC] = f"{MISC_KEY}={tag}" + ("" if row[MISC] == "_" else f"|{row[MISC]}")
         yield comments, rows
 

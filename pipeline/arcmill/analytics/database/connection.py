@@ -1,9 +1,10 @@
 """A DuckDB connection to a corpus."""
 
 import glob
+import re
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 SQL = files("arcmill.data.sql")
 _WRONG_QUERY = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _RESTARTS = 20
+_NEEDS = re.compile(r"^-- Needs: (.+)", re.MULTILINE)
 
 
 def connect(corpus: CorpusFolder, *views: str) -> Connection:
@@ -41,13 +43,22 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     # The progress bar would go to stdout, and dates would depend on the machine.
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
-    names = [f"{view}.sql" for view in views] or [file.name for file in (SQL / "views").iterdir()]
+    names = views or sorted(file.name.removesuffix(".sql") for file in (SQL / "views").iterdir())
     with explained():
         for table in TABLES:
             table_rows(connection, snapshot, table, snapshot.files(table)).create_view(table)
-        for file in (SQL / "views" / name for name in names):
-            connection.execute(file.read_text("utf-8"))
+        for text in view_files(names).values():
+            connection.execute(text)
     return connection
+
+
+def view_files(names: Iterable[str]) -> dict[str, str]:
+    """The text of these files of `sql/views`, each after those that its header says it needs."""
+    texts: dict[str, str] = {}
+    for name in names:
+        text = (SQL / "views" / f"{name}.sql").read_text("utf-8")
+        texts |= view_files(" ".join(_NEEDS.findall(text)).split()) | {name: text}
+    return texts
 
 
 def table_rows(

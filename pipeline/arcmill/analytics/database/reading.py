@@ -17,8 +17,18 @@ SENT_ID = "{0}.doc_key || '-' || {0}.sentence"
 
 _WORDS = """
     SELECT form, lemma, upos, xpos, feats, head, deprel, start_char, end_char, token, confidence,
-        repaired
-    FROM arcs {join} ORDER BY doc_key, sentence, word
+        repaired, deps, entity
+    FROM arcs {join}
+    LEFT JOIN (
+        SELECT doc_key, sentence, word,
+            string_agg(head || ':' || deprel, '|' ORDER BY head, deprel) AS deps
+        FROM edges {join} GROUP BY ALL
+    ) USING (doc_key, sentence, word)
+    LEFT JOIN (
+        SELECT doc_key, sentence, word, if(word = first_word, 'B-', 'I-') || label AS entity
+        FROM (SELECT *, unnest(range(first_word, last_word + 1)) AS word FROM entities {join})
+    ) USING (doc_key, sentence, word)
+    ORDER BY doc_key, sentence, word
 """
 _INFO = f"""
     SELECT doc_key AS document, doc_id, sentence, start_char, end_char, text, words, split, tree,

@@ -11,6 +11,7 @@ from arcmill.analytics.draw.layout import (
     MARGIN,
     TAG_SIZE,
     Arc,
+    edge_levels,
     is_right_to_left,
     lay_out,
     shown_form,
@@ -18,7 +19,7 @@ from arcmill.analytics.draw.layout import (
 )
 from arcmill.analytics.draw.terminal import node_names
 from arcmill.analytics.printable import printable
-from arcmill.analytics.words import SentenceRow, Word
+from arcmill.analytics.words import Entity, SentenceRow, Word
 
 UNCERTAIN_BELOW = 0.5
 
@@ -26,7 +27,8 @@ _NAMESPACE = "http://www.w3.org/2000/svg"
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 _INK, _MUTED, _PAPER = "#1c2430", "#66707f", "#ffffff"
 _ARC, _CROSSING, _MATCHED, _MARKER = "#3d6a9e", "#8e44ad", "#c2410c", "#ffe9c7"
-_LEVEL_HEIGHT, _CORNER = 23, 8
+_EDGE, _ENTITY = "#1b7f5c", "#8a5a00"
+_LEVEL_HEIGHT, _CORNER, _ENTITY_HEIGHT = 23, 8, 20
 
 
 def draw_svg(sentence: SentenceRow, nodes: Mapping[str, int] | None = None) -> str:
@@ -49,7 +51,11 @@ def draw_stack(sentences: Sequence[SentenceRow]) -> str:
 def _diagram(sentence: SentenceRow, names: dict[int, str]) -> Element:
     layout = lay_out(sentence)
     floor = MARGIN + layout.levels * _LEVEL_HEIGHT + 6
-    width, height = round(layout.width), floor + (70 if names else 54)
+    under_words = floor + (64 if names else 48)
+    ceiling = under_words + _ENTITY_HEIGHT * bool(sentence.entities)
+    levels = edge_levels(sentence)
+    depth = (max(levels.values()) * _LEVEL_HEIGHT + MARGIN) if levels else 6
+    width, height = round(layout.width), ceiling + depth
     mirrored = is_right_to_left(sentence)
 
     def place(x: float) -> float:
@@ -70,10 +76,37 @@ def _diagram(sentence: SentenceRow, names: dict[int, str]) -> Element:
             floor - 6 - arc.level * _LEVEL_HEIGHT,
         )
         _draw_line(lines, arc, start, end, top, floor, colour)
-        _draw_label(labels, arc.word, (start + end) / 2, top, colour)
+        _draw_label(labels, arc.word.deprel, (start + end) / 2, top, colour)
     for word in sentence:
         _draw_word(svg, word, place(layout.centres[word.id]), floor, names.get(word.id))
+    for entity in sentence.entities:
+        first, last = sentence[entity.first_word - 1], sentence[entity.last_word - 1]
+        left = layout.centres[first.id] - text_width(shown_form(first), FORM_SIZE) / 2
+        right = layout.centres[last.id] + text_width(shown_form(last), FORM_SIZE) / 2
+        _draw_entity(svg, entity, place(left), place(right), under_words)
+    for edge, level in levels.items():
+        side = _CORNER if edge.word > edge.head else -_CORNER
+        start, end = place(layout.centres[edge.head] + side), place(layout.centres[edge.word])
+        bottom = ceiling + level * _LEVEL_HEIGHT
+        _draw_edge(lines, start, end, ceiling, bottom)
+        _draw_label(labels, edge.deprel, (start + end) / 2, bottom, _EDGE)
     return svg
+
+
+def _draw_entity(parent: Element, entity: Entity, start: float, end: float, y: int) -> None:
+    group = _add(parent, "g", class_="entity")
+    _add(group, "path", d=f"M{start} {y}H{end}", stroke=_ENTITY, stroke_width=2)
+    _add(group, "text", x=(start + end) / 2, y=y + 13, fill=_ENTITY).text = printable(entity.label)
+
+
+def _draw_edge(parent: Element, start: float, end: float, ceiling: int, bottom: int) -> None:
+    turn = _CORNER if end > start else -_CORNER
+    path = (
+        f"M{start} {ceiling}V{bottom - _CORNER}q0 {_CORNER} {turn} {_CORNER}"
+        f"H{end - turn:.1f}q{turn} 0 {turn} {-_CORNER}V{ceiling + 5}"
+    )
+    _add(parent, "path", d=path, stroke=_EDGE, class_="edge")
+    _add(parent, "path", d=f"M{end} {ceiling - 1}l-3.3 7h6.6z", fill=_EDGE)
 
 
 def _draw_line(
@@ -92,8 +125,8 @@ def _draw_line(
     _add(parent, "path", d=f"M{end} {floor + 1}l-3.3 -7h6.6z", fill=colour)
 
 
-def _draw_label(parent: Element, word: Word, x: float, y: int, colour: str) -> None:
-    text = printable(word.deprel)
+def _draw_label(parent: Element, deprel: str, x: float, y: int, colour: str) -> None:
+    text = printable(deprel)
     width = text_width(text, TAG_SIZE) + 2
     _add(parent, "rect", x=x - width / 2, y=y - 7, width=width, height=14, rx=4, fill=_PAPER)
     _add(parent, "text", x=x, y=y + 3.5, fill=colour).text = text

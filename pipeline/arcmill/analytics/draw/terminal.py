@@ -23,11 +23,21 @@ def draw_text(sentence: SentenceRow) -> str:
         [printable(word.deprel) for word in sentence],
         [printable(word.upos or "_") for word in sentence],
     ]
+    if sentence.entities:
+        labels = {
+            w: e.label for e in sentence.entities for w in range(e.first_word, e.last_word + 1)
+        }
+        columns.append([printable(labels.get(word.id, "")) for word in sentence])
+    if added := sentence.added_edges:
+        cells = (
+            " ".join(f"{e.head}:{e.deprel}" for e in added if e.word == w.id) for w in sentence
+        )
+        columns.append(list(map(printable, cells)))
     widths = [max(map(cell_len, column)) for column in columns]
     number_width = len(str(len(sentence)))
     rows = [f"{label(sentence)}  {printable(sentence.text)}".lstrip()]
-    for word, line, *cells in zip(sentence, lines, *columns, strict=True):
-        tags = "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(cells, widths, strict=True))
+    for word, line, *own in zip(sentence, lines, *columns, strict=True):
+        tags = "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(own, widths, strict=True))
         # The form comes last, so that a right-to-left one cannot reorder the columns.
         rows.append(f"{word.id:>{number_width}} {line} {tags}  {printable(word.form)}")
     return "\n".join(rows) + "\n"

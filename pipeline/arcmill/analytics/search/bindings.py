@@ -20,6 +20,10 @@ HEAD_COLUMNS = {"word": "head", "form": "head_form", "lemma": "head_lemma", "upo
 _WITH_ANCHORS = (
     "(FROM arcs UNION ALL BY NAME SELECT doc_key, doc_id, sentence, 0 AS word FROM sentences)"
 )
+_WITH_ENTITIES = """(FROM {} LEFT JOIN (
+    SELECT doc_key, sentence, unnest(range(first_word, last_word + 1)) AS word, label AS entity
+    FROM entities
+) USING (doc_key, sentence, word))"""
 
 
 @dataclass(eq=False)
@@ -36,7 +40,10 @@ class Variable:
 
     @property
     def table(self) -> str:
-        return f"{_WITH_ANCHORS if self.may_be_anchor else 'arcs'} {self.alias}"
+        rows = _WITH_ANCHORS if self.may_be_anchor else "arcs"
+        if "entity" in self.reads[self.alias]:
+            rows = _WITH_ENTITIES.format(rows)
+        return f"{rows} {self.alias}"
 
     def column(self, name: str) -> str:
         self.reads[self.alias].add(name)
@@ -45,7 +52,9 @@ class Variable:
         return f"{self.alias}.{name}"
 
     def value(self, key: str) -> Value:
-        """A column of `arcs`, or else a feature."""
+        """A column of `arcs`, the label of the word's entity, or else a feature."""
+        if key == "entity":
+            return Value(self.column("entity"))
         name = "word" if key == "__id__" else key
         if name in ARCS.names:
             return Value(self.column(name), kind_of(ARCS.field(name)))
@@ -76,7 +85,7 @@ class Bindings:
         return expected is not None and expected[variable.alias] <= HEAD_COLUMNS.keys()
 
     def word_value(self, variable: Variable, key: Token) -> Value:
-        if key not in ARCS.names and key != "__id__" and not key[:1].isupper():
+        if key not in (*ARCS.names, "__id__", "entity") and not key[:1].isupper():
             self.doubtful_features.append(key)
         return variable.value(key)
 

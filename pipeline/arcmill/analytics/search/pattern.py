@@ -56,6 +56,8 @@ class Edge:
     head: Token | None
     dependent: Token | None
     features: Features
+    # Whether it is a row of `edges`, and not an arc of the tree.
+    enhanced: bool = False
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,25 @@ def _test(operator: Token, values: tuple[Token, ...]) -> Test:
     return Test("present")
 
 
+def _without_enhanced_marks(features: Features) -> Features:
+    """Grew marks an edge of the enhanced graph by `E:` before its label, or by `enhanced=yes`."""
+    plain = []
+    for key, test in features:
+        marked = [value.startswith("E:") for value in test.values]
+        if key == "label" and any(marked):
+            if not all(marked):
+                fault = "the labels of one edge all begin with E:, or none does"
+                raise PatternError(fault, test.values[marked.index(False)])
+            plain.append(
+                (key, Test(test.operator, tuple(v.update(value=v[2:]) for v in test.values)))
+            )
+        elif key != "enhanced":
+            plain.append((key, test))
+        elif (test.operator, list(map(str, test.values))) != ("=", ["yes"]):
+            raise PatternError("expected enhanced=yes", key)
+    return tuple(plain)
+
+
 @v_args(inline=True)
 class _Builder(Transformer[Token, Any]):
     def STRING(self, token: Token) -> Token:
@@ -222,7 +243,8 @@ class _Builder(Transformer[Token, Any]):
         if name and "STAR" in (head.type, dependent.type):
             raise PatternError("an edge with '*' at one end cannot be named", name)
         first, second = (None if end.type == "STAR" else end for end in (head, dependent))
-        return Edge(name, first, second, features)
+        plain = _without_enhanced_marks(features)
+        return Edge(name, first, second, plain, enhanced=plain != features)
 
     def order(self, left: Token, operator: Token, right: Token) -> Placement:
         if operator in (">", ">>"):

@@ -43,8 +43,15 @@ class Scope:
         for edge in self._links:
             if edge.head and edge.dependent and (head := self._node(edge.head)) in self._own:
                 head.may_be_anchor |= _names_root(edge)
-                if not head.carrier and bindings.can_be_carried(head):
+                if not (head.carrier or edge.enhanced) and bindings.can_be_carried(head):
                     head.carrier = self._node(edge.dependent)
+        # The alias of each enhanced edge between two nodes, by the clause's identity.
+        self._own_edges = {
+            id(edge): bindings.new_variable("edge").alias
+            for edge in self._links
+            if edge.enhanced and edge.head and edge.dependent
+        }
+        self._edge_rows: dict[int, str] = (outer._edge_rows if outer else {}) | self._own_edges
         # DuckDB crosses the outer query's tables if a subquery refers to a list in one of them.
         dominance = any(isinstance(c, Placement) and c.operator == "->>" for c in clauses)
         self._own_trees = ["trees"] if outer and self.rows and dominance else []
@@ -56,16 +63,18 @@ class Scope:
 
     @property
     def tables(self) -> list[str]:
-        return [row.table for row in self.rows] + self._own_trees
+        edges = [f"edges {alias}" for alias in self._own_edges.values()]
+        return [row.table for row in self.rows] + edges + self._own_trees
 
     @property
     def is_one_plain_row(self) -> bool:
         """Whether the item is one table, with conditions that need no subquery."""
-        return len(self.tables) == 1 and all(edge.dependent for edge in self._links)
+        joined = (edge.dependent and (edge.head or not edge.enhanced) for edge in self._links)
+        return len(self.tables) == 1 and all(joined)
 
     def conditions(self, base: str) -> list[str]:
         """All that must hold, within the sentence of the row with the alias `base`."""
-        aliases = [row.alias for row in self.rows] + self._own_trees
+        aliases = [row.alias for row in self.rows] + [*self._own_edges.values(), *self._own_trees]
         conditions = [same_sentence(alias, base) for alias in aliases if alias != base]
         conditions += [
             f"{node.column('word')} > 0"
@@ -91,6 +100,8 @@ class Scope:
         if (edge := self._edges.get(term.owner)) and edge.head and edge.dependent:
             if term.key in ("length", "delta"):
                 return self.value(Distance(term.key, edge.head, edge.dependent))
+            if edge.enhanced:
+                return label_value(f"{self._edge_rows[id(edge)]}.deprel", term.key)
             return label_value(self._node(edge.dependent).column("deprel"), term.key)
         return self._bindings.word_value(self._node(term.owner), term.key)
 
@@ -101,7 +112,7 @@ class Scope:
                 tests = [[passes(value(node, k), test) for k, test in one] for one in alternatives]
                 return tests[0] if len(tests) == 1 else [any_of([all_of(one) for one in tests])]
             case Edge():
-                return self._edge(clause, base)
+                return (self._enhanced_edge if clause.enhanced else self._edge)(clause, base)
             case Placement():
                 return [self._placement(clause)]
             case Constraint(term, test):
@@ -123,6 +134,17 @@ class Scope:
             return tests
         holds = all_of([same_sentence(below.alias, base), *tests])
         return [f"EXISTS (FROM {below.table} WHERE {holds})"]
+
+    def _enhanced_edge(self, edge: Edge, base: str) -> list[str]:
+        alias = self._own_edges.get(id(edge)) or self._bindings.new_variable("edge").alias
+        tests = [passes(label_value(f"{alias}.deprel", k), test) for k, test in edge.features]
+        for column, end in (("head", edge.head), ("word", edge.dependent)):
+            if end:
+                tests.append(f"{alias}.{column} = {self._word(end)}")
+        if edge.head and edge.dependent:
+            return tests
+        tests += [] if _names_root(edge) else [f"{alias}.head > 0"]
+        return [f"EXISTS (FROM edges {alias} WHERE {all_of([same_sentence(alias, base), *tests])})"]
 
     def _placement(self, clause: Placement) -> str:
         left, operator, right = clause.left, clause.operator, clause.right
@@ -187,8 +209,8 @@ def same_sentence(one: str, other: str) -> str:
 
 
 def _labels(edge: Edge) -> set[str]:
-    """The labels that an edge allows, where it lists them all; otherwise none."""
-    for key, test in edge.features:
+    """The labels that an arc of the tree allows, where it lists them all; otherwise none."""
+    for key, test in () if edge.enhanced else edge.features:
         if key == "label" and test.operator == "=" and all(v.type != "REGEX" for v in test.values):
             return set(map(str, test.values))
     return set()

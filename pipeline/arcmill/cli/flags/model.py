@@ -5,6 +5,7 @@ MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
     "segmenter": (None, "What finds sentences and words. The default is the model's."),
     "tagger": (None, "What gives tags and lemmas. The default is the model's."),
     "udpipe": ("FILE", "A UDPipe 1 model to use in place of the model's own."),
+    "enhanced": (None, "Also write UD's enhanced graph, as the table edges."),
     "device": (None, "Where prediction runs. auto takes a GPU only for a large network."),
     "precision": (None, "The arithmetic of the networks on a CPU."),
     "newlines": (

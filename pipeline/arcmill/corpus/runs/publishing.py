@@ -129,6 +129,7 @@ def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
     for shard, result in finished:
         account, bundle = result.account, result.bundle or Bundle(parts={})
         counts = Counter(row_counts(bundle))
+        counts += Counter(unread_graphs=account.unread_graphs)
         for piece in account.pieces:
             counts.update(piece.tally._asdict())
             counts.update(duplicates=piece.outcome.duplicates, deleted=piece.outcome.deleted)

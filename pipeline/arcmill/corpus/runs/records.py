@@ -108,4 +108,9 @@ def _closing_notes(run: RunRecord) -> list[str]:
         notes += [doubt] if (totals.count("documents") if column else nothing_passed) else []
     if run.command == "parse" and (notice := language_notice(totals.languages, run.model_name)):
         notes.append(notice)
+    if unread := totals.count("unread_graphs"):
+        notes.append(
+            f"the DEPS of {unread:,} sentences are not edges between their words: "
+            "their trees are imported, and their graphs are not"
+        )
     return notes

@@ -15,7 +15,7 @@ from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
 
 # The order in which a bundle's parts appear. They are removed in the opposite order.
-TABLES = ("arcs", "sentences", "entities", "rejects", "documents")
+TABLES = ("arcs", "sentences", "entities", "edges", "rejects", "documents")
 KEYED_TABLES = tuple(table for table in TABLES if table != "rejects")
 COPIES = ("_arcmill/ledger", "_arcmill/spare")
 # Parts that replace others wait here, so that a reader who globs never finds both.

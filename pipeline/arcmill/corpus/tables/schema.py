@@ -51,6 +51,14 @@ ENTITIES = pa.schema(
     ],
     _METADATA,
 )
+EDGES = pa.schema(
+    [
+        *_DOCUMENT,
+        *((name, pa.int32()) for name in ("sentence", "word", "head")),
+        ("deprel", pa.string()),
+    ],
+    _METADATA,
+)
 DOCUMENTS = pa.schema(
     [
         *_DOCUMENT,
@@ -101,6 +109,7 @@ def table_schemas(kept: Mapping[str, str]) -> dict[str, pa.Schema]:
         "arcs": ARCS,
         "sentences": SENTENCES,
         "entities": ENTITIES,
+        "edges": EDGES,
         "rejects": REJECTS,
         "documents": pa.schema([*DOCUMENTS, *extra], _METADATA),
     }

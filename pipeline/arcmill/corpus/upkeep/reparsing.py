@@ -13,7 +13,7 @@ import pyarrow as pa
 from arcmill.corpus.driver import Driver
 from arcmill.corpus.inputs.dialects import is_line_based
 from arcmill.corpus.inputs.tally import Tally
-from arcmill.corpus.job import Job
+from arcmill.corpus.job import HOW_TO_PARSE, Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.parts import check_parts, read_batches, rows_of
@@ -36,7 +36,6 @@ from arcmill.corpus.runs.records import begin_run, end_run
 from arcmill.corpus.tables.manifest import Bundle, staged_file
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
-from arcmill.text.options import TextOptions
 
 _BYTES_A_WORD = 6
 _KEPT_OLD_ROWS = "a document that the parser crashed on keeps its earlier rows"
@@ -78,7 +77,7 @@ def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
     @cache
     def job_for(model: str, reading: str) -> Job:
         stored = ledger.manifest.readings.get(reading, {})
-        inherited = {name: stored[name] for name in stored.keys() & TextOptions.model_fields}
+        inherited = {name: stored[name] for name in stored.keys() & HOW_TO_PARSE}
         job = Job.for_parsing(run.out, ParseOptions(**inherited | given | {"model": model}))
         own = {"kept": ledger.manifest.kept, "claim": ledger.claim}
         return job.begun(run.run_id, run.started).model_copy(update=own)

@@ -24,6 +24,8 @@ class Account(Settings):
     languages: dict[str, int]
     # The columns of `documents` that got a value.
     filled: tuple[str, ...]
+    # The imported sentences whose DEPS could not be read.
+    unread_graphs: int = 0
 
     @property
     def rejected(self) -> Runs:
@@ -37,6 +39,7 @@ class Accountant:
         self._tops: dict[int, int] = defaultdict(int)
         self._faults: list[InputFault] = []
         self._first_reject, self._filled, self._languages = "", set[str](), LanguageTally()
+        self.unread_graphs = 0
 
     def add_documents(self, rows: pa.RecordBatch) -> None:
         sources, serials = np.divmod(rows["doc_key"].to_numpy(), KEYS_PER_SOURCE)
@@ -72,4 +75,5 @@ class Accountant:
             first_reject=self._first_reject,
             languages=self._languages.counts,
             filled=tuple(sorted(self._filled)),
+            unread_graphs=self.unread_graphs,
         )

@@ -16,11 +16,12 @@ from arcmill.corpus.options import STAGES, Stage
 from arcmill.corpus.tables.manifest import Bundle
 from arcmill.corpus.worker import rows, stages, tree_rows
 from arcmill.corpus.worker.account import Account, Accountant
-from arcmill.corpus.worker.entity_rows import entity_rows
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.corpus.worker.stopwatch import Stopwatch
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
+from arcmill.trees.graphs.deps import read_deps, without_unreadable_deps
+from arcmill.trees.graphs.edges import Edges
 from arcmill.trees.sentences import Sentences
 
 # These tables are known in full after `segment`.
@@ -89,6 +90,9 @@ class _Attempt:
         job, drafts, accountant = self._job, self._drafts, self._accountant
         for batch, in_words in self._clock.each("read", self._reader):
             records, sentences = stages.segment(job, stages.rejecting(batch, faults), in_words)
+            if job.importing:
+                sentences, unread = without_unreadable_deps(sentences)
+                accountant.unread_graphs += unread
             with self._clock.timing("write"):
                 documents = rows.document_rows(records, sentences, job, in_words)
                 drafts.add("documents", documents)
@@ -132,7 +136,9 @@ class _Attempt:
                 drafts.add("arcs", arcs := tree_rows.encoded_arc_rows(trees))
                 drafts.add("sentences", tree_rows.sentence_rows(trees))
                 if "entity" in trees.words:
-                    drafts.add("entities", entity_rows(trees))
+                    drafts.add("entities", tree_rows.entity_rows(trees))
+                if job.importing or job.options.enhanced:
+                    drafts.add("edges", tree_rows.encoded_edge_rows(trees, _graphs(job, trees)))
                 confidence += pc.sum(arcs["confidence"]).as_py() or 0
             account = start.account if start else self._accountant.account(self._reader)
             drafts.rejected = account.rejected
@@ -162,6 +168,14 @@ class _Attempt:
 
     def _file(self, name: str) -> str:
         return work_file(self._shard.stem, f"{name}.parquet")
+
+
+def _graphs(job: Job, trees: Sentences) -> Edges:
+    if job.importing or "deps" in trees.words:
+        return read_deps(trees, reattach=job.importing)
+    from arcmill.trees.enhancing.rules import enhance
+
+    return enhance(trees, job.language)
 
 
 def _plain(sentences: Sentences) -> Sentences:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # in each of its document's rows, so a very long one counts as more words.
 _SLICE_WORDS, _ID_CHARS_A_WORD = 100_000, 128
 _WORD_COLUMNS = ("form", "start_char", "end_char", "token")
-_TREE_COLUMNS = (*TAG_COLUMNS, "head", "deprel")
+_TREE_COLUMNS = (*TAG_COLUMNS, "head", "deprel", "deps", "entity")
 _SENTENCE_COLUMNS = ("document", "start_char", "end_char", "text")
 
 # A worker's threads would share a parser's caches, so each has a parser of its own.
@@ -34,7 +34,9 @@ Faults = Mapping[int, tuple[str, str]]
 
 def parser_for(job: Job) -> "LoadedModel":
     """Loaded once a worker, for as long as the jobs name the same model."""
-    options = ParserOptions(**job.options.model_dump(include=set(ParserOptions.model_fields)))
+    # Graphs by rule are made at `publish`, which spares writing them out as text.
+    wanted = ParserOptions.model_fields.keys() - {"enhanced"}
+    options = ParserOptions(**job.options.model_dump(include=wanted))
     if getattr(_loaded, "key", None) != (options, job.model):
         from arcmill.loaded_model import LoadedModel
 

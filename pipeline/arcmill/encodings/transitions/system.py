@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arcmill.arrays import Flags, Ids, Offsets, Scores
+from arcmill.arrays import Flags, Ids, Offsets, Scores, offsets_of, ranges
 from arcmill.encodings.base import best_labels
 from arcmill.encodings.labels import Labels, Symbols, symbol_runs
 from arcmill.encodings.search import ANYWHERE, NOT_LAST, Balance, Effect
@@ -40,6 +40,8 @@ class Transition(NamedTuple):
     looks_ahead: bool = False
     # The depth that it needs once every word is read, if that differs.
     last_need: int | None = None
+    # Its change lasts only until the next read transition.
+    until_read: bool = False
 
 
 class Tables(NamedTuple):
@@ -47,6 +49,15 @@ class Tables(NamedTuple):
 
     rows: Ids
     offsets: Offsets
+
+    @classmethod
+    def blank(cls, heights: Offsets, columns: int) -> "Tables":
+        offsets = offsets_of(heights)
+        return cls(np.zeros((offsets[-1], columns), np.int32), offsets)
+
+    def word_rows(self, offsets: Offsets) -> Offsets:
+        """Row `w` of its sentence's table, for each word `w` of a batch with these `offsets`."""
+        return ranges(self.offsets[:-1] + 1, np.diff(offsets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +114,16 @@ class TransitionSystem:
     def _effect(self, name: str) -> Effect | None:
         if (symbols := self.parse(name)) is None:
             return None
-        need, last_need, change, places = 0, 0, 0, ANYWHERE
+        need, last_need, change, undone, places = 0, 0, 0, 0, ANYWHERE
         for number in symbols[::2]:
             transition = self.transitions[number]
             need = max(need, transition.need - change)
             at_end = transition.need if transition.last_need is None else transition.last_need
             last_need = max(last_need, at_end - change)
             change += transition.change
+            undone += transition.change * transition.until_read
             places = NOT_LAST if transition.looks_ahead else places
-        return Effect((need,), (change,), places, (last_need,))
+        return Effect((need,), (change - undone,), places, (last_need,))
 
     @cached_property
     def _reads(self) -> Flags:

@@ -106,14 +106,17 @@ def _dev_sets(recipe: Recipe, data: Data, folder: Path) -> list[DevSet]:
 
 
 def _judge(network: Network, recipe: Recipe, dev_sets: list[DevSet]) -> dict[str, float]:
-    codec, phrases = Codec(recipe.encoding), recipe.constituency
-    predictor = Predictor(TorchInference(network, MAX_WORD_CHARS), codec, recipe.decoding)
+    codec, phrases, graph = Codec(recipe.encoding), recipe.constituency, recipe.graph
+    predictor = Predictor(
+        TorchInference(network, MAX_WORD_CHARS), codec, recipe.decoding, graph=graph
+    )
     figures: dict[str, Any] = {}
     for words, gold in dev_sets:
-        parsed = decode_labels(predictor(words), codec, constituency=bool(phrases))
+        parsed = decode_labels(predictor(words), codec, constituency=bool(phrases), graph=graph)
         rules = phrases.rules if phrases else "collins"
         scores = score_trees(gold, parsed, recipe.training.punctuation, rules)
-        names = ["uas", "las", *([] if "upos" in words.words else ["upos", "lemmas"]), "entities"]
+        tags = [] if "upos" in words.words else ["upos", "lemmas"]
+        names = ["uas", "las", "elas", *tags, "entities"]
         figures |= {name: scores[name].f1 for name in names if name in scores}
         if "brackets" in scores:
             figures["f1"] = scores["brackets"].f1

@@ -15,6 +15,36 @@ from arcmill.trees.sentences import Sentences
 _EDGE = r"^(?P<head>\d{1,9})(?P<empty_node>(?:\.\d+)?):(?P<deprel>.+)$"
 
 
+class _Written:
+    """Each edge as the column has it."""
+
+    def __init__(self, sentences: Sentences) -> None:
+        column = sentences.words.get("deps", pa.nulls(sentences.word_count))
+        lists = pc.split_pattern(column.cast(pa.string()), "|")
+        self.rows, self.texts = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
+        parts = pc.extract_regex(self.texts, _EDGE)
+        heads, empty_nodes, self.deprels = parts.flatten()
+        self.heads = heads.cast(pa.int32()).fill_null(0).to_numpy()
+        self.from_word = np.array(pc.equal(empty_nodes, "").fill_null(False), np.bool_)
+        lengths = np.repeat(sentences.lengths, sentences.lengths)[self.rows]
+        own = sentences.positions[self.rows]
+        self.faults: dict[str, Flags] = {
+            "is not head:relation": np.array(parts.is_null(), np.bool_),
+            "names a word that the sentence lacks": self.heads > lengths,
+            "makes the word its own head": self.from_word & (self.heads == own),
+        }
+
+
+def without_unreadable_deps(sentences: Sentences) -> tuple[Sentences, int]:
+    """With no graph in each sentence that `read_deps` would refuse, and the number of those."""
+    written, sentence = _Written(sentences), sentences.sentence_of_word
+    bad = np.unique(sentence[written.rows[np.any(list(written.faults.values()), axis=0)]])
+    if not len(bad):
+        return sentences, 0
+    deps = pc.if_else(np.isin(sentence, bad), None, sentences.words["deps"])
+    return sentences.with_words(deps=deps), len(bad)
+
+
 def has_deps(sentences: Sentences) -> bool:
     return "deps" in sentences.words and sentences.words["deps"].null_count < sentences.word_count
 
@@ -24,18 +54,11 @@ def read_deps(sentences: Sentences, *, reattach: bool = False) -> Edges:
 
     With `reattach`, a word that hangs from an empty node gets its arc of the basic tree instead.
     """
-    column = sentences.words.get("deps", pa.nulls(sentences.word_count))
-    lists = pc.split_pattern(column.cast(pa.string()), "|")
-    rows, written = pc.list_parent_indices(lists).to_numpy(), lists.flatten()
-    parts = pc.extract_regex(written, _EDGE)
-    _refuse(sentences, rows, written, np.array(parts.is_null(), np.bool_), "is not head:relation")
-    heads = parts.field("head").cast(pa.int32()).to_numpy()
-    beyond = heads > np.repeat(sentences.lengths, sentences.lengths)[rows]
-    _refuse(sentences, rows, written, beyond, "names a word that the sentence lacks")
-    from_word = np.array(pc.equal(parts.field("empty_node"), ""), np.bool_)
-    loops = from_word & (heads == sentences.positions[rows])
-    _refuse(sentences, rows, written, loops, "makes the word its own head")
-    edges = Edges.of(rows[from_word], heads[from_word], parts.field("deprel").filter(from_word))
+    written = _Written(sentences)
+    rows, from_word = written.rows, written.from_word
+    for fault, bad in written.faults.items():
+        _refuse(sentences, rows, written.texts, bad, fault)
+    edges = Edges.of(rows[from_word], written.heads[from_word], written.deprels.filter(from_word))
     if reattach and not from_word.all():
         orphans = rows[~from_word]
         basic_heads, deprels = (sentences.words[name].take(orphans) for name in ("head", "deprel"))

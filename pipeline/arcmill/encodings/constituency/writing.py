@@ -1,12 +1,4 @@
-"""Constituency trees as three labels a word (Gómez-Rodríguez and Vilares, 2018).
-
-    const_depth    how many more ancestors the word shares with the next word than the word before
-                   it shared with this one; END on the last word
-    const_label    the lowest of those ancestors
-    const_unary    the phrases that hold this word alone
-
-A unary chain counts as one ancestor, and is spelled top down with spaces. `_` stands for no phrase.
-"""
+"""From each word's change of depth and its phrase labels to bracketed trees."""
 
 import re
 
@@ -16,53 +8,19 @@ import pyarrow.compute as pc
 
 from arcmill.arrays import Ids, Offsets, kernel
 from arcmill.encodings.labels import Labels
-from arcmill.trees.bracketed import ROOT, Tree, escape, parse_tree
+from arcmill.trees.bracketed import ROOT, escape
 from arcmill.trees.sentences import Sentences
 
-PARTS = ("const_depth", "const_label", "const_unary")
-_NONE, _END = "_", "END"
-_DEPTH = re.compile(r"[+-]?[0-9]{1,6}")
+NO_PHRASE = "_"
 _CATEGORY = re.compile(r"[^()\s\ufeff]+")
 
 
-def encode(trees: Sentences) -> dict[str, pa.Array]:
-    """A column for each part, from the sentence column `tree`. A null tree gives null labels."""
-    labels: list[tuple[str | None, ...]] = []
-    for text, length in zip(trees.info["tree"].to_pylist(), trees.lengths.tolist(), strict=True):
-        labels += _labels(parse_tree(text).simplified()) if text else [(None,) * 3] * length
-    return {
-        part: pa.array([label[index] for label in labels], pa.string())
-        for index, part in enumerate(PARTS)
-    }
+def write_trees(sentences: Sentences, steps: Ids, label: Labels, unary: Labels) -> pa.Array:
+    """One string a sentence, under ROOT, from any steps and labels at all.
 
-
-def _labels(tree: Tree) -> list[tuple[str, str, str]]:
-    chains: dict[tuple[int, int], list[str]] = {}
-    for label, start, end in tree.phrases:
-        chains.setdefault((start, end), []).append(label)
-    names = {
-        span: " ".join(label for label in chain if label != ROOT) or _NONE
-        for span, chain in chains.items()
-    }
-    count = len(tree.words)
-    shared, lowest = [0] * count, [_NONE] * count
-    for (start, end), name in names.items():
-        for word in range(start, end - 1):
-            shared[word] += 1
-            lowest[word] = name
-    steps = [str(now - before) for before, now in zip([0, *shared], shared[:-1], strict=False)]
-    unary = [names.get((word, word + 1), _NONE) for word in range(count)]
-    return list(zip([*steps, _END], lowest, unary, strict=True))
-
-
-def decode(sentences: Sentences) -> pa.Array:
-    """One bracketed string a sentence, under ROOT, from any labels at all.
-
-    The repairs: a depth never falls below 1, and one that is no number changes nothing; of the
-    labels given to one phrase, the first wins; a phrase that no label names is left out.
+    The repairs: a depth never falls below 1; of the labels given to one phrase, the first wins; a
+    phrase that no label names is left out.
     """
-    depth, label, unary = (Labels.from_arrow(sentences.words[part]) for part in PARTS)
-    steps = np.array([int(name) if _DEPTH.fullmatch(name) else 0 for name in depth.names], np.int32)
     # Every tree is a run of pieces: openings, then as many closings, then the words.
     chains = [[ROOT], *map(_chain, label.names), *map(_chain, unary.names)]
     brackets = ["".join(f" ({name}" for name in chain) for chain in chains]
@@ -71,13 +29,13 @@ def decode(sentences: Sentences) -> pa.Array:
     named = np.array([bool(chain) for chain in chains])
     phrases = np.where(named[label.ids + 1], label.ids + 1, -1).astype(np.int32)
     unaries = unary.ids + np.int32(1 + len(label.names))
-    order, edges = _arrange(steps[depth.ids], phrases, unaries, sentences.offsets, len(chains))
+    order, edges = _arrange(steps, phrases, unaries, sentences.offsets, len(chains))
     pieces = pa.concat_arrays([pa.array(brackets, pa.string()), _leaves(sentences)]).take(order)
     return pc.binary_join(pa.LargeListArray.from_arrays(edges, pieces), "")
 
 
 def _chain(name: str) -> list[str]:
-    return [category for category in _CATEGORY.findall(name) if category not in (_NONE, ROOT)]
+    return [category for category in _CATEGORY.findall(name) if category not in (NO_PHRASE, ROOT)]
 
 
 def _leaves(sentences: Sentences) -> pa.Array:

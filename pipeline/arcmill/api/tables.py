@@ -1,0 +1,142 @@
+"""A column of texts in, tables out, in the caller's own library."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from arcmill.api.document import Document
+from arcmill.arrays import ranges
+from arcmill.corpus.tables.schema import ARCS, EDGES, ENTITIES, SENTENCES
+from arcmill.corpus.worker import tree_rows
+from arcmill.errors import UsageError
+from arcmill.trees.graphs.deps import read_deps
+from arcmill.trees.sentences import Sentences
+
+_LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
+_SLICE = 10_000
+
+
+class Parsed(NamedTuple):
+    """Some texts, and their sentences. The column `document` counts the texts from 0."""
+
+    texts: list[str]
+    trees: Sentences
+
+
+def library_of(source: object) -> str | None:
+    """The library whose column or frame this is."""
+    homes = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
+    return next((home for home in homes if home in _LIBRARIES), None)
+
+
+class Tables:
+    """The tables of a column of texts. The first one that is asked for parses them all.
+
+    `doc_key` is a text's place, from 1. As an iterator, this gives each text's `Document`.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        text: str | None,
+        id: str | None,
+        parse: Callable[[Iterable[Any]], Iterator[Parsed]],
+        model: str,
+    ) -> None:
+        self._library, self._parse, self._model = library_of(source), parse, model
+        names = getattr(source, "column_names", getattr(source, "columns", None))
+        if isinstance(names, Mapping):
+            raise UsageError(f"choose one of the splits {', '.join(names)}")
+        if names is None and (text or id):
+            raise UsageError("text= and id= name columns of a frame, and this is one column")
+        self._texts = source if names is None else _column(source, names, text or "text", "text")
+        self._ids = _column(source, names, id, "id") if id else None
+
+    def __iter__(self) -> "Tables":
+        return self
+
+    def __next__(self) -> Document:
+        return next(self._documents)
+
+    def __repr__(self) -> str:
+        return "<arcmill.Tables: arcs, sentences, entities, edges>"
+
+    @cached_property
+    def arcs(self) -> Any:
+        return self._table(tree_rows.encoded_arc_rows, ARCS)
+
+    @cached_property
+    def sentences(self) -> Any:
+        return self._table(tree_rows.sentence_rows, SENTENCES)
+
+    @cached_property
+    def entities(self) -> Any:
+        return self._table(tree_rows.entity_rows, ENTITIES)
+
+    @cached_property
+    def edges(self) -> Any:
+        return self._table(lambda own: tree_rows.encoded_edge_rows(own, read_deps(own)), EDGES)
+
+    @cached_property
+    def _documents(self) -> Iterator[Document]:
+        return documents_of(self._parse(_values(self._texts)), self._model)
+
+    @cached_property
+    def _batches(self) -> list[Sentences]:
+        ids = (
+            None
+            if self._ids is None
+            else [v if v is None else str(v) for v in _values(self._ids, None)]
+        )
+        batches, done = [], 0
+        for texts, trees in self._parse(_values(self._texts)):
+            own = trees.info["document"].to_numpy()
+            keys, counts = pa.array(own + done + 1, pa.int64()), np.bincount(own)
+            named = pa.array(ids[done : done + len(texts)], pa.string()).take(own) if ids else keys
+            numbers = ranges(np.ones_like(counts), counts)
+            batches.append(
+                trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()), sentence=numbers)
+            )
+            done += len(texts)
+        return [batch for batch in batches if len(batch)]
+
+    def _table(self, rows: Callable[[Sentences], pa.RecordBatch], schema: pa.Schema) -> Any:
+        table = pa.Table.from_batches([rows(own).cast(schema) for own in self._batches], schema)
+        if self._library == "polars":
+            import polars as pl
+
+            return pl.from_arrow(table)
+        return table.to_pandas() if self._library == "pandas" else table
+
+
+def documents_of(batches: Iterable[Parsed], model: str) -> Iterator[Document]:
+    done = 0
+    for texts, trees in batches:
+        edges = np.searchsorted(trees.info["document"], np.arange(len(texts) + 1))
+        for text, first, end in zip(texts, edges[:-1], edges[1:], strict=True):
+            done += 1
+            yield Document(text, done, model, trees, range(first, end))
+
+
+def _column(frame: Any, names: Any, name: str, argument: str) -> Any:
+    if name not in list(names):
+        known = ", ".join(map(str, names))
+        raise UsageError(f"the frame has no column '{name}': pass {argument}= one of {known}")
+    return frame[name]
+
+
+def _values(column: Any, missing: str | None = "") -> Iterator[Any]:
+    """As Python's own values. A missing text is an empty one, so each row keeps its place."""
+    library = library_of(column)
+    if library == "pandas":
+        values = (None if gone else v for v, gone in zip(column, column.isna(), strict=True))
+    elif library in ("pyarrow", "polars"):
+        slices = (column[start : start + _SLICE] for start in range(0, len(column), _SLICE))
+        convert = "to_pylist" if library == "pyarrow" else "to_list"
+        values = (value for part in slices for value in getattr(part, convert)())
+    else:
+        values = column
+    return (missing if value is None else value for value in values)

@@ -1,0 +1,1 @@
+"""Enhanced dependencies by rules over the basic tree."""

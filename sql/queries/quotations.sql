@@ -1,0 +1,10 @@
+-- Quotations in input order, with their speakers.
+--
+--   speaker   only this speaker: a lemma or a whole name
+--   top       how many rows (default 50)
+
+SELECT doc_id, sentence, speaker, verb, quotation, direct
+FROM quotations
+WHERE getvariable('speaker') IS NULL OR speaker_name = getvariable('speaker')
+ORDER BY doc_key, sentence, verb_word, start_char
+LIMIT coalesce(getvariable('top')::BIGINT, 50);
