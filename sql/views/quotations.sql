@@ -19,11 +19,11 @@ verbs AS MATERIALIZED (
     )
 ),
 clauses AS (
-    SELECT v.doc_key, v.sentence, v.word AS verb, c.word AS top
+    SELECT v.doc_key, v.sentence, v.word AS verb, c.word AS top, c.word < v.word AS may_invert
     FROM verbs v JOIN arcs c ON c.doc_key = v.doc_key AND c.sentence = v.sentence AND c.head = v.word
     WHERE c.deprel = 'ccomp'
     UNION ALL
-    SELECT doc_key, sentence, word, head FROM verbs
+    SELECT doc_key, sentence, word, head, true FROM verbs
     WHERE deprel = 'parataxis' AND (doc_key, sentence, word) NOT IN (
         SELECT (doc_key, sentence, head) FROM arcs WHERE deprel IN ('ccomp', 'xcomp')
     )
@@ -32,7 +32,7 @@ clauses AS (
 speakers AS (
     SELECT c.*, arg_min(a.word, (a.deprel <> 'nsubj', a.word)) AS speaker_word
     FROM clauses c JOIN arcs a ON a.doc_key = c.doc_key AND a.sentence = c.sentence AND a.head = verb
-    WHERE a.deprel = 'nsubj' OR a.deprel = 'obj' AND top < verb
+    WHERE a.deprel = 'nsubj' OR a.deprel = 'obj' AND may_invert
     GROUP BY ALL
 ),
 parts AS (

@@ -2,12 +2,14 @@
 
 import glob
 import math
+import re
 from collections import Counter
 
 import conllu
 import duckdb
 import pytest
 
+from arcmill.corpus.tables.schema import EDGES, ENTITIES
 from tests.analytics.patterns import ancestors
 from tests.analytics.support import imported, rows, tree
 from tests.support import ROOT, SAMPLE_TREEBANK
@@ -21,10 +23,16 @@ WORDS = [(sentence, word) for sentence in TREES for word in sentence]
 IN_ORDER = "ORDER BY doc_key, sentence, word"
 
 
+def needed(file):
+    names = " ".join(re.findall(r"(?m)^-- Needs: (.+)", file.read_text("utf-8")))
+    return [SQL / "views" / f"{name}.sql" for name in names.split()]
+
+
 def plain_duckdb(corpus, *files):
     connection = duckdb.connect()
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(str(corpus))])
     connection.execute("SET VARIABLE lemma = 'ferry'; SET VARIABLE relation = 'nsubj'")
+    connection.execute("SET VARIABLE \"by\" = 'doc_key'; SET VARIABLE value = '10000000001'")
     for file in (SQL / "tables.sql", *files):
         assert file.read_text("utf-8").startswith("-- ")
         connection.execute(file.read_text("utf-8"))
@@ -32,15 +40,27 @@ def plain_duckdb(corpus, *files):
 
 
 @pytest.mark.parametrize("file", sorted(SQL.glob("views/*.sql")), ids=lambda file: file.stem)
-def test_a_file_of_views_needs_only_the_tables(gold, file):
+def test_a_file_of_views_needs_only_the_tables_and_the_files_it_names(gold, file):
     made = "FROM duckdb_views() WHERE NOT internal", "FROM duckdb_functions() WHERE NOT internal"
-    connection = plain_duckdb(gold, file)
-    assert sum(len(connection.execute(query).fetchall()) for query in made) > 4
+    connection = plain_duckdb(gold, *needed(file))
+    before = sum(len(connection.execute(query).fetchall()) for query in made)
+    connection.execute(file.read_text("utf-8"))
+    assert sum(len(connection.execute(query).fetchall()) for query in made) > before
 
 
 @pytest.mark.parametrize("file", sorted(SQL.glob("queries/*.sql")), ids=lambda file: file.stem)
 def test_a_ready_query_runs_in_plain_duckdb(gold, file):
-    assert plain_duckdb(gold, *SQL.glob("views/*.sql"), file).fetchall()
+    views = sorted(SQL.glob("views/*.sql"), key=lambda view: len(needed(view)))
+    assert plain_duckdb(gold, *views, file).fetchall()
+
+
+def test_the_views_run_in_plain_duckdb_on_a_corpus_in_format_1():
+    corpus, facts = ROOT / "tests/formats/version_1/corpus", SQL / "views/facts.sql"
+    connection = plain_duckdb(corpus, *needed(facts), facts)
+    assert connection.execute("FROM facts").fetchall()
+    for table, schema in (("edges", EDGES), ("entities", ENTITIES)):
+        found = connection.table(table).to_arrow_table()
+        assert (len(found), found.schema) == (0, schema)
 
 
 TRIPLES = {

@@ -61,7 +61,8 @@ class FineTuningRecipe(ScheduleRecipe):
     # A few dozen dev sentences would choose an epoch by chance.
     select: Selection = "last"
     batch_words: PositiveInt = 400
-    learning_rate: float = Field(2e-4, gt=0)
+    # With 0, only the outputs that the model did not have learn.
+    learning_rate: float = Field(2e-4, ge=0)
     transformer_learning_rate: float = Field(1e-5, ge=0)
     # For outputs that the model did not have.
     new_output_learning_rate: float = Field(0.01, gt=0)

@@ -24,15 +24,11 @@ def draw_text(sentence: SentenceRow) -> str:
         [printable(word.upos or "_") for word in sentence],
     ]
     if sentence.entities:
-        labels = {
-            w: e.label for e in sentence.entities for w in range(e.first_word, e.last_word + 1)
-        }
+        labels = {word: entity.label for entity in sentence.entities for word in entity.words}
         columns.append([printable(labels.get(word.id, "")) for word in sentence])
     if added := sentence.added_edges:
-        cells = (
-            " ".join(f"{e.head}:{e.deprel}" for e in added if e.word == w.id) for w in sentence
-        )
-        columns.append(list(map(printable, cells)))
+        heads = ([f"{e.head}:{e.deprel}" for e in added if e.word == word.id] for word in sentence)
+        columns.append([printable(" ".join(own)) for own in heads])
     widths = [max(map(cell_len, column)) for column in columns]
     number_width = len(str(len(sentence)))
     rows = [f"{label(sentence)}  {printable(sentence.text)}".lstrip()]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from arcmill.arrays import Offsets
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, UsageError
 from arcmill.network.modules.devices import to_device
 from arcmill.network.modules.model import Network
 from arcmill.network.vocabularies import Role
@@ -37,6 +37,11 @@ class Learner:
             network.transformer.model.get_input_embeddings().requires_grad_(False)
         if network.transformer and recipe.frozen_transformer_layers:
             network.transformer.freeze(recipe.frozen_transformer_layers)
+        if anchor and not recipe.learning_rate:
+            if not anchor.fresh:
+                raise UsageError("fine_tuning.learning_rate = 0 needs a new output to learn")
+            for name, parameter in network.named_parameters():
+                parameter.requires_grad_(name in anchor.fresh)
         self.trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._optimizer = self._new_optimizer()
         self._average = [p.detach().clone() for p in self.trained.values() if recipe.averaging]
