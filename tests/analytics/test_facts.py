@@ -33,8 +33,11 @@ FACTS = {
     "Bo/Bo/PROPN/3/nsubj:pass was/be/AUX/3/aux:pass hit/hit/VERB/0/root by/by/ADP/6/case "
     "a/a/DET/6/det train/train/NOUN/3/obl:agent": ["a train|hit|Bo|passive"],
     WANTS: ["The board|sell|the plant|wanted"],
-    f"We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj repairing/repair/VERB/3/acl/{GER} "
-    "dams/dam/NOUN/4/obj": ["We|met|crews", "crews|repairing|dams"],
+    "We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj "
+    f"repairing/repair/VERB/3/acl/{GER} dams/dam/NOUN/4/obj": [
+        "We|met|crews",
+        "crews|repairing|dams",
+    ],
     f"Nets/net/NOUN/5/nsubj made/make/VERB/1/acl/{PART} by/by/ADP/4/case Ana/Ana/PROPN/2/obl:agent "
     "last/last/VERB/0/root": ["Ana|made|Nets|passive", "Nets|last|None"],
     "Bo/Bo/PROPN/2/nsubj asked/ask/VERB/0/root Ana/Ana/PROPN/2/iobj to/to/PART/5/mark "

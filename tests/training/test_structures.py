@@ -31,8 +31,10 @@ def scores(folder, treebank):
 
 
 def test_both_transition_systems_are_learned(graphs, tmp_path):
+    systems = ["graph.encoding=graph-list", "constituency.encoding=in-order"]
+    # Three structures need more room and time than the recipe gives.
     recipe = load_recipe(
-        "tiny", [*BARE, "graph.encoding=graph-list", "constituency.encoding=in-order"]
+        "tiny", [*BARE, *systems, "network.encoder.hidden=64", "training.epochs=40"]
     )
     trees = {"train": PHRASES, "dev": PHRASES}
     train_model(recipe, train=graphs, dev=graphs, trees=trees, out=tmp_path / "model")

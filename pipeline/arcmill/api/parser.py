@@ -78,9 +78,8 @@ class Parser:
     def __repr__(self) -> str:
         return f"<arcmill.Parser {self.model}>"
 
-    # To a type checker, a string is an iterable of strings too.
     @overload
-    def parse(self, source: str) -> Document: ...  # type: ignore[overload-overlap]
+    def parse(self, source: str) -> Document: ...
     @overload
     def parse(self, source: Sequence[Any] | Iterator[Any]) -> Iterator[Document]: ...
     @overload

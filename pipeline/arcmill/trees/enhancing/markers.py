@@ -89,4 +89,4 @@ def _relation(
         candidates += [*words[:1], (lemma or "").lower()]
         marker = next((c for c in candidates if c in conventions.markers[universal]), None)
     case = _CASE.search(feats or "") if universal in _NOMINAL else None
-    return ":".join(filter(None, [deprel, marker, case and case[1].lower()]))
+    return ":".join(filter(None, [deprel, marker, case[1].lower() if case else None]))

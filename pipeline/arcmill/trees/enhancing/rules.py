@@ -41,7 +41,8 @@ def enhance(trees: Sentences, language: str | None) -> Edges:
         forest.heads,
         roles,
         _traits(forest, roles, conventions),
-        *(column.indices.to_numpy() + len(added) for column in (own, as_conjunct)),
+        own.indices.to_numpy() + len(added),
+        as_conjunct.indices.to_numpy() + len(added),
     )
     room = 2 * trees.word_count + 1
     while (count := share(table := np.empty((room, 4), np.int32))) >= room:
@@ -83,7 +84,8 @@ def _traits(forest: Forest, roles: Offsets, conventions: Conventions) -> Offsets
             "lemma", conventions.circumstances.__contains__, heads_of(clauses)
         )
         traits[sharing.STRANDS] = heads_of(forest.passes("upos", "ADP".__eq__, has("obl")))
-    return np.sum([bit * flags for bit, flags in traits.items()], axis=0, dtype=np.int64)
+    bits: Offsets = np.sum([bit * flags for bit, flags in traits.items()], axis=0, dtype=np.int64)
+    return bits
 
 
 def _is_relative(feats: str) -> bool:
