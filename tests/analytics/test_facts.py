@@ -34,7 +34,8 @@ FACTS = {
     "a/a/DET/6/det train/train/NOUN/3/obl:agent": ["a train|hit|Bo|passive"],
     WANTS: ["The board|sell|the plant|wanted"],
     "We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj "
-    f"repairing/repair/VERB/3/acl/{GER} dams/dam/NOUN/4/obj": [
+    f"repairing/repair/VERB/3/acl/{GER} "
+    "dams/dam/NOUN/4/obj": [
         "We|met|crews",
         "crews|repairing|dams",
     ],
