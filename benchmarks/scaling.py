@@ -1,12 +1,14 @@
 """How time and memory grow with the input and shrink with workers, and what start-up costs.
 
-    python -m benchmarks.scaling workers|size|files|new-words|start-up [DUMP] [--times N]
+    python -m benchmarks.scaling workers|size|files|new-words|records|start-up [DUMP] [--times N]
 
 Each figure is that of a whole `arcmill parse` process, with a core for each worker.
 """
 
 import argparse
+import base64
 import json
+import random
 import statistics
 import sys
 import tempfile
@@ -71,6 +73,20 @@ def new_words(given: argparse.Namespace, folder: Path) -> Figures:
     return against_a_tenth(given, make)
 
 
+def records(given: argparse.Namespace, folder: Path) -> Figures:
+    """One very large record: of base64, and of the dump's texts."""
+    prose = " ".join(json.loads(line)["text"] for line in read_text(given.dump).split("\n") if line)
+    texts = {
+        "5 MB of base64": base64.b64encode(random.Random(1).randbytes(3_750_000)).decode(),
+        "50 MB of text": (prose * (1 + 50_000_000 // len(prose)))[:50_000_000],
+    }
+    found = {}
+    for name, text in texts.items():
+        (file := folder / "one.jsonl").write_text(json.dumps({"text": text}) + "\n")
+        found[name] = figures_of(processes.parse([str(file)], *given.options))
+    return found
+
+
 def start_up(given: argparse.Namespace, folder: Path) -> Figures:
     (file := folder / "one.txt").write_text("The ferry left the harbour at noon.")
     bare = [sys.executable, "-c", "import torch"]
@@ -84,10 +100,11 @@ def start_up(given: argparse.Namespace, folder: Path) -> Figures:
 
 
 def main() -> None:
-    kinds = {f.__name__.replace("_", "-"): f for f in (workers, size, files, new_words, start_up)}
+    measures = (workers, size, files, new_words, records, start_up)
+    kinds = {measure.__name__.replace("_", "-"): measure for measure in measures}
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("kind", choices=list(kinds))
-    parser.add_argument("dump", nargs="?", help="JSON lines, for `workers` and `size`")
+    parser.add_argument("dump", nargs="?", help="JSON lines, for `workers`, `size` and `records`")
     parser.add_argument("--times", type=int, help="repeat the dump, for `workers`")
     parser.add_argument("--workers", type=int, default=1, help="for the runs against a tenth")
     given, options = parser.parse_known_args()
