@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from arcmill.api.corpus import Corpus, open_corpus
     from arcmill.api.document import Document
     from arcmill.api.parser import Parser, load
-    from arcmill.api.tables import Tables
+    from arcmill.api.tables import ParsedTables
 
 __version__ = "0.2.0"
 __all__ = [
@@ -19,9 +19,9 @@ __all__ = [
     "Corpus",
     "Document",
     "Match",
+    "ParsedTables",
     "Parser",
     "Sentence",
-    "Tables",
     "UsageError",
     "Word",
     "load",
@@ -35,7 +35,7 @@ _HOMES = {
     "Match": "analytics.search.matches",
     "Parser": "api.parser",
     "Sentence": "analytics.sentence",
-    "Tables": "api.tables",
+    "ParsedTables": "api.tables",
     "Word": "analytics.sentence",
     "load": "api.parser",
     "open_corpus": "api.corpus",

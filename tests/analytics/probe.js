@@ -28,7 +28,7 @@ function measurePage(frame) {
     marks: [...page.querySelectorAll("mark")].map((mark) => mark.textContent),
     tiles: Object.fromEntries([...page.querySelectorAll("dd")].map((d) => [d.id, d.textContent])),
     bars: [...page.querySelectorAll("li i")].filter((i) => box(i).width * box(i).height).length,
-    trees: [...page.querySelectorAll("svg")].map(measureTree),
+    trees: [...page.querySelectorAll("svg:has(.form)")].map(measureTree),
   };
 }
 

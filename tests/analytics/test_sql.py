@@ -21,7 +21,7 @@ def test_duckdb_pandas_and_polars_read_a_table_unaided(parsed, table, schema):
     pattern = f"{parsed}/{table}/*.parquet"
     expected = duckdb.execute("FROM read_parquet(?)", [pattern]).fetchall()
     frame = pandas.read_parquet(parsed / table)
-    assert bool(expected) == (table != "entities")
+    assert bool(expected) == (table not in ("entities", "edges"))
     assert list(frame.columns) == polars.read_parquet(pattern).columns == schema.names
     assert polars.read_parquet(pattern).rows() == expected
     assert [

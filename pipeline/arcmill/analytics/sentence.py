@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from arcmill.analytics.draw.diagram import draw_svg
-from arcmill.analytics.words import Edge, Entity, SentenceRow, Word
+from arcmill.analytics.words import Entity, SentenceRow, Word, WordEdge
 from arcmill.trees.entities import entity_spans
 from arcmill.trees.graphs.deps import has_deps, read_deps
 from arcmill.trees.sentences import Sentences
@@ -75,14 +75,14 @@ def _entities(batch: Sentences) -> defaultdict[int, list[Entity]]:
     return found
 
 
-def _edges(batch: Sentences) -> defaultdict[int, list[Edge]]:
+def _edges(batch: Sentences) -> defaultdict[int, list[WordEdge]]:
     found = defaultdict(list)
     if has_deps(batch):
         edges = read_deps(batch)
         columns = (batch.sentence_of_word[edges.rows], batch.positions[edges.rows], edges.heads)
         rows = zip(*(c.tolist() for c in columns), edges.deprels.to_pylist(), strict=True)
         for index, *values in rows:
-            found[index].append(Edge(*values))
+            found[index].append(WordEdge(*values))
     return found
 
 

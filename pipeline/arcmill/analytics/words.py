@@ -24,7 +24,7 @@ class Word:
     repaired: bool
 
 
-class Edge(NamedTuple):
+class WordEdge(NamedTuple):
     """A row of `edges`."""
 
     word: int
@@ -61,10 +61,10 @@ class SentenceRow:
     tree: str | None
     words: tuple[Word, ...] = field(repr=False)
     entities: tuple[Entity, ...] = field(default=(), repr=False)
-    edges: tuple[Edge, ...] = field(default=(), repr=False)
+    edges: tuple[WordEdge, ...] = field(default=(), repr=False)
 
     @property
-    def added_edges(self) -> list[Edge]:
+    def added_edges(self) -> list[WordEdge]:
         """The edges that join two words which the tree does not join so."""
         return [e for e in self.edges if e.head and e.head != self.words[e.word - 1].head]
 

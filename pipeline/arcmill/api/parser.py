@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.api.document import Document
-from arcmill.api.tables import Parsed, Tables, documents_of, library_of
+from arcmill.api.tables import Parsed, ParsedTables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.fields import well_formed
 from arcmill.errors import ArcmillError, UsageError
@@ -83,17 +83,19 @@ class Parser:
     @overload
     def parse(self, source: Sequence[Any] | Iterator[Any]) -> Iterator[Document]: ...
     @overload
-    def parse(self, source: Any, *, text: str | None = None, id: str | None = None) -> Tables: ...
+    def parse(
+        self, source: Any, *, text: str | None = None, id: str | None = None
+    ) -> ParsedTables: ...
     def parse(
         self, source: Any, *, text: str | None = None, id: str | None = None
     ) -> Document | Iterator[Document]:
         """The document of one text, or lazily a document for each item of an iterable.
 
         An item is raw text, or a list of words that make one sentence. A column or a frame of
-        pandas, Polars, Arrow or Hugging Face gives `Tables`. `text` and `id` name columns.
+        pandas, Polars, Arrow or Hugging Face gives `ParsedTables`. `text` and `id` name columns.
         """
         if library_of(source) and not isinstance(source, str):
-            return Tables(source, text, id, self._batches, self.model)
+            return ParsedTables(source, text, id, self._batches, self.model)
         if text or id:
             raise UsageError("text= and id= name columns of a frame, and this is none")
         if isinstance(source, str):

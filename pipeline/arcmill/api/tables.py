@@ -32,7 +32,7 @@ def library_of(source: object) -> str | None:
     return next((home for home in homes if home in _LIBRARIES), None)
 
 
-class Tables:
+class ParsedTables:
     """The tables of a column of texts. The first one that is asked for parses them all.
 
     `doc_key` is a text's place, from 1. As an iterator, this gives each text's `Document`.
@@ -55,14 +55,14 @@ class Tables:
         self._texts = source if names is None else _column(source, names, text or "text", "text")
         self._ids = _column(source, names, id, "id") if id else None
 
-    def __iter__(self) -> "Tables":
+    def __iter__(self) -> "ParsedTables":
         return self
 
     def __next__(self) -> Document:
         return next(self._documents)
 
     def __repr__(self) -> str:
-        return "<arcmill.Tables: arcs, sentences, entities, edges>"
+        return "<arcmill.ParsedTables: arcs, sentences, entities, edges>"
 
     @cached_property
     def arcs(self) -> Any:

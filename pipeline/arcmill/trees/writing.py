@@ -25,6 +25,7 @@ from conllu.models import Token, TokenList
 from arcmill.arrays import Flags
 from arcmill.trees.blocks import FIELDS, FORM, ID, MISC
 from arcmill.trees.entity_tags import MISC_KEY, OUTSIDE
+from arcmill.trees.graphs.deps import without_empty_nodes
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.tokens import token_starts
 
@@ -65,6 +66,7 @@ def _place(row: Row) -> tuple[int, int]:
 
 
 def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]:
+    sentences = without_empty_nodes(sentences)
     columns = [_cleaned(_strings(sentences, name)) for name in FIELDS[1:MISC]]
     columns.append(["_"] * sentences.word_count)
     entities = _cleaned(_strings(sentences, "entity"))

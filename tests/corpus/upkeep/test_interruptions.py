@@ -1,6 +1,7 @@
 """A command stops at each of its steps in turn, and is then run again."""
 
 import shutil
+import threading
 
 import pytest
 
@@ -22,7 +23,8 @@ def test_at_every_step(space, other_model, monkeypatch, name):
     for file in "" if name == "upgrade" else "ab":
         space.write(f"{file}.jsonl", *records(f"{file}1", f"{file}2"), "{broken\n")
         space.parse()
-    copies = []
+    # Bundles are rewritten side by side, and a copy must fall between two steps.
+    copies, one_step = [], threading.RLock()
 
     def copying(original):
         def step(storage, *arguments):
@@ -30,8 +32,9 @@ def test_at_every_step(space, other_model, monkeypatch, name):
             for own in (
                 [[[n]] for n in arguments[0]] if original.__name__ == "remove" else [arguments]
             ):
-                original(storage, *own)
-                copies.append(shutil.copytree(space.out, space.folder / f"step-{len(copies)}"))
+                with one_step:
+                    original(storage, *own)
+                    copies.append(shutil.copytree(space.out, space.folder / f"step-{len(copies)}"))
 
         return step
 

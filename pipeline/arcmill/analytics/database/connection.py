@@ -14,7 +14,7 @@ import duckdb
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.tables.folder import TABLES, CorpusFolder
-from arcmill.corpus.tables.snapshot import Snapshot
+from arcmill.corpus.tables.snapshot import CorpusState
 from arcmill.errors import ArcmillError, CorpusChanged, UsageError
 
 Connection = duckdb.DuckDBPyConnection
@@ -62,7 +62,7 @@ def view_files(names: Iterable[str]) -> dict[str, str]:
 
 
 def table_rows(
-    connection: Connection, snapshot: Snapshot, table: str, files: list[str]
+    connection: Connection, snapshot: CorpusState, table: str, files: list[str]
 ) -> Relation:
     if not files:
         return connection.from_arrow(snapshot.schema(table).empty_table())

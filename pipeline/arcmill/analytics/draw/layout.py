@@ -8,7 +8,7 @@ from itertools import accumulate
 from rich.cells import get_character_cell_size
 
 from arcmill.analytics.printable import printable
-from arcmill.analytics.words import Edge, SentenceRow, Word
+from arcmill.analytics.words import SentenceRow, Word, WordEdge
 
 FORM_SIZE, TAG_SIZE = 16, 11
 MARGIN, GAP = 16, 18
@@ -113,7 +113,7 @@ def lay_out(sentence: SentenceRow) -> Layout:
     return Layout(centres, arcs, sum(steps))
 
 
-def edge_levels(sentence: SentenceRow) -> dict[Edge, int]:
+def edge_levels(sentence: SentenceRow) -> dict[WordEdge, int]:
     """How far under the words each added edge runs. Two that meet at a word run apart."""
     edges = sorted(sentence.added_edges, key=lambda edge: abs(edge.word - edge.head))
     spans = {n: (min(edge[:2]), max(edge[:2]) + 1) for n, edge in enumerate(edges)}

@@ -15,7 +15,7 @@ Run = Mapping[str, Any]
 _MOST_POINTS = 150
 
 
-class Point(NamedTuple):
+class PlotPoint(NamedTuple):
     # Percent of the plot's width from the left, and of its height from the top.
     x: float
     y: float
@@ -25,7 +25,7 @@ class Point(NamedTuple):
 
 class Plot(NamedTuple):
     title: str
-    points: list[Point]
+    points: list[PlotPoint]
     top: str
     bottom: str
 
@@ -128,7 +128,7 @@ def _plot(measure: _Measure, groups: list[list[Run]], place: Callable[[Run], flo
         label = f"{value:{measure.spelling}} · {_time(group[-1]['finished'])} · {which}"
         height = round(100 * (high - value) / (high - low), 2)
         faulty = any(run["faults"] for run in group)
-        points.append(Point(round(place(group[-1]), 2), height, label, faulty))
+        points.append(PlotPoint(round(place(group[-1]), 2), height, label, faulty))
     return Plot(
         measure.title, points, format(high, measure.spelling), format(low, measure.spelling)
     )

@@ -21,7 +21,7 @@ WORK = "_arcmill/work"
 RECORDS, SURVEY, RULINGS = "records.parquet", "survey.parquet", "rulings.parquet"
 
 
-class Outcome(NamedTuple):
+class PieceOutcome(NamedTuple):
     """What became of a piece's records, and the highest serial number among its keys."""
 
     documents: int = 0
@@ -46,7 +46,7 @@ class Piece(NamedTuple):
     replaces: bool = False
     in_place: bool = True
     leans_on: tuple[int, ...] = ()
-    outcome: Outcome = Outcome()
+    outcome: PieceOutcome = PieceOutcome()
 
     @property
     def copied(self) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from arcmill.corpus.tables.description import DESCRIPTION, read_description
 from arcmill.corpus.tables.manifest import COPIES, TABLES, DamagedCorpus, read_manifest
-from arcmill.corpus.tables.snapshot import Snapshot, take_snapshot
+from arcmill.corpus.tables.snapshot import CorpusState, take_snapshot
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.storage.folders import Storage
 
@@ -28,7 +28,7 @@ class CorpusFolder:
             return description.kept
         return read_manifest(self.storage)[1].kept
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> CorpusState:
         return take_snapshot(self.storage)
 
     def parts(self, table: str) -> list[str]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class CorpusState:
     kept: dict[str, str]
     # For each bundle, the path or URL of each of its parts, by table.
     bundles: list[dict[str, str]]
@@ -44,7 +44,7 @@ class Snapshot:
         return pa.schema(stored, schema.metadata)
 
 
-def take_snapshot(storage: Storage) -> Snapshot:
+def take_snapshot(storage: Storage) -> CorpusState:
     while (description := read_description(storage)) and description.version == 1:
         snapshot = _of_format_1(storage, description.kept)
         # Nothing is moved before the description names the new format.
@@ -58,7 +58,7 @@ def take_snapshot(storage: Storage) -> Snapshot:
                 {table: finder.find(table, part) for table, part in bundle.parts.items()}
                 for bundle in manifest.bundles
             ]
-            return Snapshot(manifest.kept, bundles, manifest.columns)
+            return CorpusState(manifest.kept, bundles, manifest.columns)
         except DamagedCorpus:
             if latest_edition(storage) in (edition, Edition()):
                 raise
@@ -81,7 +81,7 @@ class _Finder:
         raise DamagedCorpus(storage.url, f"{name} is missing")
 
 
-def _of_format_1(storage: Storage, kept: dict[str, str]) -> Snapshot:
+def _of_format_1(storage: Storage, kept: dict[str, str]) -> CorpusState:
     """There a shard's parts share their name, and `documents` appeared last."""
     from arcmill.corpus.tables.schema import DOCUMENTS
 
@@ -95,4 +95,4 @@ def _of_format_1(storage: Storage, kept: dict[str, str]) -> Snapshot:
         if lacking := {"arcs", "sentences", "rejects"} - bundle.keys():
             name = bundle["documents"].rpartition("/")[2]
             raise DamagedCorpus(storage.url, f"{min(lacking)}/{name} is missing")
-    return Snapshot(kept, bundles, (*DOCUMENTS.names, *kept))
+    return CorpusState(kept, bundles, (*DOCUMENTS.names, *kept))

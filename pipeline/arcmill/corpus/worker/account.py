@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from arcmill.corpus.inputs.readers.base import DAMAGED
 from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.parts import Runs, runs_of
-from arcmill.corpus.ledger.shards import Outcome, Piece
+from arcmill.corpus.ledger.shards import Piece, PieceOutcome
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.languages.shares import LanguageTally
@@ -64,10 +64,10 @@ class Accountant:
             self._faults.append(InputFault(source=row["source"], kind="damaged", detail=detail))
 
     def account(self, reader: ShardReader) -> Account:
-        def outcome(number: int) -> Outcome:
+        def outcome(number: int) -> PieceOutcome:
             dropped = (reader.dropped[number, fate] for fate in ("duplicates", "deleted"))
             rows = self._documents[number], self._rejects[number]
-            return Outcome(*rows, *dropped, self._tops[number])  # type: ignore[call-arg]
+            return PieceOutcome(*rows, *dropped, self._tops[number])  # type: ignore[call-arg]
 
         return Account.model_construct(
             pieces=tuple(p._replace(outcome=outcome(p.source.number)) for p in reader.read),

@@ -17,13 +17,13 @@ import pyarrow.compute as pc
 from arcmill.encodings.config import ConstituencyEncoding
 from arcmill.encodings.constituency.depth import RelativeDepth
 from arcmill.encodings.constituency.in_order import InOrder
-from arcmill.encodings.constituency.shape import Shape, Spans
+from arcmill.encodings.constituency.shape import PhraseShape, Spans
 from arcmill.encodings.constituency.writing import NO_PHRASE, write_trees
 from arcmill.encodings.labels import Labels
 from arcmill.trees.bracketed import ROOT, Tree, parse_tree
 from arcmill.trees.sentences import Sentences
 
-SHAPES: dict[ConstituencyEncoding, Shape] = {
+SHAPES: dict[ConstituencyEncoding, PhraseShape] = {
     "relative-depth": RelativeDepth(),
     "in-order": InOrder(),
 }

@@ -9,14 +9,14 @@ import re
 import numpy as np
 
 from arcmill.arrays import Ids, Offsets
-from arcmill.encodings.constituency.shape import Shape, Spans
+from arcmill.encodings.constituency.shape import PhraseShape, Spans
 from arcmill.encodings.labels import Labels
 
 _END = "END"
 _STEP = re.compile(r"[+-]?[0-9]{1,6}")
 
 
-class RelativeDepth(Shape):
+class RelativeDepth(PhraseShape):
     column = "const_depth"
 
     def label(self, offsets: Offsets, spans: Spans) -> list[str]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arcmill.arrays import Ids, Offsets, Scores, kernel
-from arcmill.encodings.constituency.shape import Shape, Spans
+from arcmill.encodings.constituency.shape import PhraseShape, Spans
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.transitions.machine import FIRST_FREE_COLUMN, LENGTH, READ
 from arcmill.encodings.transitions.system import Tables, Transition, TransitionSystem
@@ -64,7 +64,7 @@ def _oracle(state: Ids, gold: Ids) -> tuple[int, int]:
     return PROJECT if gold[word, _GOLD_LAST] and not state[word, _FIRST] else SHIFT, 0
 
 
-class InOrder(Shape):
+class InOrder(PhraseShape):
     column = "const_moves"
     system = TransitionSystem(_TRANSITIONS, _allowed, _apply, _oracle, depth_cap=64)
 

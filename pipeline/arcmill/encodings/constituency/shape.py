@@ -25,7 +25,7 @@ class Spans(NamedTuple):
         return (opened - closed).astype(np.int32)
 
 
-class Shape(Protocol):
+class PhraseShape(Protocol):
     column: str
 
     def label(self, offsets: Offsets, spans: Spans) -> list[str]: ...

@@ -13,6 +13,7 @@ from arcmill.trees.graphs.edges import Edges
 from arcmill.trees.sentences import Sentences
 
 _EDGE = r"^(?P<head>\d{1,9})(?P<empty_node>(?:\.\d+)?):(?P<deprel>.+)$"
+_TREE = {"head", "deprel"}
 
 
 class _Written:
@@ -75,6 +76,13 @@ def with_deps(sentences: Sentences, edges: Edges) -> Sentences:
     counts = np.bincount(edges.rows, minlength=sentences.word_count)
     lists = pa.LargeListArray.from_arrays(offsets_of(counts), written, mask=pa.array(counts == 0))
     return sentences.with_words(deps=pc.binary_join(lists, "|"))
+
+
+def without_empty_nodes(sentences: Sentences) -> Sentences:
+    """For words that are written without the empty nodes that their DEPS may name."""
+    if not has_deps(sentences) or _Written(sentences).from_word.all():
+        return sentences
+    return with_deps(sentences, read_deps(sentences, reattach=sentences.words.keys() >= _TREE))
 
 
 def _refuse(sentences: Sentences, rows: Offsets, written: pa.Array, bad: Flags, fault: str) -> None:
