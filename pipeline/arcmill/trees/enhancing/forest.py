@@ -23,8 +23,8 @@ class Forest:
         self._relations: list[str] = self.deprels.dictionary.to_pylist()
 
     def by_relation(self, value: Callable[[str], int]) -> Offsets:
-        values: Offsets = np.array(list(map(value, self._relations)), np.int64)
-        return values[self._relation_ids]
+        values = np.array(list(map(value, self._relations)), np.int64)
+        return np.asarray(values[self._relation_ids])
 
     def has(self, *relations: str) -> Flags:
         """Whether each word has a head, by one of these relations with any subtype."""
