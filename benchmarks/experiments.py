@@ -89,7 +89,7 @@ def phrases() -> Iterator[Experiment]:
 
 
 def graphs() -> Iterator[Experiment]:
-    shared = (*NO_UDPIPE, *SHORT, "training.epochs=5")
+    shared = (*NO_UDPIPE, *SHORT, "training.epochs=5", "language=en")
     for encoding in ("graph-list", "graph-2p"):
         alone = (f"graph.encoding={encoding}", "dependency.weight=0", "training.select=elas")
         yield Experiment(f"ewt-{encoding}", "ewt", "bilstm-quick", (*shared, *alone), "words")

@@ -1,5 +1,6 @@
 """A loaded model: text in, trees out. Each part loads on first use."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import pyarrow as pa
@@ -35,6 +36,11 @@ class LoadedModel:
     def segment(self, texts: pa.Array, newlines: Newlines | None = None) -> Sentences:
         """Each document's sentences and words, tagged if UDPipe is the tagger."""
         return self._text.segment(texts, newlines)
+
+    def segment_in_parts(
+        self, texts: pa.Array, newlines: Newlines | None, part_words: int
+    ) -> Iterator[Sentences]:
+        return self._text.segment_in_parts(texts, newlines, part_words)
 
     def adopt(self, sentences: Sentences) -> Sentences:
         """What `segment` does, for words that are already split."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from arcmill.text.documents.cuts import Cuts
-from arcmill.text.documents.segmenting import segment_documents
+from arcmill.text.documents.segmenting import segment_documents, segment_in_parts
 from arcmill.text.learned import cutter
 from arcmill.text.learned.segmenter import NetworkSegmenter
 from arcmill.trees.sentences import Sentences
@@ -48,6 +48,18 @@ def test_windows_do_not_show_in_the_result(newlines):
         windowed = segment_documents(pa.array([text]), Periods(choose([1500, 2047])), newlines)
         assert rows(windowed, 0) == rows(whole, 0), seed
     check_invariants([text], windowed)
+
+
+def test_parts_do_not_show_in_the_result():
+    for seed in range(10):
+        choose = random.Random(seed).choice
+        pieces = [choose(PIECES) * choose([1, 2, 3, 300, 900]) for _ in range(30)]
+        texts = pa.array(["".join(pieces[:20]), "", "Owls hunt. " * 400, "".join(pieces[20:])])
+        whole = segment_documents(texts, Periods(1500), "space")
+        parts = list(segment_in_parts(texts, Periods(1500), "space", part_words=50))
+        assert len(parts) > 2
+        found = [row for part in parts for row in part.to_arrow().to_pylist()]
+        assert found == whole.to_arrow().to_pylist(), seed
 
 
 @pytest.mark.parametrize("piece", PIECES)

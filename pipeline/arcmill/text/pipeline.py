@@ -1,5 +1,6 @@
 """Raw text to sentences of words, with UDPipe's tags when they are asked for."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from arcmill.text.config import TextConfig, udpipe_location
 from arcmill.text.documents.cleaning import clean_forms
 from arcmill.text.documents.cuts import Segmenter
 from arcmill.text.documents.limits import limit_sentences
-from arcmill.text.documents.segmenting import segment_documents
+from arcmill.text.documents.segmenting import segment_documents, segment_in_parts
 from arcmill.text.options import Newlines, TextOptions
 from arcmill.trees.sentences import Sentences
 
@@ -31,6 +32,13 @@ class TextPipeline:
         return self._finish(
             segment_documents(texts, self._segmenter, newlines or self._options.newlines)
         )
+
+    def segment_in_parts(
+        self, texts: pa.Array, newlines: Newlines | None, part_words: int
+    ) -> Iterator[Sentences]:
+        """`segment`, in memory that does not grow with a document's words."""
+        newlines = newlines or self._options.newlines
+        return map(self._finish, segment_in_parts(texts, self._segmenter, newlines, part_words))
 
     def adopt(self, sentences: Sentences) -> Sentences:
         """Treat words that are already split as `segment` treats its own."""

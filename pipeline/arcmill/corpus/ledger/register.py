@@ -5,6 +5,7 @@ The rows stay in Arrow, and become Python only for the files that a run has to l
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ HAS_ROWS = ("whole", "partial")
 # What a source's records became. These add up to `records`.
 FATES = ("documents", "rejects", "filtered", "duplicates", "deleted", "lost")
 TALLIES = ("records", *FATES, "misfits")
-_BLOCK_ROWS, _MOST_CHANGED = 128, 4096
+# A change copies the pages that it falls in, and not every row. A page is whole blocks.
+_BLOCK_ROWS, _PAGE_ROWS = 128, 4096
 
 
 class Origin(NamedTuple):
@@ -85,11 +87,13 @@ _TYPES = {
     **dict.fromkeys(("places", "leans_on"), pa.list_(pa.int64())),
 }
 REGISTER = pa.schema([(name, _TYPES.get(name, pa.int64())) for name in Origin._fields])
+_NO_ROWS = pa.Table.from_batches([], REGISTER)
 
 
 class Register:
     def __init__(self, rows: pa.Table) -> None:
-        self._rows, self._count = rows, len(rows)
+        self._count = len(rows)
+        self._pages = [rows.slice(first, _PAGE_ROWS) for first in range(0, len(rows), _PAGE_ROWS)]
         self._changed: dict[int, Origin] = {}
         self._block: tuple[int, list[Origin]] = (-1, [])
         self.unsaved = False
@@ -102,12 +106,13 @@ class Register:
             return self._changed[number]
         block, row = divmod(number - 1, _BLOCK_ROWS)
         if block != self._block[0]:
-            self._block = block, _origins(self._rows.slice(block * _BLOCK_ROWS, _BLOCK_ROWS))
+            page, first = divmod(block * _BLOCK_ROWS, _PAGE_ROWS)
+            self._block = block, _origins(self._pages[page].slice(first, _BLOCK_ROWS))
         return self._block[1][row]
 
     def put(self, origin: Origin) -> None:
         self._changed[origin.number], self.unsaved = origin, True
-        if len(self._changed) >= _MOST_CHANGED:
+        if len(self._changed) >= _PAGE_ROWS:
             self._merge()
 
     def add(self, source: Source) -> Origin:
@@ -120,7 +125,7 @@ class Register:
     @property
     def rows(self) -> pa.Table:
         self._merge()
-        return self._rows
+        return pa.concat_tables(self._pages or [_NO_ROWS])
 
     def where(self, mask: pa.Array | pa.ChunkedArray) -> Iterator[Origin]:
         """The sources for which a mask over `rows` is true."""
@@ -153,13 +158,20 @@ class Register:
     def _merge(self) -> None:
         if not self._changed:
             return
-        columns = dict(zip(Origin._fields, zip(*self._changed.values(), strict=True), strict=True))
-        columns["path"] = tuple(map(os.fsencode, columns["path"]))
-        changed = pa.table(columns, REGISTER)
-        order = np.arange(self._count)
-        order[changed["number"].to_numpy() - 1] = len(self._rows) + np.arange(len(changed))
-        self._rows = pa.concat_tables([self._rows, changed]).take(order)
+        for page, numbers in groupby(sorted(self._changed), lambda n: (n - 1) // _PAGE_ROWS):
+            if page == len(self._pages):
+                self._pages.append(_NO_ROWS)
+            old, new = self._pages[page], _table([self._changed[number] for number in numbers])
+            order = np.arange(min(_PAGE_ROWS, self._count - page * _PAGE_ROWS))
+            order[(new["number"].to_numpy() - 1) % _PAGE_ROWS] = len(old) + np.arange(len(new))
+            self._pages[page] = pa.concat_tables([old, new]).take(order)
         self._changed, self._block = {}, (-1, [])
+
+
+def _table(origins: list[Origin]) -> pa.Table:
+    columns = dict(zip(Origin._fields, zip(*origins, strict=True), strict=True))
+    columns["path"] = tuple(map(os.fsencode, columns["path"]))
+    return pa.table(columns, REGISTER)
 
 
 def _origins(rows: pa.Table | pa.RecordBatch) -> list[Origin]:

@@ -20,6 +20,8 @@ from arcmill.errors import ArcmillError
 
 # After a commit, the next waits this many times as long as it took. A kill loses that much work.
 _PATIENCE, _LONGEST_WAIT = 200, 60
+# Each file that waits takes a kilobyte, so a crowd of them waits only the shortest time.
+_HASTE, _CROWD = 5, 4096
 
 Finished = tuple[Shard, Milestone]
 
@@ -29,17 +31,19 @@ class Queue:
 
     def __init__(self) -> None:
         self.waiting: list[Finished] = []
-        self._next = 0.0
+        self._next = self._soonest = 0.0
 
     def is_due(self) -> bool:
-        return bool(self.waiting) and time.monotonic() >= self._next
+        files = sum(len(shard.pieces) for shard, _ in self.waiting)
+        return files > 0 and time.monotonic() >= (self._soonest if files > _CROWD else self._next)
 
     @contextmanager
     def committing(self) -> Iterator[list[Finished]]:
         taken, self.waiting, started = self.waiting, [], time.monotonic()
         yield taken
         spent = time.monotonic() - started
-        self._next = time.monotonic() + max(min(_PATIENCE * spent, _LONGEST_WAIT), 5 * spent)
+        self._soonest = time.monotonic() + _HASTE * spent
+        self._next = max(self._soonest, time.monotonic() + min(_PATIENCE * spent, _LONGEST_WAIT))
 
 
 class Publisher:

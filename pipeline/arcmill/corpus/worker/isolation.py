@@ -2,6 +2,7 @@
 
 import signal
 from contextlib import closing, suppress
+from itertools import chain
 
 import pyarrow as pa
 
@@ -75,6 +76,7 @@ class _Trial:
 
 
 def _parse(job: Job, records: pa.RecordBatch, in_words: bool, until: Stage) -> None:
-    for sentences in stages.slices(stages.segment(job, records, in_words)[1]):
+    parts = stages.segment(job, records, in_words)[1]
+    for sentences in chain.from_iterable(map(stages.slices, parts)):
         for step in (stages.predict, stages.decode)[: STAGES.index(until)]:
             sentences = step(job, sentences)

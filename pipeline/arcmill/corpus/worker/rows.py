@@ -1,5 +1,7 @@
 """From records to keys, and to the rows of `documents` and `rejects`."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,15 +27,25 @@ CARRIED = "document."
 GUESSED, STORED_WORDS = "guessed", "stored_words"
 
 
-def with_keys(sentences: Sentences, records: pa.RecordBatch) -> Sentences:
+def with_keys(parts: Iterable[Sentences], records: pa.RecordBatch) -> Iterator[Sentences]:
     """Give sentences, whose `document` is a row of `records`, their keys and numbers."""
-    document = sentences.info["document"]
-    counts = np.bincount(document.to_numpy(), minlength=len(records))
-    return sentences.with_info(
-        doc_key=records["doc_key"].take(document),
-        doc_id=records["doc_id"].take(document),
-        sentence=ranges(np.ones_like(counts), counts),
-    )
+    firsts = np.ones(len(records), np.int64)
+    for sentences in parts:
+        document = sentences.info["document"]
+        counts = np.bincount(document.to_numpy(), minlength=len(records))
+        yield sentences.with_info(
+            doc_key=records["doc_key"].take(document),
+            doc_id=records["doc_id"].take(document),
+            sentence=ranges(firsts, counts),
+        )
+        firsts += counts
+
+
+def outline_of(sentences: Sentences) -> Sentences:
+    """All that `document_rows` needs of them, which is none of their words or text."""
+    info = {name: sentences.info[name] for name in ("document", "start_char", "end_char")}
+    size = pc.binary_length(sentences.info["text"].cast(pa.large_string()))
+    return Sentences(sentences.offsets, {}, {**info, "text_bytes": size})
 
 
 def document_rows(

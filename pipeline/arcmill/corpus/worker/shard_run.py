@@ -89,12 +89,16 @@ class _Attempt:
     def _segmented(self, faults: stages.Faults) -> Iterator[Sentences]:
         job, drafts, accountant = self._job, self._drafts, self._accountant
         for batch, in_words in self._clock.each("read", self._reader):
-            records, sentences = stages.segment(job, stages.rejecting(batch, faults), in_words)
-            if job.importing:
-                sentences, unread = without_unreadable_deps(sentences)
-                accountant.unread_graphs += unread
+            records, parts = stages.segment(job, stages.rejecting(batch, faults), in_words)
+            outlines = []
+            for sentences in parts:
+                if job.importing:
+                    sentences, unread = without_unreadable_deps(sentences)
+                    accountant.unread_graphs += unread
+                outlines.append(rows.outline_of(sentences))
+                yield from stages.slices(sentences)
             with self._clock.timing("write"):
-                documents = rows.document_rows(records, sentences, job, in_words)
+                documents = rows.document_rows(records, Sentences.concat(outlines), job, in_words)
                 drafts.add("documents", documents)
                 accountant.add_documents(documents)
                 if rows.has_rejects(records):
@@ -103,7 +107,6 @@ class _Attempt:
                     records = records.filter(pc.is_null(records["reason"]))
                 if not in_words:
                     accountant.add_texts(records["text"])
-            yield from stages.slices(sentences)
 
     def _stored(self, stage: Stage) -> Iterator[Sentences]:
         return map(Sentences.from_arrow, read_batches(self._storage, self._file(stage)))

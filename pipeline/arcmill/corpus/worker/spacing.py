@@ -9,7 +9,7 @@ from arcmill.trees.sentences import Sentences
 
 
 def spacing_of(texts: pa.Array, sentences: Sentences) -> pa.Array:
-    """Each text without its sentences, whose `document` is a row of `texts`."""
+    """Each text without its sentences, which are given in outline."""
     info, texts = sentences.info, texts.cast(pa.large_string())
     document = info["document"].to_numpy()
     # A document is a gap, and then a sentence and a gap in turn. All of these are in one row.
@@ -20,7 +20,7 @@ def spacing_of(texts: pa.Array, sentences: Sentences) -> pa.Array:
     ends[pieces[1:] - 1] = pc.utf8_length(texts).to_numpy()
     sizes = np.diff(ends, prepend=0)
     sizes[pieces[:-1]] = ends[pieces[:-1]]
-    sizes[own] = pc.binary_length(info["text"].cast(pa.large_string())).to_numpy()
+    sizes[own] = info["text_bytes"].to_numpy()
 
     # So far a gap is taken to have a byte for each character. The sums tell where one has more.
     offsets, lengths = offsets_of(sizes), pc.binary_length(texts).to_numpy()

@@ -48,23 +48,26 @@ def parser_for(job: Job) -> "LoadedModel":
     return parser
 
 
-def segment(job: Job, records: pa.RecordBatch, in_words: bool) -> tuple[pa.RecordBatch, Sentences]:
-    """The records, of which more may be rejects now, and the sentences of the others.
+def segment(
+    job: Job, records: pa.RecordBatch, in_words: bool
+) -> tuple[pa.RecordBatch, Iterator[Sentences]]:
+    """The records, of which more may be rejects now, and the others' sentences in parts.
 
     With `in_words`, each record's text is CoNLL-U.
     """
     if not in_words:
         newlines = job.options.newlines if job.newlines_given else usual_newlines(records)
-        return records, with_keys(parser_for(job).segment(records["text"], newlines), records)
+        parts = parser_for(job).segment_in_parts(records["text"], newlines, _SLICE_WORDS)
+        return records, with_keys(parts, records)
     if STORED_WORDS in records.schema.names:
-        return records, with_keys(parser_for(job).adopt(_stored_words(records)), records)
+        return records, with_keys([parser_for(job).adopt(_stored_words(records))], records)
     sentences, faults = _read_conllu(records, job.importing)
     if job.importing:
         sentences = sentences.with_words(repaired=np.zeros(sentences.word_count, np.bool_))
         sentences = sentences.with_info(split=np.zeros(len(sentences), np.bool_))
     else:
         sentences = parser_for(job).adopt(sentences)
-    return rejecting(records, faults), with_keys(sentences, records)
+    return rejecting(records, faults), with_keys([sentences], records)
 
 
 def predict(job: Job, sentences: Sentences) -> Sentences:

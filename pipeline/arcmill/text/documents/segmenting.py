@@ -1,8 +1,8 @@
 """Documents in, sentences of words out, under any segmenter."""
 
-from collections import defaultdict
+import sys
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,38 +26,74 @@ _WORD_TYPES = {
 
 
 def segment_documents(texts: pa.Array, segmenter: Segmenter, newlines: Newlines) -> Sentences:
-    documents, forms = Documents(texts), DistinctSpans(np.uint8)
-    tokenize = partial(find_tokens, segmenter=segmenter, newlines=newlines)
-    parts = {name: [pa.array([], kind)] for name, kind in _WORD_TYPES.items()}
-    edges: dict[str, list[NDArray[Any]]] = defaultdict(lambda: [np.zeros(0, np.int64)])
-    word_count, inside_sentence = 0, False
-    for window, tokens, final in documents.walk(segmenter.window, tokenize):
-        if not final:
-            continue
-        columns, word_offsets = _words(documents, window, tokens, final, forms)
-        for name, column in columns.items():
-            parts[name].append(column)
-        # A sentence may start in one window and end in a later one.
-        opens = np.append(tokens.opens_sentence, True)[: final + 1]
-        opens[0] = not inside_sentence
-        firsts, lasts = np.flatnonzero(opens[:-1]), np.flatnonzero(opens[1:])
-        edges["word"].append(word_count + word_offsets[firsts])
-        edges["start"].append(window.bytes[tokens.starts[firsts]])
-        edges["end"].append(window.byte_ends(tokens.ends[lasts]))
-        word_count, inside_sentence = word_count + word_offsets[-1], not opens[-1]
+    [whole] = segment_in_parts(texts, segmenter, newlines, sys.maxsize)
+    return whole
 
-    words = {name: pa.concat_arrays(parts.pop(name)) for name in _WORD_TYPES}
-    buffers = [None, pa.py_buffer(forms.offsets), pa.py_buffer(forms.values)]
-    distinct = pa.Array.from_buffers(pa.large_string(), len(forms), buffers).cast(pa.string())
-    words["form"] = pa.DictionaryArray.from_arrays(words["form"], distinct, safe=False)
-    offsets = np.append(np.concatenate(edges["word"]), word_count)
-    starts, ends = np.concatenate(edges["start"]), np.concatenate(edges["end"])
-    return Sentences(offsets, words).with_info(
-        document=np.searchsorted(documents.offsets, starts, "right") - 1,
-        start_char=words["start_char"].take(offsets[:-1]),
-        end_char=words["end_char"].take(offsets[1:] - 1),
-        text=documents.slices(starts, ends),
-    )
+
+def segment_in_parts(
+    texts: pa.Array, segmenter: Segmenter, newlines: Newlines, part_words: int
+) -> Iterator[Sentences]:
+    """One part or more, of whole sentences. Each ends a window or so after `part_words`."""
+    documents = Documents(texts)
+    found = _Found(documents)
+    tokenize = partial(find_tokens, segmenter=segmenter, newlines=newlines)
+    for window, tokens, final in documents.walk(segmenter.window, tokenize):
+        if final:
+            if found.words_in_sentences >= part_words:
+                yield found.take_sentences()
+            found.add(window, tokens, final)
+    yield found.take_sentences()
+
+
+class _Found:
+    """The words of the windows so far. A sentence may start in one and end in a later one."""
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents, self._forms = documents, DistinctSpans(np.uint8)
+        self._columns = {name: [pa.array([], kind)] for name, kind in _WORD_TYPES.items()}
+        # For each sentence, its first word, and where it starts and ends in bytes.
+        self._edges = {name: [np.zeros(0, np.int64)] for name in ("word", "start", "end")}
+        self._word_count = self.words_in_sentences = 0
+
+    def add(self, window: Window, tokens: Tokens, count: int) -> None:
+        columns, word_offsets = _words(self._documents, window, tokens, count, self._forms)
+        for name, column in columns.items():
+            self._columns[name].append(column)
+        opens = np.append(tokens.opens_sentence, True)[: count + 1]
+        opens[0] = self.words_in_sentences == self._word_count
+        firsts, lasts = np.flatnonzero(opens[:-1]), np.flatnonzero(opens[1:])
+        self._edges["word"].append(self._word_count + word_offsets[firsts])
+        self._edges["start"].append(window.bytes[tokens.starts[firsts]])
+        self._edges["end"].append(window.byte_ends(tokens.ends[lasts]))
+        if len(lasts):
+            self.words_in_sentences = self._word_count + int(word_offsets[lasts[-1] + 1])
+        self._word_count += int(word_offsets[-1])
+
+    def take_sentences(self) -> Sentences:
+        """Those that have ended. An open one stays."""
+        firsts, starts, ends = map(np.concatenate, self._edges.values())
+        done, size, words = len(ends), self.words_in_sentences, {}
+        for name, parts in self._columns.items():
+            column = pa.concat_arrays(parts)
+            words[name], parts[:] = column[:size], [column[size:]]
+        self._edges = {"word": [firsts[done:] - size], "start": [starts[done:]], "end": [ends[:0]]}
+        self._word_count, self.words_in_sentences = self._word_count - size, 0
+
+        forms, documents = self._forms, self._documents
+        buffers = [None, pa.py_buffer(forms.offsets), pa.py_buffer(forms.values)]
+        distinct = pa.Array.from_buffers(pa.large_string(), len(forms), buffers).cast(pa.string())
+        words["form"] = pa.DictionaryArray.from_arrays(words["form"], distinct, safe=False)
+        # The next part's dictionary starts afresh, with the words of the open sentence.
+        self._forms = DistinctSpans(np.uint8)
+        left = self._forms.add(*_spans(distinct.take(self._columns["form"][0])))
+        self._columns["form"] = [pa.array(left, pa.int32())]
+        offsets = np.append(firsts[:done], size)
+        return Sentences(offsets, words).with_info(
+            document=np.searchsorted(documents.offsets, starts[:done], "right") - 1,
+            start_char=words["start_char"].take(offsets[:-1]),
+            end_char=words["end_char"].take(offsets[1:] - 1),
+            text=documents.slices(starts[:done], ends),
+        )
 
 
 def _words(
