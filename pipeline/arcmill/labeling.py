@@ -50,6 +50,8 @@ class Predictor:
         if lemma := self._outputs.get("lemma"):
             check = Lemmatizer(known.lexicon, strict=known.strict_lemmas)
             listed = WordList.load(folder) if folder else None
+            if not listed:
+                inference.lemma_candidates = 1
             self._lemmas = LemmaColumn([script for (script,) in lemma.strings], check, listed)
         self._values = {
             column: _Values(values)

@@ -11,9 +11,10 @@ import pytest
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, supported_instructions
 from arcmill.errors import ArcmillError
 from arcmill.loaded_model import LoadedModel
+from arcmill.network.int8 import memory
 from arcmill.network.int8.inference import Int8Inference
 from arcmill.network.int8.kernels import add_product, write_best_labels
-from arcmill.network.int8.matrices import WEIGHT_RANGE, ZERO, Rows, pack, padded
+from arcmill.network.int8.matrices import REACH, RUN, ZERO, Rows, pack, padded
 from arcmill.store.options import ParserOptions
 from arcmill.store.weights import load_inference, save_network
 from arcmill.trees.scoring import score
@@ -38,8 +39,13 @@ def check_products():
     """With the largest weights and bytes too, which would overflow a sum of 16 bits first."""
     random = np.random.default_rng(0)
     for count, inputs, outputs in [(1, 1, 1), (9, 7, 33), (24, 130, 100)]:
-        weights = random.integers(-WEIGHT_RANGE, WEIGHT_RANGE + 1, (inputs, outputs))
-        weights[:2] = random.choice([-WEIGHT_RANGE, WEIGHT_RANGE], outputs)
+        # Whole numbers on a scale of 1: each column has a 127, or a 16-bit sum that is full.
+        most = REACH // (2 * RUN)
+        weights = random.integers(-most, most + 1, (inputs, outputs))
+        weights[: 4 * RUN] = random.choice([-most, most], outputs)
+        if inputs < 4 * RUN:
+            weights[:] = 0
+            weights[-1] = random.choice([-127, 127], outputs)
         rows, found = Rows.blank(count, inputs), padded(count, outputs)
         rows.bytes[:], rows.scales[:] = random.integers(0, 256, rows.bytes.shape), 0.5
         rows.bytes[0] = 255
@@ -86,6 +92,18 @@ def test_the_best_labels_come_in_order_and_the_first_of_equals_wins():
         )
         write_best_labels(*rows, matrix, np.array([0] + [-1] * 7), padded(8, len(bias)), found)
         assert found.tolist() == [expected]
+
+
+@pytest.mark.parametrize("kind", ["residual", "tags and boundaries"])
+@pytest.mark.parametrize("room", [1, 8000, 1 << 20])
+def test_remembered_words_change_no_score(build, tmp_path, monkeypatch, kind, room):
+    network, trees = build(*KINDS[kind]), sample_trees()
+    expected = run(next(engines(network, tmp_path)), trees)
+    monkeypatch.setattr(memory, "_BYTES", room)
+    engine = load_inference(network.config, tmp_path, "cpu", 64)
+    parts = [run(engine, trees.take([row])) for row in range(len(trees))]
+    for name, values in expected.items():
+        np.testing.assert_array_equal(np.concatenate([part[name] for part in parts]), values)
 
 
 @pytest.mark.parametrize("kind", KINDS)

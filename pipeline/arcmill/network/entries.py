@@ -22,6 +22,10 @@ Bags = tuple[Offsets, Offsets]
 class Lookup(ABC):
     # Of its table.
     rows: int
+    _ids: FormIds
+
+    def forget(self) -> None:
+        self._ids.forget()
 
     @abstractmethod
     def __call__(self, types: WordTypes) -> Bags: ...

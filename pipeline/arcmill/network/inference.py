@@ -12,10 +12,9 @@ from arcmill.network.vocabularies import Output, Role, Vocabularies
 from arcmill.trees.sentences import Sentences
 
 # By output: log-probabilities [words, labels] where it keeps its scores, its best labels in order
-# [words, labels_kept] where it keeps several, and else its best label [words].
+# [words, some] where it keeps several, and else its best label [words].
 Results = dict[str, NDArray[Any]]
 _DECODED_FROM_SCORES: tuple[str, ...] = ("dependency", "graph", "entities")
-_LEMMA_CANDIDATES = 4
 
 
 def keeps_scores(output: Output) -> bool:
@@ -23,18 +22,10 @@ def keeps_scores(output: Output) -> bool:
     return output.role in _DECODED_FROM_SCORES or output.name == "const_moves"
 
 
-def labels_kept(output: Output) -> int:
-    """Of an output with fewer labels than this, the best fills the other places."""
-    return _LEMMA_CANDIDATES if (output.role, output.name) == ("tags", "lemma") else 1
-
-
-def result_shape(output: Output, words: int) -> tuple[int, ...]:
-    if keeps_scores(output):
-        return words, len(output.labels)
-    return (words, kept) if (kept := labels_kept(output)) > 1 else (words,)
-
-
 class Inference(ABC):
+    # How many of a word's likeliest lemma edits are kept. Only a word list needs more than one.
+    lemma_candidates = 4
+
     def __init__(
         self, config: NetworkConfig, vocabularies: Vocabularies, max_word_chars: int
     ) -> None:
@@ -54,6 +45,15 @@ class Inference(ABC):
 
     @abstractmethod
     def _run(self, sentences: Sentences, roles: Collection[Role]) -> Results: ...
+
+    def _labels_kept(self, output: Output) -> int:
+        """Of an output with fewer labels than this, the best fills the other places."""
+        return self.lemma_candidates if (output.role, output.name) == ("tags", "lemma") else 1
+
+    def _result_shape(self, output: Output, words: int) -> tuple[int, ...]:
+        if keeps_scores(output):
+            return words, len(output.labels)
+        return (words, kept) if (kept := self._labels_kept(output)) > 1 else (words,)
 
     def _of_role(self, role: Role) -> list[Output]:
         return [output for output in self.vocabularies.outputs if output.role == role]

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import Offsets, offsets_of
-from arcmill.trees.columns import distinct_rows
+from arcmill.trees.columns import distinct_rows, strings_of
 from arcmill.trees.sentences import Sentences
 
 # Each cache of per-form work starts afresh past this many entries.
@@ -25,12 +26,34 @@ class WordTypes:
     type_of_word: Offsets
 
 
-def word_types(sentences: Sentences, tag_column: str | None, max_chars: int) -> WordTypes:
+@dataclass(frozen=True)
+class DistinctWords:
+    """`WordTypes` while they are still in Arrow."""
+
+    forms: pa.Array
+    tags: pa.Array | None
+    type_of_word: Offsets
+
+    def as_types(self) -> WordTypes:
+        tags = [] if self.tags is None else strings_of(self.tags)
+        return WordTypes(strings_of(self.forms), tags, self.type_of_word)
+
+    def types_at(self, places: Offsets) -> WordTypes:
+        """Some of them, each as a word of its own."""
+        tags = None if self.tags is None else self.tags.take(places)
+        return DistinctWords(self.forms.take(places), tags, np.arange(len(places))).as_types()
+
+
+def distinct_words(sentences: Sentences, tag_column: str | None, max_chars: int) -> DistinctWords:
     """Words are one type when their forms agree, and their tags too if the network reads tags."""
     names = ["form", tag_column] if tag_column else ["form"]
     (forms, *tags), type_of_word = distinct_rows([sentences.words[name] for name in names])
-    capped = pc.utf8_slice_codeunits(forms, 0, max_chars).to_pylist()
-    return WordTypes(capped, tags[0].to_pylist() if tags else [], type_of_word)
+    capped = pc.utf8_slice_codeunits(forms, 0, max_chars)
+    return DistinctWords(capped, tags[0] if tags else None, type_of_word)
+
+
+def word_types(sentences: Sentences, tag_column: str | None, max_chars: int) -> WordTypes:
+    return distinct_words(sentences, tag_column, max_chars).as_types()
 
 
 class FormIds:
@@ -40,6 +63,9 @@ class FormIds:
         self._ids_of = ids_of
         # As bytes, which join into an array with no step for each id.
         self._runs: dict[str, bytes] = {}
+
+    def forget(self) -> None:
+        self._runs.clear()
 
     def __call__(self, forms: Sequence[str]) -> tuple[Offsets, Offsets]:
         """All ids in a row, and the offsets of each form's."""

@@ -10,9 +10,9 @@ import numpy as np
 from arcmill.network.config import NetworkConfig
 from arcmill.network.cpu.lexers import CpuLexers
 from arcmill.network.cpu.weights import NetworkWeights, Weights
-from arcmill.network.inference import Inference, Results, keeps_scores, result_shape
+from arcmill.network.inference import Inference, Results, keeps_scores
 from arcmill.network.vocabularies import Role, Vocabularies
-from arcmill.network.word_types import WordTypes, word_types
+from arcmill.network.word_types import DistinctWords, distinct_words
 from arcmill.trees.sentences import Sentences
 
 
@@ -41,13 +41,13 @@ class CpuInference(Inference):
         words, tags = sentences.word_count, self.config.tags
         results: Results = {
             output.name: np.empty(
-                result_shape(output, words), np.float32 if keeps_scores(output) else np.int64
+                self._result_shape(output, words), np.float32 if keeps_scores(output) else np.int64
             )
             for role in roles
             for output in self._of_role(role)
         }
         if words:
-            types = word_types(sentences, tags.column if tags else None, self._max_word_chars)
+            types = distinct_words(sentences, tags.column if tags else None, self._max_word_chars)
             self._fill(results, sentences, types, roles)
         return results
 
@@ -56,5 +56,5 @@ class CpuInference(Inference):
 
     @abstractmethod
     def _fill(
-        self, results: Results, sentences: Sentences, types: WordTypes, roles: Collection[Role]
+        self, results: Results, sentences: Sentences, words: DistinctWords, roles: Collection[Role]
     ) -> None: ...

@@ -39,6 +39,11 @@ class CpuLexers:
             start += table.shape[1]
         return vectors
 
+    def forget(self) -> None:
+        """For a caller that remembers the vectors themselves."""
+        for lookup, _ in self._tables:
+            lookup.forget()
+
 
 @kernel
 def _sum_bags(

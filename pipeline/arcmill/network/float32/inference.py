@@ -11,9 +11,9 @@ from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.cpu.inference import CpuInference
 from arcmill.network.cpu.weights import LEAK, NetworkWeights
 from arcmill.network.float32.encoder import FloatEncoder
-from arcmill.network.inference import Results, keeps_scores, labels_kept
+from arcmill.network.inference import Results, keeps_scores
 from arcmill.network.vocabularies import Output, Role
-from arcmill.network.word_types import WordTypes
+from arcmill.network.word_types import DistinctWords
 from arcmill.trees.sentences import Sentences
 
 # Enough sentences for an efficient recurrent product, and a working set that stays in the cache.
@@ -26,8 +26,9 @@ class FloatInference(CpuInference):
         self._shared, self._scorers = weights.shared, weights.scorers
 
     def _fill(
-        self, results: Results, sentences: Sentences, types: WordTypes, roles: Collection[Role]
+        self, results: Results, sentences: Sentences, words: DistinctWords, roles: Collection[Role]
     ) -> None:
+        types = words.as_types()
         vectors = np.zeros((len(types.forms), self._lexers.size), np.float32)
         prepared, lengths = (
             self._encoder.prepare(self._lexers.fill(vectors, types)),
@@ -42,14 +43,14 @@ class FloatInference(CpuInference):
                 )
                 for output in self._of_role(role):
                     scores = self._scorers[output.name](features)
-                    results[output.name][rows] = _reduced(output, scores)
+                    results[output.name][rows] = _reduced(output, scores, self._labels_kept(output))
 
 
-def _reduced(output: Output, scores: Scores) -> NDArray[Any]:
+def _reduced(output: Output, scores: Scores, kept: int) -> NDArray[Any]:
     if keeps_scores(output):
         return _log_softmax(scores)
     ranked, words = [scores.argmax(1)], np.arange(len(scores))
-    for _ in range(1, labels_kept(output)):
+    for _ in range(1, kept):
         scores[words, ranked[-1]] = -np.inf
         best = scores.argmax(1)
         ranked.append(np.where(scores[words, best] > -np.inf, best, ranked[0]))

@@ -31,23 +31,26 @@ class Int8Encoder:
         )
         self._make_room(0)
 
-    def prepare(self, vectors: Scores) -> Scores:
-        """From padded vectors of distinct words, what the first layer reads."""
+    def prepare(self, vectors: Rows) -> Scores | Rows:
+        """From the vectors of distinct words, what the first layer reads."""
         if self._entry is None:
             return vectors
-        rounded, stream = Rows.blank(*vectors.shape), padded(len(vectors), self._inputs)
-        round_rows(vectors, len(vectors), 1.0, 0, *rounded)
-        add_product(*rounded, len(vectors), self._entry, stream)
+        stream = padded(len(vectors.scales), self._inputs)
+        add_product(*vectors, len(stream), self._entry, stream)
         return stream
 
-    def encode(self, prepared: Scores, types: Offsets, lengths: Offsets) -> Rows:
+    def encode(self, prepared: Scores | Rows, types: Offsets, lengths: Offsets) -> Rows:
         """States for a sheet's rows, which hold until the next call."""
         count, residual = len(types), self._entry is not None
         if count > len(self._stream):
             self._make_room(count)
         stream, inputs = self._stream, self._rounded
-        prepared.take(types, axis=0, out=stream[:count], mode="clip")
-        round_rows(stream, count, 1.0, self._inputs * residual, *inputs)
+        if isinstance(prepared, Rows):
+            prepared.bytes.take(types, axis=0, out=inputs.bytes[:count], mode="clip")
+            prepared.scales.take(types, out=inputs.scales[:count], mode="clip")
+        else:
+            prepared.take(types, axis=0, out=stream[:count], mode="clip")
+            round_rows(stream, count, 1.0, self._inputs, *inputs)
         for number, layer in enumerate(self._layers):
             states = self._states[number % 2]
             for backwards, matrices in zip((False, True), layer, strict=True):

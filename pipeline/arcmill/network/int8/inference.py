@@ -11,8 +11,9 @@ from arcmill.network.int8 import kernels
 from arcmill.network.int8.encoder import Int8Encoder
 from arcmill.network.int8.grid import sheets
 from arcmill.network.int8.matrices import PANEL, TILE, Matrix, Rows, pack, padded
+from arcmill.network.int8.memory import VectorMemory
 from arcmill.network.vocabularies import Role
-from arcmill.network.word_types import WordTypes
+from arcmill.network.word_types import DistinctWords
 from arcmill.trees.sentences import Sentences
 
 
@@ -21,16 +22,15 @@ class Int8Inference(CpuInference):
     _WEIGHT_TYPE = np.float64
 
     def _load(self, weights: NetworkWeights) -> None:
-        self._encoder = Int8Encoder(weights.encoder)
+        self._encoder, self._memory = Int8Encoder(weights.encoder), VectorMemory(self._lexers)
         self._shared = {role: _HiddenLayer(pack(*own)) for role, own in weights.shared.items()}
         self._scorers = {name: pack(*own, beyond=-np.inf) for name, own in weights.scorers.items()}
         self._scores = padded(TILE, PANEL * max(map(len, self._scorers.values())))
 
     def _fill(
-        self, results: Results, sentences: Sentences, types: WordTypes, roles: Collection[Role]
+        self, results: Results, sentences: Sentences, words: DistinctWords, roles: Collection[Role]
     ) -> None:
-        vectors = padded(len(types.forms), self._lexers.size)
-        prepared = self._encoder.prepare(self._lexers.fill(vectors, types))
+        prepared = self._encoder.prepare(self._memory.vectors_of(words))
         writers = {
             role: [
                 (
@@ -44,12 +44,12 @@ class Int8Inference(CpuInference):
             ]
             for role in roles
         }
-        for lengths, words in sheets(sentences):
-            states = self._encoder.encode(prepared, types.type_of_word[words], lengths)
+        for lengths, places in sheets(sentences):
+            states = self._encoder.encode(prepared, words.type_of_word[places], lengths)
             for role, outputs in writers.items():
-                rows = self._shared[role](states, len(words)) if role in self._shared else states
+                rows = self._shared[role](states, len(places)) if role in self._shared else states
                 for write, matrix, result in outputs:
-                    write(*rows, matrix, words, self._scores, result)
+                    write(*rows, matrix, places, self._scores, result)
 
 
 class _HiddenLayer:

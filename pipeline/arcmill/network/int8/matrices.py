@@ -11,8 +11,10 @@ from arcmill.arrays import Scores
 TILE, PANEL = 8, 32
 # An input is a byte: ZERO, plus or minus at most INPUT_RANGE.
 ZERO, INPUT_RANGE = 128, 127
-# Two products of such a weight and a byte fit 16 bits, where CPUs without VNNI add them.
-WEIGHT_RANGE = 64
+# Without VNNI, products are added in 16 bits: one sum takes the first two of every four inputs and
+# another the last two, for a RUN of fours. So that no bytes can overflow such a sum, its positive
+# weights add up to at most REACH, and so do its negative ones.
+RUN, REACH = 2, 128
 # After a panel's weights come its columns' starting sums, their scales and their biases.
 TRAILER = 3
 _CACHE_LINE = 64
@@ -48,8 +50,7 @@ def pack(weights: NDArray[Any], bias: NDArray[Any] | None = None, beyond: float 
     inputs, outputs = weights.shape
     whole = np.zeros((rounded_up(inputs, 4), rounded_up(outputs, PANEL)))
     whole[:inputs, :outputs] = weights
-    scales = (np.abs(whole).max(0) / WEIGHT_RANGE).astype(np.float32)
-    rounded = np.rint(whole / np.where(scales, scales, 1)).astype(np.int8)
+    rounded, scales = _rounded(whole)
     biases = np.full(len(scales), beyond, np.float32)
     biases[:outputs] = 0 if bias is None else bias
     quads = np.ascontiguousarray(rounded.T).view(np.int32).T
@@ -58,6 +59,23 @@ def pack(weights: NDArray[Any], bias: NDArray[Any] | None = None, beyond: float 
     matrix = _aligned((len(scales) // PANEL, len(rows), PANEL), np.int32)
     matrix[:] = rows.reshape(len(rows), -1, PANEL).transpose(1, 0, 2)
     return matrix
+
+
+def _rounded(weights: NDArray[np.float64]) -> tuple[NDArray[np.int8], Scores]:
+    """With each column on about the finest scale that keeps it within REACH."""
+    scales = np.maximum(_reach(weights) / REACH, np.abs(weights).max(0) / 127).astype(np.float32)
+    while True:
+        rounded = np.rint(weights / np.where(scales, scales, 1))
+        if not (over := _reach(rounded) > REACH).any():
+            return rounded.astype(np.int8), scales
+        scales[over] = np.nextafter(scales[over] * np.float32(1.01), np.inf)
+
+
+def _reach(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    runs = np.pad(weights, ((0, -len(weights) % (4 * RUN)), (0, 0)))
+    runs = runs.reshape(-1, RUN, 2, 2, weights.shape[1])
+    sums = [np.maximum(sign * runs, 0).sum((1, 3)) for sign in (1, -1)]
+    return np.asarray(np.max(sums, axis=(0, 1, 2)))
 
 
 def _aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

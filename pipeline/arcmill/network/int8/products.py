@@ -1,6 +1,7 @@
-"""The matrix product, in the instructions of this CPU. Only `_Way.dot` differs between them."""
+"""The matrix product, in the instructions of this CPU. All give the same sums."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,58 +12,65 @@ from numba.extending import intrinsic
 
 from arcmill.compiling import instructions
 from arcmill.network.int8.lanes import FLOAT, INT8, INT32, address, call, repeated
-from arcmill.network.int8.matrices import PANEL, TILE, TRAILER
+from arcmill.network.int8.matrices import PANEL, RUN, TILE, TRAILER
 
 _INT16, _INDEX = ir.IntType(16), ir.IntType(64)
+_VNNI = "llvm.x86.avx512.vpdpbusd.512"
 
 
 class _Way(NamedTuple):
-    # To each 32-bit lane of the sums, adds the products of its four bytes and its four weights.
-    dot: Callable[[Any, Any, Any, Any], Any]
+    # Multiplies bytes by weights, and adds neighbours in 16 bits. VNNI has no need of it.
+    pairs: Callable[[Any, Any, Any], Any] | None
+    # Adds neighbouring 16-bit sums in 32 bits.
+    widen: Callable[[Any, Any], Any] | None
     lanes: int
     # The rows and the vectors of columns whose sums fit the registers.
     rows: int
     vectors: int
 
 
-def _as(builder: Any, vector: Any, element: Any) -> Any:
-    return builder.bitcast(vector, ir.VectorType(element, vector.type.count * 32 // element.width))
+def _like(vector: Any, element: Any) -> Any:
+    """The type of as many bits, in other elements."""
+    return ir.VectorType(element, vector.type.count * vector.type.element.width // element.width)
 
 
-def _dot_vnni(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    return call(builder, "llvm.x86.avx512.vpdpbusd.512", sums.type, sums, inputs, weights)
+def _x86_pairs(name: str) -> Callable[..., Any]:
+    def pairs(builder: Any, inputs: Any, weights: Any) -> Any:
+        operands = (builder.bitcast(vector, _like(vector, INT8)) for vector in (inputs, weights))
+        return call(builder, f"llvm.x86.{name}", _like(inputs, _INT16), *operands)
+
+    return pairs
 
 
-def _dot_in_pairs(bytes_to_words: str, words_to_sums: str) -> Callable[..., Any]:
-    def dot(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-        words = ir.VectorType(_INT16, 2 * sums.type.count)
-        operands = (_as(builder, vector, INT8) for vector in (inputs, weights))
-        pairs = call(builder, f"llvm.x86.{bytes_to_words}", words, *operands)
-        ones = words([1] * words.count)
-        return builder.add(sums, call(builder, f"llvm.x86.{words_to_sums}", sums.type, pairs, ones))
-
-    return dot
-
-
-def _dot_portable(builder: Any, sums: Any, inputs: Any, weights: Any) -> Any:
-    """With shifts in place of shuffles, which every CPU's vectors have."""
-    inputs, weights = (_as(builder, vector, _INT16) for vector in (inputs, weights))
-    eight, sixteen = inputs.type([8] * inputs.type.count), sums.type([16] * sums.type.count)
-    low = builder.mul(
-        builder.lshr(builder.shl(inputs, eight), eight),
-        builder.ashr(builder.shl(weights, eight), eight),
+def _x86_widen(name: str) -> Callable[..., Any]:
+    return lambda builder, pairs: call(
+        builder, f"llvm.x86.{name}", _like(pairs, INT32), pairs, pairs.type([1] * pairs.type.count)
     )
-    high = builder.mul(builder.lshr(inputs, eight), builder.ashr(weights, eight))
-    pairs = builder.bitcast(builder.add(low, high), sums.type)
-    first, second = builder.ashr(builder.shl(pairs, sixteen), sixteen), builder.ashr(pairs, sixteen)
-    return builder.add(sums, builder.add(first, second))
+
+
+def _halves(builder: Any, vector: Any, element: Any, shift: str) -> tuple[Any, Any]:
+    """Each element's low and high half: by shifts, which every CPU's vectors have."""
+    vector, down = builder.bitcast(vector, _like(vector, element)), getattr(builder, shift)
+    bits = vector.type([element.width // 2] * vector.type.count)
+    return down(builder.shl(vector, bits), bits), down(vector, bits)
+
+
+def _portable_pairs(builder: Any, inputs: Any, weights: Any) -> Any:
+    halves = _halves(builder, inputs, _INT16, "lshr"), _halves(builder, weights, _INT16, "ashr")
+    return builder.add(*map(builder.mul, *halves))
+
+
+def _portable_widen(builder: Any, pairs: Any) -> Any:
+    return builder.add(*_halves(builder, pairs, INT32, "ashr"))
 
 
 _WAYS = {
-    "vnni": _Way(_dot_vnni, 16, 8, 2),
-    "avx512": _Way(_dot_in_pairs("avx512.pmaddubs.w.512", "avx512.pmaddw.d.512"), 16, 8, 2),
-    "avx2": _Way(_dot_in_pairs("avx2.pmadd.ub.sw", "avx2.pmadd.wd"), 8, 4, 2),
-    "portable": _Way(_dot_portable, 4, 2, 4),
+    "vnni": _Way(None, None, 16, 8, 2),
+    "avx512": _Way(
+        _x86_pairs("avx512.pmaddubs.w.512"), _x86_widen("avx512.pmaddw.d.512"), 16, 4, 2
+    ),
+    "avx2": _Way(_x86_pairs("avx2.pmadd.ub.sw"), _x86_widen("avx2.pmadd.wd"), 8, 2, 2),
+    "portable": _Way(_portable_pairs, _portable_widen, 4, 2, 4),
 }
 
 
@@ -98,15 +106,36 @@ class _Tile:
         sums = [[cgutils.alloca_once(builder, self._integers) for _ in columns] for _ in rows]
         for own, (number, column) in product(sums, enumerate(columns)):
             builder.store(self._load(panel, self._quads, column, self._integers), own[number])
-        with cgutils.for_range(builder, self._quads) as quad:
-            weights = [self._load(panel, quad.index, column, self._integers) for column in columns]
-            for row, own in zip(rows, sums, strict=True):
-                place = builder.add(self._input_row, row), builder.mul(quad.index, _INDEX(4))
-                four = builder.load(address(builder, self._inputs, *place, INT32), align=1)
-                inputs = repeated(builder, four, self._way.lanes)
-                for held, weight in zip(own, weights, strict=True):
-                    builder.store(self._way.dot(builder, builder.load(held), inputs, weight), held)
+        run = RUN if self._way.pairs else 1
+        runs = builder.udiv(self._quads, _INDEX(run))
+        with cgutils.for_range(builder, runs) as loop:
+            self._add(sums, panel, rows, columns, self._series(loop.index, run, 1))
+        with cgutils.for_range(builder, self._quads, start=builder.mul(runs, _INDEX(run))) as loop:
+            self._add(sums, panel, rows, columns, [loop.index])
         return sums
+
+    def _add(
+        self, sums: Any, panel: Any, rows: list[Any], columns: list[Any], quads: list[Any]
+    ) -> None:
+        builder, way = self._builder, self._way
+        weights = [[self._load(panel, q, at, self._integers) for q in quads] for at in columns]
+        for row, own in zip(rows, sums, strict=True):
+            inputs = [self._four(row, quad) for quad in quads]
+            for held, column in zip(own, weights, strict=True):
+                total = builder.load(held)
+                if way.pairs and way.widen:
+                    pairs = reduce(builder.add, map(partial(way.pairs, builder), inputs, column))
+                    total = builder.add(total, way.widen(builder, pairs))
+                else:
+                    total = call(builder, _VNNI, total.type, total, *inputs, *column)
+                builder.store(total, held)
+
+    def _four(self, row: Any, quad: Any) -> Any:
+        """Four of a row's bytes, in every lane."""
+        builder = self._builder
+        place = builder.add(self._input_row, row), builder.mul(quad, _INDEX(4))
+        four = builder.load(address(builder, self._inputs, *place, INT32), align=1)
+        return repeated(builder, four, self._way.lanes)
 
     def _write(self, panel: Any, rows: list[Any], columns: list[Any], sums: Any) -> None:
         builder, floats = self._builder, self._floats

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from arcmill.arrays import Offsets
 from arcmill.network.batching import cut_into_batches, cut_unpadded, longest_first
-from arcmill.network.inference import Inference, Results, keeps_scores, labels_kept, result_shape
+from arcmill.network.inference import Inference, Results, keeps_scores
 from arcmill.network.modules import bilstm
 from arcmill.network.modules.devices import own_stream, reduced_precision, to_device, to_host
 from arcmill.network.modules.model import Network
@@ -62,7 +62,7 @@ class TorchInference(Inference):
         outputs = {output.name: output for role in roles for output in self._of_role(role)}
         results = {
             name: torch.empty(
-                result_shape(output, words),
+                self._result_shape(output, words),
                 dtype=torch.float32 if keeps_scores(output) else torch.int64,
                 device=self._device,
             )
@@ -80,14 +80,15 @@ class TorchInference(Inference):
                 for name, scores in network.outputs[role](states.float()).items():
                     for label in self._boundary_labels[name]:
                         scores[:, label] = -torch.inf
-                    results[name].index_copy_(0, targets, _reduced(outputs[name], scores))
+                    reduced = _reduced(outputs[name], scores, self._labels_kept(outputs[name]))
+                    results[name].index_copy_(0, targets, reduced)
         return results
 
 
-def _reduced(output: Output, scores: Tensor) -> Tensor:
+def _reduced(output: Output, scores: Tensor, kept: int) -> Tensor:
     if keeps_scores(output):
         return scores.log_softmax(1)
-    if (kept := labels_kept(output)) == 1:
+    if kept == 1:
         return scores.argmax(1)
     top, labels = torch.nn.functional.pad(scores, (0, kept), value=-torch.inf).topk(kept)
     return labels.where(top > -torch.inf, labels[:, :1])

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.text.documents.cleaning import clean_forms
 from arcmill.text.documents.cuts import Segmenter, Tokens, find_tokens
-from arcmill.text.documents.distinct import DistinctSpans
 from arcmill.text.documents.windows import Documents, Window
 from arcmill.text.options import Newlines
+from arcmill.trees.distinct_spans import DistinctSpans
 from arcmill.trees.sentences import Sentences
 
 _WORD_TYPES = {

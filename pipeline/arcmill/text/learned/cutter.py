@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from arcmill.arrays import Flags, Ids, Offsets, kernel, offsets_of, ranges
 from arcmill.text.documents.characters import Codes, distinct_runs, to_text
 from arcmill.text.documents.cleaning import CleanText
-from arcmill.text.documents.distinct import DistinctSpans, with_room
 from arcmill.text.learned.edits import PLAIN_EDITS, Edit, spell_out
 from arcmill.text.learned.features import character_keys, chunk_contexts
 from arcmill.text.learned.labeler import Labeler
+from arcmill.trees.distinct_spans import DistinctSpans, with_room
 
 Labels = NDArray[np.uint8]
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from arcmill.text.documents.distinct import DistinctSpans
 from arcmill.text.learned.cutter import LABEL_SHIFT, group_of_row, with_contexts, with_labels
 from arcmill.text.learned.features import character_keys, token_keys
 from arcmill.text.learned.segmenter import SAME_TOKEN, paragraph_of_token
 from arcmill.training.segmenter.fit import LabelerExamples
 from arcmill.training.segmenter.gold import IGNORED, GoldTokens
+from arcmill.trees.distinct_spans import DistinctSpans
 
 
 def chunk_examples(tokens: GoldTokens) -> LabelerExamples:
