@@ -72,7 +72,8 @@ def test_silence_counts_from_the_last_new_document():
 
 def test_a_fault_names_the_newest_files_once():
     inputs = [
-        {"source": f"/in/{n}.gz", "kind": "damaged", "detail": "cut", "since": n} for n in range(7)
+        {"source": f"/in/{n}.gz", "kind": "damaged", "detail": "is damaged: cut", "since": n}
+        for n in range(7)
     ]
     [alert] = fault_alerts(
         run(faulty_inputs=inputs, faults=["/in/6.gz is damaged", "many rejects"])

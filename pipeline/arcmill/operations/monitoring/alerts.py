@@ -56,7 +56,7 @@ def fault_alerts(run: Figures) -> Iterator[Alert]:
     inputs = sorted(run["faulty_inputs"], key=lambda fault: -fault["since"])
     if not (inputs or run["faults"]):
         return
-    lines = [f"{f['source']} is {f['kind']}: {f['detail']}" for f in inputs[:_FILES_NAMED]]
+    lines = [f"{f['source']} {f['detail']}" for f in inputs[:_FILES_NAMED]]
     if unnamed := len(inputs[_FILES_NAMED:]):
         lines.append(f"{unnamed:,} more files are listed by `arcmill status`")
     # The run's own faults name the same files again.
