@@ -33,7 +33,7 @@ from arcmill.text.learned.int8 import Int8Labeler
 from benchmarks.inline_pool import InlinePool
 
 # Done once for each distinct word, so left out of the count.
-_BY_TYPE = re.compile(r"lexers\.|encoder\.entry\.|encoder\.layers\.0\..*weight_ih")
+_BY_TYPE = re.compile(r"lexers\.|encoder\.entry\.")
 
 
 def add_timer(owner: type, method: str, name: str, seconds: dict[str, float]) -> None:
