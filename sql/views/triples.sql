@@ -83,6 +83,7 @@ marks AS MATERIALIZED (
         bool_or(deprel IN ('nsubj', 'nsubj:pass', 'csubj', 'csubj:pass', 'expl')) AS has_subject,
         bool_or(deprel = 'obj') AS has_object,
         bool_or(deprel IN ('ccomp', 'xcomp')) AS has_clause,
+        bool_or(deprel IN ('ccomp', 'csubj', 'csubj:pass')) AS has_that,
         bool_or(deprel = 'xcomp' AND upos = 'VERB') AS controls,
         bool_or(deprel = 'obl' AND upos = 'ADP' OR feats LIKE '%PronType=Rel%') AS has_no_gap,
         arg_min(modality_of(lemma, true), arcs.word) FILTER (deprel = 'aux') AS modality,
@@ -100,7 +101,7 @@ predicates AS MATERIALIZED (
         own.has_subject IS true AS has_subject, own.has_object IS true AS has_object,
         own.has_clause IS true AS has_clause, own.controls IS true AS controls,
         own.has_to IS true AS has_to, own.has_mark IS true AS has_mark,
-        own.has_no_gap IS true AS has_no_gap,
+        own.has_no_gap IS true AS has_no_gap, own.has_that IS true AS has_that,
         link = 'conj' AND own.has_subject IS NOT true AS continues,
         regexp_matches(v.feats, 'VerbForm=(Part|Ger|Inf|Conv)') AND own.has_aux IS NOT true AS is_bare,
         (
@@ -137,7 +138,7 @@ predicates AS MATERIALIZED (
 -- The words that can be arguments. `role` is the grammatical one, before any passive is undone.
 nominals AS MATERIALIZED (
     SELECT doc_key, sentence, word, head, deprel, confidence, has_or IS true AS has_or,
-        feats LIKE '%PronType=Rel%' AS is_relative,
+        feats LIKE '%PronType=Rel%' AS is_relative, lemma IS NOT DISTINCT FROM 'it' AS is_it,
         (has_no OR lemma IN ('nobody', 'nothing', 'none')) IS true AS negated,
         (has_by OR deprel = 'obl:agent') AND NOT (has_by IS true AND is_circumstance(
             coalesce(lemma, form), upos, is_determined IS NOT true, has_of IS true
@@ -233,7 +234,9 @@ roles AS MATERIALIZED (
     JOIN predicates p ON p.doc_key = a.doc_key AND p.sentence = a.sentence AND p.word = a.verb
     JOIN nominals n ON n.doc_key = a.doc_key AND n.sentence = a.sentence AND n.word = a.word
     LEFT JOIN nominals first ON first.doc_key = n.doc_key AND first.sentence = n.sentence AND first.word = n.head
-    WHERE role <> 'agent' OR passive AND (n.is_agent OR n.deprel NOT LIKE 'obl%')
+    WHERE (role <> 'agent' OR passive AND (n.is_agent OR n.deprel NOT LIKE 'obl%'))
+        -- The "it" of "It was reported that ..." names nothing.
+        AND NOT (role = 'subject' AND passive AND has_that AND n.is_it)
 )
 SELECT doc_key, p.doc_id, sentence, s.word AS subject_word,
     coalesce(copula_word, verb) AS predicate_word, o.word AS object_word, predicate,

@@ -32,6 +32,8 @@ FACTS = {
     "rail/rail/NOUN/3/obl": ["None|sent|Fish|passive"],
     "Bo/Bo/PROPN/3/nsubj:pass was/be/AUX/3/aux:pass hit/hit/VERB/0/root by/by/ADP/6/case "
     "a/a/DET/6/det train/train/NOUN/3/obl:agent": ["a train|hit|Bo|passive"],
+    "It/it/PRON/3/nsubj:pass was/be/AUX/3/aux:pass said/say/VERB/0/root Bo/Bo/PROPN/5/nsubj "
+    "left/leave/VERB/3/ccomp": ["Bo|left|None|reported"],
     WANTS: ["The board|sell|the plant|wanted"],
     "We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj "
     f"repairing/repair/VERB/3/acl/{GER} "

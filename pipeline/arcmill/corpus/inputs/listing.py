@@ -162,8 +162,9 @@ def _expand(
         matches = sorted(fs.glob(path))
     for match in matches:
         if local:
+            is_named_file = named and not Path(match).is_dir()
             for file, info in _walk_local(Path(match), set()):
-                yield file, info, named and not Path(match).is_dir()
+                yield file, info, is_named_file
         elif match and fs.isfile(match):
             yield match, fs.info(match), named
         else:
