@@ -32,8 +32,6 @@ FACTS = {
     "rail/rail/NOUN/3/obl": ["None|sent|Fish|passive"],
     "Bo/Bo/PROPN/3/nsubj:pass was/be/AUX/3/aux:pass hit/hit/VERB/0/root by/by/ADP/6/case "
     "a/a/DET/6/det train/train/NOUN/3/obl:agent": ["a train|hit|Bo|passive"],
-    "It/it/PRON/3/nsubj:pass was/be/AUX/3/aux:pass said/say/VERB/0/root Bo/Bo/PROPN/5/nsubj "
-    "left/leave/VERB/3/ccomp": ["Bo|left|None|reported"],
     WANTS: ["The board|sell|the plant|wanted"],
     "We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj "
     f"repairing/repair/VERB/3/acl/{GER} "
@@ -56,6 +54,8 @@ FACTS = {
     "crews/crew/NOUN/0/root who/who/PRON/3/nsubj/PronType=Rel buy/buy/VERB/1/acl:relcl "
     "and/and/CCONJ/5/cc sell/sell/VERB/3/conj eels/eel/NOUN/3/obj and/and/CCONJ/8/cc "
     "cod/cod/NOUN/6/conj": [f"crews|{v}|{o}" for v in ("buy", "sell") for o in ("eels", "cod")],
+    "It/it/PRON/3/nsubj:pass was/be/AUX/3/aux:pass said/say/VERB/0/root Bo/Bo/PROPN/5/nsubj "
+    "left/leave/VERB/3/ccomp": ["Bo|left|None|reported"],
 }
 
 
