@@ -32,6 +32,11 @@ _OWN_CLUSTER = {
     "distributed.admin.tick.interval": "1s",
     # Dask's own setting hands freed memory back at once, and each batch would fault it in again.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # One heap for Arrow, numpy and all threads. Several would each keep their own peak.
+    "distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system",
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    # Huge pages would fill the gaps between arrays.
+    "distributed.nanny.pre-spawn-environ.NUMPY_MADVISE_HUGEPAGE": 0,
 }
 
 

@@ -55,6 +55,8 @@ def run_shard(
     earlier = reversed(STAGES[: STAGES.index(until)]) if faults is None else ()
     stored = (storage.load(milestone_file(shard, stage), Milestone) for stage in earlier)
     start = next(filter(None, stored), None)
+    # The gaps that earlier shards left in the heap would add up over a long run.
+    pa.default_memory_pool().release_unused()
     while True:
         try:
             with drafting(job.kept) as drafts:

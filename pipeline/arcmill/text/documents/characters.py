@@ -1,5 +1,6 @@
 """Text as an array of code points, and per-character tables to index with it."""
 
+import mmap
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -52,8 +53,8 @@ class CharacterTable:
 
     def __init__(self, describe: Callable[[str], Any], dtype: DTypeLike) -> None:
         self._describe = describe
-        self._values = np.zeros(sys.maxunicode + 1, dtype)
-        self._met = np.zeros(sys.maxunicode + 1, np.bool_)
+        self._values = _sparse_rows(np.dtype(dtype))
+        self._met = _sparse_rows(np.dtype(np.bool_))
 
     def covering(self, codes: Codes) -> NDArray[Any]:
         """A row for every code point, of which those in `codes` are filled in."""
@@ -66,3 +67,9 @@ class CharacterTable:
 
     def __getitem__(self, codes: Codes) -> NDArray[Any]:
         return self.covering(codes).take(codes, axis=0)
+
+
+def _sparse_rows(dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Zeros for every code point. Unlike in `np.zeros`, only the pages written to take memory."""
+    size = (sys.maxunicode + 1) * dtype.itemsize
+    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE), dtype)
