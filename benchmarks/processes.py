@@ -30,9 +30,9 @@ class Measured(NamedTuple):
         return figures
 
 
-def measure(command: Sequence[str], cores: int) -> Measured:
-    """The whole process, from its start to its end, pinned to that many cores."""
-    chosen = sorted(os.sched_getaffinity(0))[-cores:]
+def measure(command: Sequence[str], cores: int, skip: int = 0) -> Measured:
+    """The whole process, from its start to its end, pinned to that many cores after `skip`."""
+    chosen = sorted(os.sched_getaffinity(0), reverse=True)[skip : skip + cores]
     peaks: dict[int, int] = {}
     started = time.perf_counter()
     with subprocess.Popen(
@@ -54,11 +54,11 @@ def measure(command: Sequence[str], cores: int) -> Measured:
     return Measured(seconds, peaks.pop(process.pid, 0), max(peaks.values(), default=0), output)
 
 
-def parse(inputs: Sequence[str], *options: str, workers: int = 1) -> Measured:
+def parse(inputs: Sequence[str], *options: str, workers: int = 1, skip: int = 0) -> Measured:
     """`arcmill parse` into a new folder, on a core for each worker."""
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "arcmill", "parse", *inputs, f"--out={out}", "--json"]
-        return measure([*command, f"--workers={workers}", *options], workers)
+        return measure([*command, f"--workers={workers}", *options], workers, skip)
 
 
 def _peaks(pid: int) -> dict[int, int]:

@@ -13,6 +13,8 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +37,17 @@ def repeated(given: argparse.Namespace, folder: Path, times: int) -> list[str]:
 
 
 def workers(given: argparse.Namespace, folder: Path) -> Figures:
-    inputs = repeated(given, folder, given.times or 1)
-    one, two = (processes.parse(inputs, *given.options, workers=count) for count in (1, 2))
-    speedup = round(one.seconds / two.seconds, 2)
-    return {"one": figures_of(one), "two": figures_of(two), "speedup": speedup}
+    """`ceiling` is what the machine gives two runs that share nothing, a core each."""
+    parse = partial(processes.parse, repeated(given, folder, given.times or 1), *given.options)
+    one, two = parse(workers=1), parse(workers=2)
+    with ThreadPoolExecutor(2) as threads:
+        apart = statistics.mean(threads.map(lambda core: parse(skip=core).seconds, (0, 1)))
+    return {
+        "one": figures_of(one),
+        "two": figures_of(two),
+        "speedup": round(one.seconds / two.seconds, 2),
+        "ceiling": round(2 * one.seconds / apart, 2),
+    }
 
 
 def against_a_tenth(given: argparse.Namespace, make: Callable[[int], list[str]]) -> Figures:
