@@ -20,6 +20,15 @@ WANTS = (
     "The/the/DET/2/det board/board/NOUN/3/nsubj wants/want/VERB/0/root to/to/PART/5/mark "
     f"sell/sell/VERB/3/xcomp/{INF} the/the/DET/7/det plant/plant/NOUN/5/obj"
 )
+BY_RAIL = (
+    "Fish/fish/NOUN/3/nsubj:pass was/be/AUX/3/aux:pass sent/send/VERB/0/root by/by/ADP/5/case "
+    "rail/rail/NOUN/3/obl"
+)
+CREWS = (
+    "crews/crew/NOUN/0/root who/who/PRON/3/nsubj/PronType=Rel buy/buy/VERB/1/acl:relcl "
+    "and/and/CCONJ/5/cc sell/sell/VERB/3/conj eels/eel/NOUN/3/obj and/and/CCONJ/8/cc "
+    "cod/cod/NOUN/6/conj"
+)
 FACTS = {
     "Ana/Ana/PROPN/3/nsubj Reyes/Reyes/PROPN/1/flat runs/run/VERB/0/root Bank/Bank/PROPN/3/obj "
     "of/of/ADP/6/case Skye/Skye/PROPN/4/nmod": ["Ana Reyes|runs|Bank of Skye"],
@@ -28,8 +37,7 @@ FACTS = {
     "them/they/PRON/7/obj": ["They|met|targets", "They|beat|them"],
     "Work/work/NOUN/3/nsubj:pass was/be/AUX/3/aux:pass finished/finish/VERB/0/root "
     "by/by/ADP/5/case Friday/Friday/PROPN/3/obl:agent": ["None|finished|Work|passive"],
-    "Fish/fish/NOUN/3/nsubj:pass was/be/AUX/3/aux:pass sent/send/VERB/0/root by/by/ADP/5/case "
-    "rail/rail/NOUN/3/obl": ["None|sent|Fish|passive"],
+    BY_RAIL: ["None|sent|Fish|passive"],
     "Bo/Bo/PROPN/3/nsubj:pass was/be/AUX/3/aux:pass hit/hit/VERB/0/root by/by/ADP/6/case "
     "a/a/DET/6/det train/train/NOUN/3/obl:agent": ["a train|hit|Bo|passive"],
     WANTS: ["The board|sell|the plant|wanted"],
@@ -51,9 +59,7 @@ FACTS = {
     "Ana/Ana/PROPN/5/nsubj may/may/AUX/5/aux be/be/AUX/5/cop in/in/ADP/5/case "
     "port/port/NOUN/0/root": ["Ana|be in|port|possible|copular"],
     "nets/net/NOUN/0/root Ana/Ana/PROPN/3/nsubj mends/mend/VERB/1/acl:relcl": ["Ana|mends|nets"],
-    "crews/crew/NOUN/0/root who/who/PRON/3/nsubj/PronType=Rel buy/buy/VERB/1/acl:relcl "
-    "and/and/CCONJ/5/cc sell/sell/VERB/3/conj eels/eel/NOUN/3/obj and/and/CCONJ/8/cc "
-    "cod/cod/NOUN/6/conj": [f"crews|{v}|{o}" for v in ("buy", "sell") for o in ("eels", "cod")],
+    CREWS: [f"crews|{v}|{o}" for v in ("buy", "sell") for o in ("eels", "cod")],
     "It/it/PRON/3/nsubj:pass was/be/AUX/3/aux:pass said/say/VERB/0/root Bo/Bo/PROPN/5/nsubj "
     "left/leave/VERB/3/ccomp": ["Bo|left|None|reported"],
 }
@@ -163,14 +169,14 @@ def test_the_rules_add_the_edges_of_the_guidelines():
         return {w[1]: w[8] for w in words if w[8] != f"{w[6]}:{w[7]}"}
 
     assert added(WANTS) == {"board": "3:nsubj|5:nsubj:xsubj"}
-    assert added(list(FACTS)[-1]) == {
+    assert added(CREWS) == {
         "crews": "0:root|3:nsubj|5:nsubj",
         "who": "1:ref",
         "sell": "1:acl:relcl|3:conj:and",
         "eels": "3:obj|5:obj",
         "cod": "3:obj|5:obj|6:conj:and",
     }
-    assert added(list(FACTS)[3]) == {"rail": "3:obl:by"}
+    assert added(BY_RAIL) == {"rail": "3:obl:by"}
 
 
 def test_a_parse_has_valid_graphs_that_a_reparse_keeps(tiny_model, tmp_path):
