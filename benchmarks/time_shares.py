@@ -16,7 +16,6 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
 from arcmill.arrays import kernel
@@ -28,6 +27,7 @@ from arcmill.network.int8.matrices import PANEL, TILE, Rows, pack, padded
 from arcmill.network.int8.products import set_tile
 from arcmill.store.folder import WEIGHTS_FILE
 from arcmill.store.locate import locate_model
+from arcmill.store.tensors import load_tensors
 from arcmill.text import udpipe
 from arcmill.text.learned.int8 import Int8Labeler
 from benchmarks.inline_pool import InlinePool
@@ -66,7 +66,7 @@ def peak_rate() -> float:
 
 
 def operations_a_word(model: str) -> int:
-    weights = load_file(locate_model(model) / WEIGHTS_FILE)
+    weights = load_tensors(locate_model(model) / WEIGHTS_FILE)
     return sum(
         2 * array.size
         for name, array in weights.items()

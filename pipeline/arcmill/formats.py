@@ -57,5 +57,6 @@ class StoredFormat:
 
 # 2: one manifest names the parts. A writer upgrades the folder, in `corpus.ledger.upgrade`.
 CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"), Version("0.2.0")))
-# 2: an output may have the role "entities", and a lexicon file may choose among lemmas.
+# 2: an output may have the role "entities", a lexicon file may choose among lemmas, and weights
+# may have 8 bits.
 MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"), Version("0.2.0")))

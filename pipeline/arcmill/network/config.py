@@ -37,6 +37,8 @@ class SubwordsConfig(Settings):
 
     source: str
     size: PositiveInt = 128
+    # Keep only this many subwords, those that the training data uses most; 0 keeps all.
+    keep: int = Field(0, ge=0)
 
 
 class TagsConfig(Settings):

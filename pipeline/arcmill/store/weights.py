@@ -1,10 +1,9 @@
-"""A network's files in a model folder. Weights are stored in half precision."""
+"""A network's files in a model folder."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
 from arcmill.errors import is_machine_fault, require_torch
 from arcmill.network.config import NetworkConfig
@@ -12,6 +11,7 @@ from arcmill.network.cpu import runs_without_torch
 from arcmill.network.inference import Inference
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import VOCABULARIES_FILE, WEIGHTS_FILE, damaged
+from arcmill.store.tensors import WeightBits, load_tensors, save_tensors
 from arcmill.text.options import Precision
 
 if TYPE_CHECKING:
@@ -19,14 +19,10 @@ if TYPE_CHECKING:
     from arcmill.network.modules.model import Network
 
 
-def save_network(network: "Network", folder: Path) -> None:
+def save_network(network: "Network", folder: Path, bits: WeightBits = 16) -> None:
     network.vocabularies.save(folder / VOCABULARIES_FILE)
-    weights = {
-        name: (tensor.half() if tensor.is_floating_point() else tensor).cpu().contiguous().numpy()
-        for name, tensor in network.state_dict().items()
-    }
-    # `save_file` would leave the file readable by its owner alone.
-    (folder / WEIGHTS_FILE).write_bytes(save(weights))
+    weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    save_tensors(weights, folder / WEIGHTS_FILE, bits)
 
 
 def load_inference(
@@ -41,7 +37,7 @@ def load_inference(
         require_torch("this model")
     try:
         if device == "cpu" and runs_without_torch(config):
-            weights = load_file(folder / WEIGHTS_FILE)
+            weights = load_tensors(folder / WEIGHTS_FILE)
             vocabularies = Vocabularies.load(folder / VOCABULARIES_FILE)
             return _cpu_engine(precision)(config, vocabularies, weights, folder, max_word_chars)
         network = load_network(config, folder)
@@ -71,6 +67,6 @@ def load_network(config: NetworkConfig, folder: Path) -> "Network":
     from arcmill.network.modules.model import Network
 
     network = Network(config, Vocabularies.load(folder / VOCABULARIES_FILE), folder)
-    weights = load_file(folder / WEIGHTS_FILE)
+    weights = load_tensors(folder / WEIGHTS_FILE)
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     return network

@@ -9,6 +9,7 @@ from arcmill.encodings.config import ConstituencyEncoding, EncodingConfig, Graph
 from arcmill.network.config import NetworkConfig, SpellingConfig
 from arcmill.settings import Settings, Switchable
 from arcmill.store.folder import Decoding
+from arcmill.store.tensors import WeightBits
 from arcmill.text.config import TextConfig
 from arcmill.training.auxiliary.labels import AuxiliaryData
 from arcmill.training.loop_recipe import FineTuningRecipe, LoopRecipe, ScheduleRecipe
@@ -112,6 +113,8 @@ class Recipe(Settings):
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}$")
     seed: int = Field(1, ge=0, lt=2**32)
     decoding: Decoding = "exact"
+    # What a weight of the network takes on disk.
+    weight_bits: WeightBits = 16
     encoding: EncodingConfig = EncodingConfig()
     network: NetworkConfig = NetworkConfig(spelling=SpellingConfig())
     dependency: DependencyRecipe = DependencyRecipe()
@@ -126,7 +129,7 @@ class Recipe(Settings):
     fine_tuning: FineTuningRecipe = FineTuningRecipe()
     text: TextConfig = TextConfig()
     segmenter: Switchable[SegmenterRecipe] = None
-    udpipe: UDPipeRecipe = UDPipeRecipe()
+    udpipe: Switchable[UDPipeRecipe] = UDPipeRecipe()
     card: CardRecipe = CardRecipe()
 
     @model_validator(mode="after")
@@ -137,7 +140,13 @@ class Recipe(Settings):
                 self.text.segmenter == "network" and not self.segmenter
             ),
             "text.tagger = 'udpipe' needs udpipe.tagger = true": (
-                udpipe_tags and not self.udpipe.tagger
+                udpipe_tags and not (self.udpipe and self.udpipe.tagger)
+            ),
+            "text.segmenter = 'udpipe' needs a [udpipe] section": (
+                self.text.segmenter == "udpipe" and not self.udpipe
+            ),
+            "fine_tuning.udpipe needs a [udpipe] section": (
+                self.fine_tuning.udpipe and not self.udpipe
             ),
             "network.tags needs text.tagger = 'udpipe'": self.network.tags and not udpipe_tags,
             "tags.train_on = 'udpipe' needs text.tagger = 'udpipe'": (

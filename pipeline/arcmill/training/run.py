@@ -139,7 +139,7 @@ def _train_parts(
     files = [data.checksums.get(split) for split in ("train", "dev")]
 
     def udpipe() -> None:
-        if start and not recipe.fine_tuning.udpipe:
+        if not recipe.udpipe or (start and not recipe.fine_tuning.udpipe):
             return
         with part_folder(checkpoints, "udpipe", recipe.udpipe, files) as work:
             train_udpipe(train, dev, recipe.udpipe, folder, work)

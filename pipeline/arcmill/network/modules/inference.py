@@ -71,7 +71,7 @@ class TorchInference(Inference):
         if not words:
             return results
         types, vectors = network.look_up(sentences, self._max_word_chars)
-        for batch in self._batches(lengths):
+        for batch in self._batches(network.sizes(sentences, self._max_word_chars)):
             rows = sentences.word_rows(batch)
             with reduced_precision(self._device, torch.float16):
                 states = network.encode(types, vectors, rows, lengths[batch])

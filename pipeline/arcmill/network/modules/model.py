@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -50,6 +51,17 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def sizes(self, sentences: Sentences, max_chars: int) -> Offsets:
+        """What each sentence takes of a padded batch, in words of average cost.
+
+        Sentences of as many words may differ by half in their subwords.
+        """
+        if not self.transformer:
+            return sentences.lengths
+        sizes = self.transformer.sizes(word_types(sentences, None, max_chars), sentences.offsets)
+        scaled: Offsets = np.ceil(sizes * sentences.word_count / sizes.sum()).astype(np.int64)
+        return scaled
 
     def look_up(self, sentences: Sentences, max_chars: int) -> tuple[WordTypes, Tensor]:
         """The distinct words, and the lexers' vectors for them: [types, inputs]."""

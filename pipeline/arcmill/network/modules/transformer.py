@@ -12,7 +12,7 @@ from arcmill.errors import require_extra
 from arcmill.network.config import TransformerConfig
 from arcmill.network.modules.devices import to_device
 from arcmill.network.subwords import Subwords
-from arcmill.network.word_types import FormIds
+from arcmill.network.word_types import FormIds, WordTypes
 
 TRANSFORMER_FOLDER = "transformer"
 # Later subwords of a very long word say little, and would only crowd out its neighbours.
@@ -72,6 +72,12 @@ class Transformer(nn.Module):
             layer = _LAYER.search(name)
             if int(layer[1]) < layers if layer else name.startswith("embeddings."):
                 parameter.requires_grad_(False)
+
+    def sizes(self, types: WordTypes, offsets: Offsets) -> Offsets:
+        """The subwords that each sentence takes, special ones included."""
+        counts = np.diff(self._ids(types.forms)[1]).clip(max=_MAX_SUBWORDS)
+        special = len(self._opening) + len(self._closing)
+        return np.diff(offsets_of(counts[types.type_of_word])[offsets]) + special
 
     def forward(self, forms: list[str], types: Offsets, lengths: Offsets) -> Tensor:
         """[words, size], for words of these `types` in sentences of these `lengths`."""

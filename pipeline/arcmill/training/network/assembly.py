@@ -29,7 +29,9 @@ def new_network(
         wanted = {spelling for form in counts["words"] for spelling in (form, form.lower())}
         vectors = read_word_vectors(config.words, wanted)
         counts["words"].update(dict.fromkeys(vectors, 0))
-    subwords = fetch_subwords(config.subwords, folder) if config.subwords else None
+    subwords = None
+    if config.subwords:
+        subwords = fetch_subwords(config.subwords, _count_values(sentences, "form"), folder)
     weights = fetch_transformer(config.transformer, folder) if config.transformer else {}
 
     entries = {name: sorted(counter) for name, counter in counts.items()}

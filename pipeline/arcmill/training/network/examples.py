@@ -52,13 +52,18 @@ class Examples:
             for source in sources
         ]
 
-    def batches(self, recipe: LoopRecipe, seed: int, epoch: int) -> list[Offsets]:
-        """The sentences of each batch. They depend on nothing but the arguments."""
+    def batches(
+        self, recipe: LoopRecipe, seed: int, epoch: int, sizes: Offsets | None = None
+    ) -> list[Offsets]:
+        """The sentences of each batch. They depend on nothing but the arguments.
+
+        `sizes` stand in for the sentences' lengths.
+        """
         random = np.random.default_rng([seed, epoch])
         chosen = np.concatenate([self._draw(i, seed, epoch) for i in range(len(self._shares))])
         if size := recipe.batch_sentences:
             return np.split(random.permutation(chosen), range(size, len(chosen), size))
-        lengths = self.sentences.lengths
+        lengths = self.sentences.lengths if sizes is None else sizes
         noisy = lengths[chosen] * (1 + _LENGTH_NOISE * random.random(len(chosen)))
         batches = cut_into_batches(chosen[np.argsort(-noisy)], lengths, recipe.batch_words)
         return [batches[index] for index in random.permutation(len(batches))]

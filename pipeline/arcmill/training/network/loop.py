@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch import Tensor
 from arcmill.network.modules.model import Network
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.network.anchor import Anchor
-from arcmill.training.network.examples import Examples
+from arcmill.training.network.examples import MAX_WORD_CHARS, Examples
 from arcmill.training.network.learner import Learner
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe
@@ -50,7 +51,9 @@ class Loop:
     ) -> None:
         self._examples, self._recipe, self._judge = examples, recipe, judge
         settings = recipe.training
-        per_epoch = len(examples.batches(settings, recipe.seed, 0))
+        sizes = network.sizes(examples.sentences, MAX_WORD_CHARS)
+        self._batches = partial(examples.batches, settings, recipe.seed, sizes=sizes)
+        per_epoch = len(self._batches(0))
         self._epochs = max(settings.epochs, math.ceil(settings.min_steps / per_epoch))
         self._steps = min(self._epochs * per_epoch, settings.max_steps or 2**62)
         self._epochs = math.ceil(self._steps / per_epoch)
@@ -84,7 +87,7 @@ class Loop:
     def _train_epoch(self, progress: TrainingProgress) -> None:
         at, settings = self._position, self._recipe.training
         epoch = len(at.history)
-        for batch in self._examples.batches(settings, self._recipe.seed, epoch)[at.batch :]:
+        for batch in self._batches(epoch)[at.batch :]:
             if at.step >= (settings.max_steps or math.inf):
                 break
             at.loss += self._learner.learn(self._examples, batch, at.step, epoch)

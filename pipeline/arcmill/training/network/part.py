@@ -33,7 +33,16 @@ from arcmill.training.recipe import Recipe
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 # Recipe keys that leave the weights as they are.
-_BESIDE_THE_NETWORK = {"name", "card", "segmenter", "udpipe", "distillation", "text", "lexicon"}
+_BESIDE_THE_NETWORK = {
+    "name",
+    "card",
+    "weight_bits",
+    "segmenter",
+    "udpipe",
+    "distillation",
+    "text",
+    "lexicon",
+}
 
 # Words as the network gets them, and their gold annotation.
 DevSet = tuple[Sentences, Sentences]
@@ -79,7 +88,7 @@ def train_network(
         )
         judge = partial(_judge, network, recipe, _dev_sets(recipe, data, folder))
         position = Loop(network, examples, recipe, judge, work / "state.pt", anchor).run(progress)
-    save_network(network, folder)
+    save_network(network, folder, recipe.weight_bits)
     return position
 
 

@@ -1,5 +1,6 @@
 """What a network starts from: a transformer, its subword vectors, or a file of word vectors."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from arcmill.network.config import SubwordsConfig, TransformerConfig, WordsConfi
 from arcmill.network.entries import SUBWORDS_FILE
 from arcmill.network.modules.transformer import TRANSFORMER_FOLDER
 from arcmill.network.subwords import Subwords
+from arcmill.training.network.pruning import pruned
 
 # The deviation of a subword vector: about that of the learned vectors beside it.
 _SUBWORD_SCALE = 0.4
@@ -44,12 +46,15 @@ def _keep_layers(settings: Any, layers: int) -> None:
     settings.num_hidden_layers = layers
 
 
-def fetch_subwords(config: SubwordsConfig, folder: Path) -> Tensor:
+def fetch_subwords(config: SubwordsConfig, forms: Mapping[str, int], folder: Path) -> Tensor:
     """Put the tokenizer in the model's `folder`, and give [subwords, size] principal components."""
     tokenizer, model = load_pretrained(config.source, "network.subwords.source")
-    tokenizer.backend_tokenizer.save(str(folder / SUBWORDS_FILE), pretty=False)
-    count = Subwords(tokenizer.backend_tokenizer).count
-    vectors = model.get_input_embeddings().weight.detach().float()[:count]
+    splitter, vectors = tokenizer.backend_tokenizer, model.get_input_embeddings().weight.detach()
+    if config.keep:
+        splitter, kept = pruned(splitter, forms, config.keep)
+        vectors = vectors[kept]
+    splitter.save(str(folder / SUBWORDS_FILE), pretty=False)
+    vectors = vectors[: Subwords(splitter).count].float()
     if config.size > vectors.shape[1]:
         raise UsageError(f"network.subwords.size: {config.source} has {vectors.shape[1]}")
     centred = vectors - vectors.mean(0)
