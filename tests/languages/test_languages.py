@@ -1,13 +1,10 @@
 import sys
-from collections import Counter
-from unittest.mock import patch
 
-import pyarrow as pa
 import pytest
 
-from arcmill.languages import shares
+from arcmill.languages.codes import language_code
 from arcmill.languages.detection import detect_language
-from arcmill.languages.shares import LanguageTally, language_notice
+from arcmill.languages.shares import language_notice
 
 TEXTS = {
     "en": "The ferry left the harbour at noon, and the gulls followed it out to the open sea.",
@@ -39,44 +36,59 @@ def test_a_page_is_not_judged_by_its_menus():
     )
 
 
-def tally(texts, batch):
-    found = LanguageTally()
-    for start in range(0, len(texts), batch):
-        found.add(pa.array(texts[start : start + batch]))
-    return found.counts
-
-
-def test_a_few_documents_are_counted_exactly():
-    codes = ["en", "de", "und", "en", "es"] * 6
-    assert tally([TEXTS[code] for code in codes], 7) == Counter(codes)
+@pytest.mark.parametrize("text", ["Thanks!", "Merci bien", "lol ok"])
+def test_a_few_plain_letters_are_too_short_to_tell(text):
+    assert detect_language(text) == "und"
 
 
 @pytest.mark.parametrize(
-    "codes", [["en"] * 75_000 + ["de"] * 25_000, ["en", "en", "de", "en"] * 25_000]
+    "label",
+    [
+        "de",
+        "DE",
+        "deu",
+        "ger",
+        "deu_Latn",
+        "de-AT",
+        "de_CH",
+        "__label__de",
+        "deu,eng",
+        ["deu", "en"],
+    ],
 )
-def test_many_are_estimated_from_a_few_hundred_in_batches_of_any_size(codes):
-    texts = [TEXTS[code] for code in codes]
-    with patch.object(shares, "detect_language", wraps=detect_language) as looks:
-        counts = tally(texts, 1000)
-    assert looks.call_count < 900
-    assert sum(counts.values()) == len(texts)
-    assert counts["de"] / len(texts) == pytest.approx(0.25, abs=0.06)
-    assert tally(texts, 77) == counts
+def test_the_spellings_of_dumps_give_one_code(label):
+    assert language_code(label) == "de"
+
+
+def test_a_variety_counts_as_its_language():
+    assert list(map(language_code, ["cmn_Hant", "arb_Arab", "nob", "iw"])) == [
+        "zh",
+        "ar",
+        "no",
+        "he",
+    ]
 
 
 @pytest.mark.parametrize(
-    ("counts", "model", "said"),
+    "label", [None, 7, "", [], "und", "unknown", "xx", "mul", "0.93", {"a": 1}]
+)
+def test_a_label_that_names_no_language_gives_none(label):
+    assert language_code(label) is None
+
+
+@pytest.mark.parametrize(
+    ("counts", "language", "said"),
     [
         ({"en": 70, "de": 20, "es": 10}, "en", "about 30% of the documents are not in the model's"),
         ({"de": 1}, "en", "language, en (de 100%)"),
-        ({"de": 80, "en": 20}, "/models/mine", "the language of the rest, de (en 20%)"),
-        ({"de": 100}, "/models/mine", None),
+        ({"de": 80, "en": 20}, None, "the language of the rest, de (en 20%)"),
+        ({"de": 100}, None, None),
         ({"en": 95, "de": 5}, "en", None),
         ({"en": 7, "de": 1}, "en", None),
         ({"und": 90, "en": 5, "de": 5}, "en", None),
         ({}, "en", None),
     ],
 )
-def test_a_notable_share_in_another_language_is_told(counts, model, said):
-    notice = language_notice(counts, model)
+def test_a_notable_share_in_another_language_is_told(counts, language, said):
+    notice = language_notice(counts, language)
     assert said in notice if said else notice is None

@@ -13,7 +13,8 @@ from arcmill.analytics.database.reading import read_sentences
 from arcmill.analytics.draw.diagram import UNCERTAIN_BELOW
 from arcmill.corpus.tables.folder import CorpusFolder
 from arcmill.errors import ArcmillError
-from arcmill.languages.detection import UNDETERMINED, detect_language
+from arcmill.languages.codes import UNDETERMINED
+from arcmill.languages.detection import detect_language
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.writing import conllu_blocks
 

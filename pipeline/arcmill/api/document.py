@@ -11,6 +11,7 @@ from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.analytics.words import Entity
 from arcmill.corpus.worker.tree_rows import arc_rows
 from arcmill.errors import require_extra
+from arcmill.languages.detection import detect_language
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -21,12 +22,20 @@ if TYPE_CHECKING:
 class Document:
     """A sequence of sentences. Objects for its words are made only when they are asked for."""
 
-    def __init__(self, text: str, number: int, model: str, batch: Sentences, own: range) -> None:
+    def __init__(
+        self, text: str, number: int, model: str | None, batch: Sentences, own: range
+    ) -> None:
         self.text = text
         # Its place, from 1, among the texts of one call: its `doc_key` and its `doc_id`.
         self.number = number
+        # None if its language has no model. It has no sentences then.
         self.model = model
         self._batch, self._own = batch, own
+
+    @cached_property
+    def language(self) -> str:
+        """The ISO 639 code that was detected, or `und` if the text is too short to tell."""
+        return detect_language(self.text)
 
     @cached_property
     def sentences(self) -> tuple[Sentence, ...]:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, overload
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.api.document import Document
+from arcmill.api.routing import Router, Share
 from arcmill.api.tables import Parsed, ParsedTables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.fields import well_formed
@@ -38,8 +39,10 @@ def load(
     newlines: Newlines = "space",
     max_sentence_words: int | None = None,
     enhanced: bool = False,
+    model_for: Mapping[str, str | os.PathLike[str]] | None = None,
+    fallback_language: str | None = None,
 ) -> "Parser":
-    """The parser of a shipped model's name, a folder, a URL or `models:/NAME@ALIAS`.
+    """The parser of a shipped model's name, a folder, a URL, `models:/NAME@ALIAS` or `auto`.
 
     The options are those of `arcmill parse`.
     """
@@ -53,15 +56,21 @@ def load(
         "newlines": newlines,
         "max_sentence_words": max_sentence_words,
         "enhanced": enhanced,
+        "model_for": model_for and {code: os.fspath(own) for code, own in model_for.items()},
+        "fallback_language": fallback_language,
     }
     values = {name: value for name, value in given.items() if value is not None}
-    return Parser(LoadedModel(pinned(ParserOptions.checked(values, "load"))))
+    return _parser(pinned(ParserOptions.checked(values, "load")))
+
+
+def _parser(options: ParserOptions) -> "Parser":
+    return Parser(Router(options) if options.by_language else LoadedModel(options))
 
 
 class Parser:
     """Made by `load`. Calling it is the same as calling `parse`."""
 
-    def __init__(self, stages: LoadedModel) -> None:
+    def __init__(self, stages: LoadedModel | Router) -> None:
         self._stages = stages
         # Its caches and buffers serve one batch at a time.
         self._turn = threading.Lock()
@@ -72,7 +81,10 @@ class Parser:
 
     @property
     def model(self) -> str:
-        """The model's name and content hash, as in the `model` column of `documents`."""
+        """The model's name and content hash, as in the `model` column of `documents`.
+
+        Under `auto` it stands for all the models, and each document names its own.
+        """
         return self._stages.model_id
 
     def __repr__(self) -> str:
@@ -95,12 +107,12 @@ class Parser:
         pandas, Polars, Arrow or Hugging Face gives `ParsedTables`. `text` and `id` name columns.
         """
         if library_of(source) and not isinstance(source, str):
-            return ParsedTables(source, text, id, self._batches, self.model)
+            return ParsedTables(source, text, id, self._batches)
         if text or id:
             raise UsageError("text= and id= name columns of a frame, and this is none")
         if isinstance(source, str):
-            return next(documents_of(self._batches([source]), self.model))
-        return documents_of(self._batches(source), self.model)
+            return next(documents_of(self._batches([source])))
+        return documents_of(self._batches(source))
 
     __call__ = parse
 
@@ -109,19 +121,28 @@ class Parser:
             for is_raw, run in groupby(batch, lambda item: item[1] is None):
                 texts, words = map(list, zip(*run, strict=True))
                 with self._turn:
-                    trees = self._parse(texts, None if is_raw else words)
-                yield Parsed(texts, trees)
+                    parts = list(self._parse(texts, None if is_raw else words))
+                yield Parsed(texts, parts)
 
-    def _parse(self, texts: list[str], words: list[list[str]] | None) -> Sentences:
-        stages = self._stages
-        if words is None:
-            return stages.parse(pa.array(texts, pa.large_string()))
-        return stages.decode(stages.predict(stages.adopt(_spaced(texts, words))))
+    def _parse(
+        self, texts: list[str], words: list[list[str]] | None
+    ) -> Iterator[tuple[str, list[int], Sentences]]:
+        stages, everything = self._stages, list(range(len(texts)))
+        shares = stages.shares(texts) if isinstance(stages, Router) else [Share(stages, everything)]
+        for model, places in shares:
+            own = [texts[place] for place in places]
+            if words is None:
+                trees = model.parse(pa.array(own, pa.large_string()))
+            else:
+                spaced = _spaced(own, [words[place] for place in places])
+                trees = model.decode(model.predict(model.adopt(spaced)))
+            documents = np.array(places, np.int64)[trees.info["document"].to_numpy()]
+            yield model.model_id, places, trees.with_info(document=documents)
 
 
 @lru_cache(maxsize=4)
 def _reloaded(options: ParserOptions, model: str) -> Parser:
-    parser = Parser(LoadedModel(options))
+    parser = _parser(options)
     if parser.model != model:
         raise ArcmillError(f"{options.model} is {parser.model} here, and was {model} when pickled")
     return parser

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +18,17 @@ from arcmill.trees.sentences import Sentences
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
 _SLICE = 10_000
+_NO_TREES = Sentences(
+    np.zeros(1, np.int64),
+    *({field.name: pa.array([], field.type) for field in table} for table in (ARCS, SENTENCES)),
+)
 
 
 class Parsed(NamedTuple):
-    """Some texts, and their sentences. The column `document` counts the texts from 0."""
-
     texts: list[str]
-    trees: Sentences
+    # For each model: its id, the places of its texts, and their sentences. Places count from 0, as
+    # the column `document` does.
+    parts: list[tuple[str, list[int], Sentences]]
 
 
 def library_of(source: object) -> str | None:
@@ -44,9 +49,8 @@ class ParsedTables:
         text: str | None,
         id: str | None,
         parse: Callable[[Iterable[Any]], Iterator[Parsed]],
-        model: str,
     ) -> None:
-        self._library, self._parse, self._model = library_of(source), parse, model
+        self._library, self._parse = library_of(source), parse
         names = getattr(source, "column_names", getattr(source, "columns", None))
         if isinstance(names, Mapping):
             raise UsageError(f"choose one of the splits {', '.join(names)}")
@@ -82,7 +86,7 @@ class ParsedTables:
 
     @cached_property
     def _documents(self) -> Iterator[Document]:
-        return documents_of(self._parse(_values(self._texts)), self._model)
+        return documents_of(self._parse(_values(self._texts)))
 
     @cached_property
     def _batches(self) -> list[Sentences]:
@@ -91,20 +95,18 @@ class ParsedTables:
             if self._ids is None
             else [v if v is None else str(v) for v in _values(self._ids, None)]
         )
-        batches, done = [], 0
-        for texts, trees in self._parse(_values(self._texts)):
-            own = trees.info["document"].to_numpy()
-            keys, counts = pa.array(own + done + 1, pa.int64()), np.bincount(own)
-            named = pa.array(ids[done : done + len(texts)], pa.string()).take(own) if ids else keys
-            numbers = ranges(np.ones_like(counts), counts)
-            batches.append(
-                trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()), sentence=numbers)
-            )
+        batches, done = list[Sentences](), 0
+        for texts, parts in self._parse(_values(self._texts)):
+            named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
+            batches += (_keyed(trees, done, named) for _, _, trees in parts)
             done += len(texts)
         return [batch for batch in batches if len(batch)]
 
     def _table(self, rows: Callable[[Sentences], pa.RecordBatch], schema: pa.Schema) -> Any:
         table = pa.Table.from_batches([rows(own).cast(schema) for own in self._batches], schema)
+        # Each model's rows come together.
+        if (np.diff(table["doc_key"].to_numpy()) < 0).any():
+            table = table.sort_by("doc_key")
         if self._library == "polars":
             import polars as pl
 
@@ -112,13 +114,25 @@ class ParsedTables:
         return table.to_pandas() if self._library == "pandas" else table
 
 
-def documents_of(batches: Iterable[Parsed], model: str) -> Iterator[Document]:
+def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:
+    own = trees.info["document"].to_numpy()
+    keys, counts = pa.array(own + done + 1, pa.int64()), np.bincount(own)
+    named = keys if ids is None else ids.take(own)
+    numbers = ranges(np.ones_like(counts), counts)
+    return trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()), sentence=numbers)
+
+
+def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
     done = 0
-    for texts, trees in batches:
-        edges = np.searchsorted(trees.info["document"], np.arange(len(texts) + 1))
-        for text, first, end in zip(texts, edges[:-1], edges[1:], strict=True):
+    for texts, parts in batches:
+        found = {}
+        for model, places, trees in parts:
+            edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
+            for place, own in zip(places, starmap(range, pairwise(edges)), strict=True):
+                found[place] = model, trees, own
+        for place, text in enumerate(texts):
             done += 1
-            yield Document(text, done, model, trees, range(first, end))
+            yield Document(text, done, *found.get(place, (None, _NO_TREES, range(0))))
 
 
 def _column(frame: Any, names: Any, name: str, argument: str) -> Any:

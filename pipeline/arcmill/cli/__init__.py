@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 from arcmill.analytics.printable import without_controls
-from arcmill.cli import analytics, corpus, labels, operations, sweep, training, upkeep
+from arcmill.cli import analytics, corpus, labels, models, operations, sweep, training, upkeep
 from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (corpus, upkeep, analytics, training, sweep, labels, operations):
+for group in (corpus, upkeep, analytics, models, training, sweep, labels, operations):
     app.add_typer(group.app)
 
 

@@ -28,7 +28,7 @@ NamedRun = Annotated[
 ]
 FiguresAsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 _OTHER_COUNTS = {
-    "filtered": ("records", "filtered out by --where or --sample"),
+    "filtered": ("records", "filtered out by --where, --languages or --sample"),
     "duplicates": ("duplicates", "dropped by --dedup"),
     "deleted": ("records", "kept out by delete"),
     "lost": ("records", "lost with a damaged part"),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 from typing import Any, Self
 
 from pydantic import Field
@@ -10,12 +11,13 @@ from arcmill.corpus.options import ParseOptions, ReadOptions
 from arcmill.settings import Settings
 from arcmill.store.check import check_model
 from arcmill.store.locate import pinned
+from arcmill.store.routes import Route, find_routes, routes_id
 from arcmill.text.options import TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
 IMPORTED = "imported"
 # What a reparse takes over from the run that first read a document.
-HOW_TO_PARSE = {*TextOptions.model_fields, "enhanced"}
+HOW_TO_PARSE = {*TextOptions.model_fields, "enhanced", "fallback_language"}
 DECIDE_THE_ROWS = {*ReadOptions.model_fields, *HOW_TO_PARSE} - {"format", "precision"}
 _PLAIN_NEWLINES = ("newlines", "space")
 
@@ -23,9 +25,11 @@ _PLAIN_NEWLINES = ("newlines", "space")
 class Job(Settings):
     out: str
     options: ParseOptions
-    # The model's id, or IMPORTED.
+    # The model's id, IMPORTED, or an id for all of the `routes`.
     model: str
     language: str | None = None
+    # Under `--model auto`: the model of each language.
+    routes: dict[str, Route] = Field(default_factory=dict)
     run_id: str = ""
     started: float = 0
     # The corpus's kept columns, in its order.
@@ -39,14 +43,20 @@ class Job(Settings):
     def for_parsing(cls, out: str, options: ParseOptions) -> Self:
         """Checks the model, and names it so that any worker finds the same one at any time."""
         options = pinned(options)
+        newlines_given = "newlines" in options.model_fields_set
+        job = partial(cls, out=out, options=options, newlines_given=newlines_given)
+        if options.by_language:
+            return job(model=routes_id(routes := find_routes(options)), routes=routes)
         config = check_model(options)
-        return cls(
-            out=out,
-            options=options,
-            model=config.id,
-            language=config.language,
-            newlines_given="newlines" in options.model_fields_set,
-        )
+        return job(model=config.id, language=config.language)
+
+    def for_language(self, language: str | None) -> Self:
+        """The job of that language's model. One that has a single model stays as it is."""
+        if not self.routes:
+            return self
+        name, model = self.routes[str(language)]
+        own = {"options": self.options.of_one_model(name), "model": model, "language": language}
+        return self.model_copy(update={**own, "routes": {}})
 
     def begun(self, run_id: str, started: float) -> Self:
         return self.model_copy(update={"run_id": run_id, "started": started})
@@ -56,9 +66,13 @@ class Job(Settings):
         return self.model == IMPORTED
 
     @property
-    def model_ids(self) -> set[str]:
-        """What it writes to `documents.model`. Rows of these are not those of another model."""
-        return {self.model}
+    def models(self) -> dict[str, str]:
+        """The name of each model, by the id that it writes to `documents.model`."""
+        if self.importing:
+            return {}
+        return {model: name for name, model in self.routes.values()} or {
+            self.model: self.options.model
+        }
 
     @property
     def reading(self) -> str:

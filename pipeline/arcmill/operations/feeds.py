@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -25,7 +26,7 @@ Stage = Literal["plan", "segment", "predict", "decode", "publish"]
 SCHEDULER_VARIABLE = "ARCMILL_SCHEDULER"
 # Options whose default in a feed is not that of the command.
 _OWN_DEFAULTS = {"on_model_change", "compact_above"}
-_OF_A_REPARSE = ("model", "precision", "shard_mb", "compact_above")
+_OF_A_REPARSE = ("model", "model_for", "precision", "shard_mb", "compact_above")
 
 
 class Feed(Definition, ParseOptions):
@@ -68,13 +69,14 @@ class Feed(Definition, ParseOptions):
         located: dict[str, Any] = {
             "inputs": tuple(_input_beside(file, location) for location in self.inputs),
             "output": beside(file, self.output),
-            "model": model_beside(file, self.model),
         }
         if self.udpipe:
             located["udpipe"] = beside(file, self.udpipe)
         if self.metrics_file:
             located["metrics_file"] = beside(file, self.metrics_file)
-        return super().anchored(file).model_copy(update=located)
+        return (
+            super().anchored(file).renaming(partial(model_beside, file)).model_copy(update=located)
+        )
 
     def overridden(self, params: Mapping[str, Any], file: Path) -> Self:
         """The feed with a manual run's values. One that is empty leaves the file's in place."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from arcmill.errors import UsageError, require_extra
 from arcmill.network.gpus import for_prediction, has_driver, usable_gpus
 from arcmill.store.folder import ModelConfig, checksum, damaged
-from arcmill.store.locate import locate_model
+from arcmill.store.locate import locate_model, model_names
 from arcmill.store.options import ParserOptions
 from arcmill.text.config import UDPIPE_FILE, check_text_options
 
@@ -17,8 +17,10 @@ def check_model(options: ParserOptions) -> ModelConfig:
 def gpus_for(options: ParserOptions) -> list[str]:
     """The GPUs of this machine on which a run with these options predicts."""
     if options.device == "auto" and has_driver():
-        network = ModelConfig.load(locate_model(options.model)).network
-        return usable_gpus(for_prediction("auto", network))
+        names = model_names(options).values() if options.by_language else [options.model]
+        networks = (ModelConfig.load(locate_model(name)).network for name in names)
+        wanted = {for_prediction("auto", network) for network in networks} - {"cpu"}
+        return usable_gpus(wanted.pop() if wanted else "cpu")
     return usable_gpus(options.device)
 
 

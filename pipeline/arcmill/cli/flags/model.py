@@ -1,7 +1,13 @@
 """The flags that say which parser runs, and how: a placeholder for the value, and the help."""
 
 MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
-    "model": ("MODEL", "A shipped model, a folder, a URL or models:/NAME@ALIAS."),
+    "model": (
+        "MODEL",
+        "A shipped model, a folder, a URL, models:/NAME@ALIAS, "
+        "or auto for the model of each document's language.",
+    ),
+    "model_for": ("LANGUAGE=MODEL", "Under auto, your own model for a language. Repeatable."),
+    "fallback_language": ("LANGUAGE", "What a text that is too short to tell counts as."),
     "segmenter": (None, "What finds sentences and words. The default is the model's."),
     "tagger": (None, "What gives tags and lemmas. The default is the model's."),
     "udpipe": ("FILE", "A UDPipe 1 model to use in place of the model's own."),

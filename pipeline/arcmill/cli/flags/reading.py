@@ -11,6 +11,8 @@ READING_FLAGS: dict[str, tuple[str | None, str]] = {
         "Take only the records that meet it: lang=en, 'year>=2000', 'lang!=en', "
         "'lang in en,de'. Repeatable.",
     ),
+    "language_field": ("FIELD", "Trust this field's label in place of detection. Implies auto."),
+    "languages": ("LANGUAGE,...", "Take only the records in these languages. Implies auto."),
     "sample": ("SHARE", "Take only this share of the records, such as 0.01."),
     "seed": ("N", "Another number gives another sample."),
     "columns": ("NAME,...", "The columns of CSV or TSV files that have no header."),

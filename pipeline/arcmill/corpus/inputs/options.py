@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, field_validator
 
 from arcmill.corpus.inputs.conditions import Condition
-from arcmill.settings import Settings
+from arcmill.languages.options import FallbackOptions, LanguageCode
 
 FormatName = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text", "wiki", "wet", "conllu"]
 DocumentUnit = Literal["file", "paragraph", "line"]
@@ -47,7 +47,7 @@ def _respelled(text: str) -> str:
     return f"{field} {text.removeprefix(field)}" if misread else text
 
 
-class ReadOptions(Settings):
+class ReadOptions(FallbackOptions):
     """How files become records."""
 
     # None goes by each file's name.
@@ -57,6 +57,10 @@ class ReadOptions(Settings):
     id_field: str = "id"
     keep: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
+    # The field whose label is trusted. A record that has none there has its language detected.
+    language_field: str | None = None
+    # Take only the records in these; with none, all.
+    languages: tuple[LanguageCode, ...] = ()
     # The share of the records to take. Which ones depends on `seed` and on the records alone.
     sample: float = Field(1, gt=0, le=1)
     seed: int = 0
@@ -70,7 +74,7 @@ class ReadOptions(Settings):
     max_record_mb: float = Field(64, gt=0, le=1024)
     max_json_depth: int = Field(100, ge=1, le=500)
 
-    @field_validator("keep", "columns", mode="before")
+    @field_validator("keep", "columns", "languages", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
         items = [value] if isinstance(value, str) else value
@@ -85,6 +89,11 @@ class ReadOptions(Settings):
         if twice := [column for column in columns if columns.count(column) > 1]:
             raise ValueError(f"the column '{twice[0]}' is kept twice")
         return keep
+
+    @field_validator("languages")
+    @classmethod
+    def _in_any_order(cls, languages: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(sorted(set(languages)))
 
     @field_validator("where")
     @classmethod
@@ -112,7 +121,8 @@ class ReadOptions(Settings):
     def paths(self) -> list[str]:
         """Every field that is asked for."""
         tested = [Condition.parse(text).field for text in self.where]
-        return [self.text_field, self.id_field, *(k.field for k in self.kept_fields), *tested]
+        own = filter(None, (self.text_field, self.id_field, self.language_field))
+        return [*own, *(kept.field for kept in self.kept_fields), *tested]
 
     @property
     def max_record_bytes(self) -> int:

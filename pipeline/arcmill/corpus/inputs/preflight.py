@@ -16,6 +16,7 @@ from arcmill.corpus.inputs.readers.base import Rejected
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record
 from arcmill.corpus.inputs.sources import Source, SourceError, open_source
 from arcmill.errors import UsageError
+from arcmill.languages.codes import language_code
 
 _FILES, _RECORDS = 20, 1000
 _MOST_NAMES = 2000
@@ -23,7 +24,9 @@ _MOST_NAMES = 2000
 
 def check_text_field(sources: Iterable[Source], options: ReadOptions) -> None:
     """Refuse if the first records lack the field, and none of them has it."""
-    interpreter = Interpreter(options.model_copy(update={"where": (), "sample": 1}))
+    interpreter = Interpreter(
+        options.model_copy(update={"where": (), "languages": (), "sample": 1})
+    )
     lacking: Record | None = None
     for source in islice(sources, _FILES):
         with suppress(SourceError):
@@ -34,6 +37,21 @@ def check_text_field(sources: Iterable[Source], options: ReadOptions) -> None:
                     lacking = lacking or record
     if lacking:
         raise UsageError(f"{lacking.source}: {lacking.detail}; choose one with --text-field")
+
+
+def check_language_field(sources: Iterable[Source], options: ReadOptions) -> list[str]:
+    """A note if none of the first records names a language there."""
+    if not (field := options.language_field):
+        return []
+    fact = ""
+    for fields in _first_records(sources, options):
+        if language_code(value := look_up(fields, field)):
+            return []
+        if value not in (MISSING, AMBIGUOUS, None):
+            fact = f"one has {as_text(value)[:60]!r}"
+        fact = fact or _nearest(field, dict.fromkeys(field_names(fields)))
+    note = f"--language-field {field}: none of the first records has a language's code there"
+    return [f"{note}, so their languages are detected; {fact}"] * bool(fact)
 
 
 def preview(sources: Iterable[Source], options: ReadOptions) -> list[Doubt]:

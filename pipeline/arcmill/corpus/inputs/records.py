@@ -1,5 +1,6 @@
 """Sources as batches of records, each a document to be or a reject."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -35,12 +36,15 @@ from arcmill.corpus.inputs.sources import Source, open_source
 from arcmill.corpus.inputs.tally import Tally
 from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.tables.schema import KEPT_TYPES, KEYS_PER_SOURCE
+from arcmill.languages.codes import language_code
+from arcmill.languages.detection import detect_language
 
 # About 50,000 words: enough for the network to sort by length, and little to hold.
 BATCH_CHARS = 1 << 18
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
 _HUGE_CHARS = 1 << 22
+_CONLLU_FORM = re.compile(r"(?m)^\d+\t([^\t\n]*)")
 
 _Find = Callable[[Mapping[str, Any], str], Any]
 
@@ -67,6 +71,7 @@ class Record(NamedTuple):
     # Set on a reject.
     reason: str | None = None
     detail: str | None = None
+    language: str | None = None
     kept: tuple[Any, ...] = ()
     # In its format a line break ends a sentence.
     by_line: bool = False
@@ -77,7 +82,7 @@ class Record(NamedTuple):
         return len(self.text) + len(self.doc_id or "") + kept + _RECORD_CHARS
 
 
-_TYPES = [pa.int64(), pa.string(), pa.int64(), pa.int64(), *[pa.string()] * 4]
+_TYPES = [pa.int64(), pa.string(), pa.int64(), pa.int64(), *[pa.string()] * 5]
 
 
 class Interpreter:
@@ -105,6 +110,7 @@ class Interpreter:
             tally.records += 1
             reason: str | None
             detail: str | None
+            language: str | None
             try:
                 if isinstance(content, Rejected):
                     raise content
@@ -121,6 +127,10 @@ class Interpreter:
                 if sampling and not self._sampled(doc_id or position, text):
                     tally.filtered += 1
                     continue
+                language = self._language(fields, text, source)
+                if options.languages and options.counted_as(language) not in options.languages:
+                    tally.filtered += 1
+                    continue
                 kept = self._kept_values(fields, find, tally) if self._kept else ()
             except Rejected as rejected:
                 reason, detail = rejected.reason, rejected.detail
@@ -129,11 +139,21 @@ class Interpreter:
                     tally.filtered += 1
                     continue
                 detail = well_formed((f"line {line}: " if line else "") + detail)
-                text, own, kept = "", None, ()
+                text, own, language, kept = "", None, None, ()
             else:
                 reason, detail, own = None, None, doc_id or f"{name}:{position}"
             key = base + position
-            yield Record(key, name, position, line, own, text, reason, detail, kept, by_line)
+            yield Record(
+                key, name, position, line, own, text, reason, detail, language, kept, by_line
+            )
+
+    def _language(self, fields: Mapping[str, Any], text: str, source: Source) -> str:
+        field = self._options.language_field
+        if field and (code := language_code(_find(fields, field))):
+            return code
+        if source.format == "conllu":
+            text = " ".join(_CONLLU_FORM.findall(text, 0, BATCH_CHARS))
+        return detect_language(text)
 
     def _sampled(self, identity: str | int, text: str) -> bool:
         return in_sample(self._options.sample, self._options.seed, str(identity), text)

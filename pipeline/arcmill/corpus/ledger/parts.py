@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.tables.manifest import (
+    OF_REJECTS,
     TABLES,
     Bundle,
     DamagedCorpus,
@@ -20,7 +21,7 @@ from arcmill.corpus.tables.manifest import (
     part_file,
     staged_file,
 )
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, table_schemas
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, NO_MODEL_FOR, table_schemas
 from arcmill.storage.folders import Storage
 
 Runs = tuple[tuple[int, int], ...]
@@ -34,7 +35,7 @@ class Drafts:
         self._drafts: dict[str, Draft] = {}
         self._models, self._reasons = Counter[str](), Counter[str]()
         self._keys: tuple[int, int] | None = None
-        self._ordered = True
+        self._ordered, self._waiting = True, set[str]()
         # As in `Bundle`. Whoever adds rejects knows their sources.
         self.rejected: Runs = ()
 
@@ -43,9 +44,10 @@ class Drafts:
             return
         self._draft(table).add(batch)
         if table == "rejects":
-            self._reasons.update(_counted(batch["reason"]))
+            self._reasons.update(counted(batch["reason"]))
+            self._waiting.update(awaited_languages(batch).unique().drop_null().to_pylist())
         elif table == "documents":
-            self._models.update(_counted(batch["model"]))
+            self._models.update(counted(batch["model"]))
             keys = batch["doc_key"].to_numpy()
             low, high = self._keys or (int(keys[0]), -1)
             self._ordered &= bool((np.diff(keys, prepend=high) > 0).all())
@@ -68,6 +70,7 @@ class Drafts:
             models=dict(self._models),
             reasons=dict(self._reasons),
             rejected=self.rejected,
+            waiting=tuple(sorted(self._waiting)),
         )
 
     def stage(self, storage: Storage) -> Bundle:
@@ -78,7 +81,7 @@ class Drafts:
     def amend(self, storage: Storage, bundle: Bundle, tables: Iterable[str]) -> Bundle:
         """The bundle, with these drafts in place of those of its tables."""
         new, tables = self.stage(storage), set(tables)
-        described = {"documents": ("keys", "ordered", "models"), "rejects": ("reasons", "rejected")}
+        described = {"documents": ("keys", "ordered", "models"), "rejects": dict(OF_REJECTS)}
         changes = {name: getattr(new, name) for t in tables for name in described.get(t, ())}
         parts = {table: part for table, part in bundle.parts.items() if table not in tables}
         return bundle.model_copy(update={**changes, "parts": parts | new.parts})
@@ -100,6 +103,13 @@ def runs_of(numbers: np.ndarray) -> Runs:
     starts = np.flatnonzero(np.diff(numbers, prepend=-1))
     lengths = np.diff(starts, append=len(numbers))
     return tuple(zip(numbers[starts].tolist(), lengths.tolist(), strict=True))
+
+
+def awaited_languages(rejects: pa.RecordBatch) -> pa.Array:
+    """For each reject, the language that had no model, or null."""
+    details = rejects["detail"]
+    codes = pc.utf8_slice_codeunits(details, len(NO_MODEL_FOR))
+    return pc.if_else(pc.starts_with(details, NO_MODEL_FOR), codes, None)
 
 
 def reject_sources(bundle: Bundle) -> np.ndarray:
@@ -171,5 +181,5 @@ def check_parts(storage: Storage, bundle: Bundle, tables: Iterable[str] = TABLES
             raise DamagedCorpus(storage.url, fault)
 
 
-def _counted(column: pa.Array) -> dict[str, int]:
+def counted(column: pa.Array) -> dict[str, int]:
     return {row["values"]: row["counts"] for row in pc.value_counts(column).to_pylist()}

@@ -11,6 +11,7 @@ from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.tables.manifest import Bundle, Manifest
 from arcmill.languages.shares import language_shares
 from arcmill.settings import Settings
+from arcmill.store.routes import UNSUPPORTED
 
 # With no --max-rejects, a run fails past the first share of its records; or past the second, if
 # the rejects are few.
@@ -19,7 +20,7 @@ COUNTS = (
     *("records", "documents", "rejects", "filtered", "duplicates", "deleted", "lost"),
     *("sentences", "words", "misfits"),
 )
-_NAMED_FAULTS = 3
+_NAMED_FAULTS, _NAMED_LANGUAGES = 3, 5
 
 Command = Literal["parse", "import", "reparse"]
 
@@ -30,7 +31,9 @@ class Totals(Settings):
     shards: int = 0
     counts: dict[str, int] = Field(default_factory=dict)
     reasons: dict[str, int] = Field(default_factory=dict)
+    # By language: the documents, and the records that found no model.
     languages: dict[str, int] = Field(default_factory=dict)
+    unsupported: dict[str, int] = Field(default_factory=dict)
     # The workers' time by stage, and the sum of the words' confidence.
     seconds: dict[str, float] = Field(default_factory=dict)
     confidence: float = 0
@@ -76,6 +79,7 @@ class RunRecord(Settings):
     model: str
     # The model as it was named, and pinned.
     model_name: str
+    language: str | None = None
     max_rejects: float | None = None
     files: int = 0
     # Files that were recognised, and so not parsed.
@@ -154,27 +158,42 @@ class Summary:
     def closing_notes(self) -> list[str]:
         """What the user should know of a run, short of its faults."""
         notes = list(self.run.closing_notes)
-        if self.totals.count("rejects") and self._limit_passed() is None:
+        if self._faulty and self._limit_passed() is None:
             notes.append(self._rejects())
+        if self.totals.reasons.get(UNSUPPORTED):
+            notes.append(self._unsupported())
         own = {fault.source for fault in self.run.faults}
         if earlier := [fault for fault in self.faulty_inputs if fault.source not in own]:
             more = f", and {len(earlier) - 1:,} more" if earlier[1:] else ""
             notes.append(f"from an earlier run, until mended or acknowledged: {earlier[0]}{more}")
         return notes
 
+    @property
+    def _faulty(self) -> Counter[str]:
+        """The rejects by reason. A record in a language that has no model is sound."""
+        return Counter({r: count for r, count in self.totals.reasons.items() if r != UNSUPPORTED})
+
     def _wanted(self) -> int:
         return sum(map(self.totals.count, ("rejects", "documents", "duplicates", "deleted")))
 
+    def _unsupported(self) -> str:
+        commonest = Counter(self.totals.unsupported).most_common(_NAMED_LANGUAGES)
+        return (
+            f"{self.totals.reasons[UNSUPPORTED]:,} records are in a language that has no model "
+            f"({', '.join(f'{code} {count:,}' for code, count in commonest)}): "
+            "a run with --model-for LANGUAGE=MODEL parses them"
+        )
+
     def _limit_passed(self) -> float | None:
-        rejects, limit = self.totals.count("rejects"), self.run.max_rejects
+        rejects, limit = self._faulty.total(), self.run.max_rejects
         if limit is None:
             limit = _OF_FEW if rejects <= _FEW_REJECTS else DEFAULT_REJECTS
         return limit if rejects > limit * self._wanted() else None
 
     def _rejects(self) -> str:
-        [(reason, _)] = Counter(self.totals.reasons).most_common(1)
+        [(reason, _)] = self._faulty.most_common(1)
         return (
-            f"{self.totals.count('rejects'):,} of {self._wanted():,} records were rejected, "
+            f"{self._faulty.total():,} of {self._wanted():,} records were rejected, "
             f"mostly as {reason} (one is in {self.run.first_reject})"
         )
 

@@ -14,7 +14,7 @@ from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.register import Origin, Register
 from arcmill.corpus.ledger.shards import Piece
 from arcmill.corpus.ledger.summary import RunRecord
-from arcmill.corpus.planning.models import CHOICE, sources_of_other_models
+from arcmill.corpus.planning.models import CHOICE, sources_awaiting, sources_of_other_models
 from arcmill.corpus.planning.recognition import Recogniser
 from arcmill.errors import UsageError
 
@@ -29,6 +29,8 @@ class Changes:
     lacking: list[int] = field(default_factory=list)
     # Sources whose texts may never be published, though others' were dropped as their duplicates.
     abandoned: set[int] = field(default_factory=set)
+    # How many have rejects that could be parsed now, beside rows of another model.
+    held_back: int = 0
     moved: dict[str, str] = field(default_factory=dict)
     copies: dict[str, str] = field(default_factory=dict)
 
@@ -37,14 +39,18 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
     """New files get their numbers in the register, where moves and copies are noted too."""
     register, choice = ledger.register, job.options.on_model_change
     reading, readings = job.reading, job.readings
-    outdated = sources_of_other_models(ledger, job) if choice == "reparse" else set()
+    awaiting = sources_awaiting(ledger, job)
+    outdated = sources_of_other_models(ledger, job) if awaiting or choice == "reparse" else set()
+    # A source is read again as a whole, which would replace the rows that are to be kept.
+    held_back = set() if choice == "reparse" else awaiting & outdated
+    outdated = awaiting | outdated if choice == "reparse" else awaiting - held_back
 
     def alike(origin: Origin) -> bool:
         return origin.reading in readings and origin.imported == job.importing
 
     doubtful, numbers = _doubtful(register, job, files, outdated)
     found = Recogniser(register, numbers, alike).recognise(doubtful, job.options.keep_copies)
-    changes = Changes(moved=found.moved, copies=found.copies)
+    changes = Changes(moved=found.moved, copies=found.copies, held_back=len(held_back))
     changes.abandoned = _abandoned(ledger, found.sources)
     for source in found.sources:
         origin = register[source.number]
@@ -61,7 +67,7 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
             piece = piece._replace(replaces=True)
         elif not alike(origin) and choice is None:
             raise UsageError(f"{source.path} is in {job.out}, read with other options: {CHOICE}")
-        elif choice == "reparse" and (not alike(origin) or origin.number in outdated):
+        elif origin.number in outdated if alike(origin) else choice == "reparse":
             piece = piece._replace(replaces=True)
         elif origin.state == "partial":
             # Other options may count records in another way, so a file is not finished with them.

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from arcmill.corpus.job import IMPORTED, Job
 from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.parts import rows_of
+from arcmill.corpus.ledger.parts import awaited_languages, reject_sources, rows_of
 from arcmill.corpus.tables.manifest import Manifest
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, provenance_columns
 from arcmill.errors import UsageError
+from arcmill.languages.codes import UNDETERMINED
 
 CHOICE = "pass --on-model-change keep to leave those rows, or reparse to replace them"
 
@@ -19,38 +20,66 @@ CHOICE = "pass --on-model-change keep to leave those rows, or reparse to replace
 def check_model_change(manifest: Manifest, job: Job) -> list[str]:
     """The choice is asked for once, and not of a shipped model's new release. Gives the notes."""
     models, choice = manifest.documents_by_model(), job.options.on_model_change
-    others = models.keys() - job.model_ids - {IMPORTED}
+    others = models.keys() - job.models.keys() - {IMPORTED}
     # A shipped model is pinned by its bare name, and an id is a name and a digest.
-    name = job.options.model
     earlier = {
-        model
+        model: name
         for model in (*others, *manifest.chosen)
-        if model.rpartition("-")[0] == name and manifest.models.get(model, name) == name
+        if (name := model.rpartition("-")[0]) in job.models.values()
+        and manifest.models.get(model, name) == name
     }
-    chosen = choice or job.importing or job.model in manifest.chosen or earlier & {*manifest.chosen}
-    if others - earlier and not chosen:
+    chosen = choice or job.importing or not {job.model, *earlier}.isdisjoint(manifest.chosen)
+    if others - earlier.keys() and not chosen:
         raise UsageError(
             f"{job.out} holds rows of the model {', '.join(sorted(others))}, and this run's is "
             f"{job.model}: {CHOICE}"
         )
-    documents = sum(models[model] for model in earlier & others)
+    outdated = earlier.keys() & others
+    documents = sum(models[model] for model in outdated)
     if not documents or job.importing or choice == "reparse":
         return []
-    command = shlex.join(["arcmill", "reparse", job.out, "--model", name])
+    own = [f"--model-for={each}" for each in job.options.model_for]
+    command = shlex.join(["arcmill", "reparse", job.out, "--model", job.options.model, *own])
     return [
-        f"{documents:,} documents were parsed by another release of the model {name}, and are "
+        f"{documents:,} documents were parsed by another release of the model "
+        f"{', '.join(sorted({earlier[model] for model in outdated}))}, and are "
         f"kept as they are; to parse them with this one, run: {command}"
     ]
 
 
 def keys_of_other_models(ledger: Ledger, job: Job) -> np.ndarray:
     """In order. Imported trees are no model's, and are never parsed again."""
-    keys, current = [np.zeros(0, np.int64)], job.model_ids | {IMPORTED}
+    keys, language = (
+        [np.zeros(0, np.int64)],
+        provenance_columns(ledger.manifest.kept)["text_language"],
+    )
     for bundle in ledger.manifest.bundles:
-        if others := list(bundle.models.keys() - current):
-            for batch in rows_of(ledger.storage, bundle, "documents", ["doc_key", "model"]):
-                keys.append(batch["doc_key"].filter(pc.is_in(batch["model"], pa.array(others))))
+        if job.routes or bundle.models.keys() - {job.model, IMPORTED}:
+            for rows in rows_of(
+                ledger.storage, bundle, "documents", ["doc_key", "model", language]
+            ):
+                wanted = _models_for(job, rows[language]) if job.routes else job.model
+                own = pc.or_kleene(*(pc.equal(rows["model"], m) for m in (wanted, IMPORTED)))
+                keys.append(rows["doc_key"].filter(pc.invert(own.fill_null(False))))
     return np.sort(np.concatenate(keys))
+
+
+def _models_for(job: Job, languages: pa.Array) -> pa.Array:
+    """Null where the language has no model, or was never looked at."""
+    routes = {**job.routes, UNDETERMINED: job.routes[job.options.fallback_language]}
+    models = pa.array([route.model for route in routes.values()])
+    return models.take(pc.index_in(languages, pa.array(list(routes))))
+
+
+def sources_awaiting(ledger: Ledger, job: Job) -> set[int]:
+    """Those with rejects in a language that has a model now."""
+    sources, served = set[int](), pa.array(list(job.routes), pa.string())
+    for bundle in ledger.manifest.bundles:
+        if not job.routes.keys().isdisjoint(bundle.waiting):
+            rejects = rows_of(ledger.storage, bundle, "rejects", ["detail"])
+            ready = np.concatenate([pc.is_in(awaited_languages(rows), served) for rows in rejects])
+            sources.update(reject_sources(bundle)[ready].tolist())
+    return sources
 
 
 def sources_of_other_models(ledger: Ledger, job: Job) -> set[int]:

@@ -4,7 +4,7 @@ import time
 
 from arcmill.corpus.driver import Driver
 from arcmill.corpus.inputs.listing import Listing
-from arcmill.corpus.inputs.preflight import check_text_field, preview
+from arcmill.corpus.inputs.preflight import check_language_field, check_text_field, preview
 from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
@@ -36,6 +36,7 @@ def plan_run(
     moved, copies = changes.moved, changes.copies
     if not ledger.register.has_documents(job.reading):
         check_text_field((piece.source for piece in changes.pending), job.options)
+    notes += check_language_field((piece.source for piece in changes.pending), job.options)
     doubts = preview((piece.source for piece in changes.pending), job.options)
     while True:
         moved, copies = changes.moved | moved, changes.copies | copies
@@ -48,12 +49,18 @@ def plan_run(
     faults += fill_kept_columns(ledger, job, changes.lacking)
     if changes.lacking:
         notes.append(f"read {len(changes.lacking):,} earlier files again for the added --keep")
+    if changes.held_back:
+        notes.append(
+            f"{changes.held_back:,} earlier files have records whose language has a model now, "
+            "and also rows of another model: --on-model-change reparse reads them again"
+        )
     notes += _recognised(moved, "moved here") + _recognised(copies, "copied", " (--keep-copies)")
     run = RunRecord(
         run_id=job.run_id,
         command="import" if job.importing else "parse",
         model=job.model,
         model_name="" if job.importing else job.options.model,
+        language=job.language,
         max_rejects=job.options.max_rejects,
         files=len(changes.pending),
         moved=len(moved),

@@ -142,6 +142,7 @@ def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
             counts=counts,
             reasons=bundle.reasons,
             languages=account.languages,
+            unsupported=account.unsupported,
             seconds=result.seconds,
             confidence=result.confidence,
         )
@@ -160,7 +161,9 @@ def _is_slice(shard: Shard) -> bool:
 
 def _withdrawn(result: Milestone) -> Milestone:
     """Another piece of its source could not be read, so the old rows stay."""
-    account = result.account.model_copy(update={"pieces": (), "languages": {}, "first_reject": ""})
+    account = result.account.model_copy(
+        update={"pieces": (), "languages": {}, "unsupported": {}, "first_reject": ""}
+    )
     return result.model_copy(update={"account": account, "bundle": None, "confidence": 0})
 
 

@@ -17,6 +17,7 @@ from arcmill.corpus.tables.manifest import STAGED, staged_file
 from arcmill.corpus.worker.shard_run import Milestone, milestone_file
 from arcmill.languages.shares import language_notice
 from arcmill.storage.folders import SCRATCH, Storage, exists
+from arcmill.store.options import AUTO
 
 
 def begin_run(
@@ -32,8 +33,9 @@ def begin_run(
     close_interrupted_run(ledger)
     sizes = {"planned_shards": len(shards), "planned_weight": sum(s.weight for s in shards)}
     run = with_faults(storage, run.model_copy(update=sizes), faults)
-    models = ledger.manifest.models | ({job.model: run.model_name} if run.model_name else {})
-    ledger.commit(run=run.model_dump(), models=models, **changes)
+    models = ledger.manifest.models | job.models
+    routes = {code: tuple(route) for code, route in job.routes.items()} or ledger.manifest.routes
+    ledger.commit(run=run.model_dump(), models=models, routes=routes, **changes)
 
     stems, work = {shard.stem for shard in shards}, {f"{WORK}/{n}" for n in storage.sizes(WORK)}
     wanted = {name for name in work if name[len(WORK) + 1 :].partition(".")[0] in stems}
@@ -106,7 +108,8 @@ def _closing_notes(run: RunRecord) -> list[str]:
     for column, doubt in run.doubts.items():
         nothing_passed = totals.count("filtered") and not totals.count("documents")
         notes += [doubt] if (totals.count("documents") if column else nothing_passed) else []
-    if run.command == "parse" and (notice := language_notice(totals.languages, run.model_name)):
+    of_one_model = run.command == "parse" and run.model_name != AUTO
+    if of_one_model and (notice := language_notice(totals.languages, run.language)):
         notes.append(notice)
     if unread := totals.count("unread_graphs"):
         notes.append(

@@ -42,6 +42,10 @@ class StoredPart(NamedTuple):
     sha256: str
 
 
+# What a bundle says of its rejects, when it has none.
+OF_REJECTS: tuple[tuple[str, Any], ...] = (("reasons", {}), ("rejected", ()), ("waiting", ()))
+
+
 class Bundle(Settings):
     """Parts that hold every row of some documents and rejects. A table with no row has none."""
 
@@ -54,6 +58,8 @@ class Bundle(Settings):
     reasons: dict[str, int] = Field(default_factory=dict)
     # A source's number and a count for each run of rows in `rejects`, whose paths may be stale.
     rejected: tuple[tuple[int, int], ...] = ()
+    # The languages of the rejects that wait for a model.
+    waiting: tuple[str, ...] = ()
 
     def rows(self, table: str) -> int:
         return self.parts[table].rows if table in self.parts else 0
@@ -63,7 +69,7 @@ class Bundle(Settings):
 
     def without_rejects(self) -> "Bundle":
         parts = {table: part for table, part in self.parts.items() if table != "rejects"}
-        return self.model_copy(update={"parts": parts, "reasons": {}, "rejected": ()})
+        return self.model_copy(update={"parts": parts, **dict(OF_REJECTS)})
 
 
 class Manifest(Settings):
@@ -76,6 +82,8 @@ class Manifest(Settings):
     # Reading options by their digest, and where each model was found, by its id.
     readings: dict[str, dict[str, Any]] = Field(default_factory=dict)
     models: dict[str, str] = Field(default_factory=dict)
+    # For each language, the name and the id of its model in the latest run that chose by language.
+    routes: dict[str, tuple[str, str]] = Field(default_factory=dict)
     # The model of the last parse, and that of a reparse since. Neither needs --on-model-change.
     chosen: tuple[str, ...] = ()
     # Whether some `text_hash` is a loose one.

@@ -71,6 +71,9 @@ DOCUMENTS = pa.schema(
 )
 REJECTS = pa.schema([*_ORIGIN, ("reason", pa.string()), ("detail", pa.string())], _METADATA)
 
+# The `detail` of a reject whose language has no model, up to the language's code.
+NO_MODEL_FOR = "there is no model for the language "
+
 KEPT_TYPES = {
     "string": pa.string(),
     "int": pa.int64(),
@@ -88,6 +91,7 @@ PROVENANCE = {
     "model_version": pa.string(),
     "text_hash": pa.string(),
     "spacing": pa.string(),
+    "text_language": pa.string(),
 }
 
 

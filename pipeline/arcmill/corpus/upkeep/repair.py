@@ -26,11 +26,12 @@ from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.run import run_claimed
 from arcmill.corpus.tables.description import read_description, write_description
 from arcmill.corpus.tables.folder import find_folder, has_lost_description, open_folder
-from arcmill.corpus.tables.manifest import KEYED_TABLES, Bundle
+from arcmill.corpus.tables.manifest import KEYED_TABLES, OF_REJECTS, Bundle
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.upkeep.reparsing import jobs_as_read, parse_again
 from arcmill.errors import ArcmillError
 from arcmill.storage.folders import Storage, exists
+from arcmill.store.options import AUTO
 
 # What can be made again from `documents` and `sentences`.
 _DERIVED = set(KEYED_TABLES) - {"documents", "sentences"}
@@ -88,6 +89,12 @@ class _Repair:
                 return job
         options = self._run.options
         return job_for(options.model, reading) if "model" in options.model_fields_set else None
+
+    def _routing_job(self, model_id: str, reading: str) -> Job | None:
+        """If that model was one of several, since its source may hold other languages too."""
+        if model_id not in {model for _, model in self._ledger.manifest.routes.values()}:
+            return None
+        return jobs_as_read(self._ledger, self._run)(AUTO, reading)
 
     def _parse_stored_text(self, bundles: list[Bundle]) -> Iterator[str]:
         """Those bundles of which every document can be parsed again. Words need a sound `arcs`."""
@@ -175,7 +182,7 @@ class _Repair:
                 groups.setdefault(way, []).append(origin.path)
         for (model, reading, format_name, dedup), paths in groups.items():
             job = self._run.model_copy(update={"model": model}) if model == IMPORTED else None
-            if job := job or self._job_for(model, reading):
+            if job := job or self._routing_job(model, reading) or self._job_for(model, reading):
                 own = {"on_model_change": "keep", "dedup": dedup, "max_rejects": 1}
                 values = readings[reading] | job.options.model_dump(exclude_unset=True) | own
                 job = job.model_copy(update={"options": ParseOptions(**values)})
@@ -189,4 +196,4 @@ def _rejects_only(bundle: Bundle, parsed: np.ndarray) -> Bundle:
     if len(parsed) < bundle.rows("documents"):
         raise ArcmillError("the parser crashes on a document of a damaged part: pass --model")
     parts = {table: part for table, part in bundle.parts.items() if table not in KEYED_TABLES}
-    return Bundle(parts=parts, reasons=bundle.reasons, rejected=bundle.rejected)
+    return Bundle(parts=parts, **{name: getattr(bundle, name) for name, _ in OF_REJECTS})

@@ -36,9 +36,10 @@ from arcmill.corpus.runs.records import begin_run, end_run
 from arcmill.corpus.tables.manifest import Bundle, staged_file
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
+from arcmill.store.options import AUTO
 
 _BYTES_A_WORD = 6
-_KEPT_OLD_ROWS = "a document that the parser crashed on keeps its earlier rows"
+_KEPT_OLD_ROWS = "a document that was rejected keeps its earlier rows"
 
 # The job that parses a source's documents of a model, which is given by its id; None leaves them.
 JobChoice = Callable[[str, Origin], Job | None]
@@ -73,12 +74,15 @@ def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
     Those that were set for the `run` go before them.
     """
     given = run.options.model_dump(exclude_unset=True)
+    earlier = {code: name for code, (name, _) in ledger.manifest.routes.items() if name != code}
+    own_models = run.options.model_for if run.routes else earlier
 
     @cache
     def job_for(model: str, reading: str) -> Job:
         stored = ledger.manifest.readings.get(reading, {})
         inherited = {name: stored[name] for name in stored.keys() & HOW_TO_PARSE}
-        job = Job.for_parsing(run.out, ParseOptions(**inherited | given | {"model": model}))
+        models = {"model": model, "model_for": own_models if model == AUTO else ()}
+        job = Job.for_parsing(run.out, ParseOptions(**inherited | given | models))
         own = {"kept": ledger.manifest.kept, "claim": ledger.claim}
         return job.begun(run.run_id, run.started).model_copy(update=own)
 

@@ -19,6 +19,7 @@ from arcmill.corpus.ledger.parts import rows_of
 from arcmill.corpus.tables.manifest import Bundle
 from arcmill.corpus.tables.schema import ARCS, KEYS_PER_SOURCE, SENTENCES, provenance_columns
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
+from arcmill.languages.detection import detect_language
 from arcmill.trees.sentences import Sentences
 
 _BATCH_WORDS = 50_000
@@ -67,14 +68,16 @@ class RecordMaker:
             "by_line": pa.repeat(by_line, size),
             **{CARRIED + name: documents[name] for name in carried},
         }
+        texts, guessed = self._texts(stored, "\n" if by_line else " ", in_words)
+        known = zip(documents[self._own["text_language"]].to_pylist(), texts, strict=True)
+        columns["language"] = pa.array([code or detect_language(text) for code, text in known])
         if in_words:
             return pa.record_batch(
                 {**columns, "text": pa.repeat("", size), STORED_WORDS: _nested_words(stored)}
             )
-        texts, guessed = self._texts(stored, "\n" if by_line else " ")
         return pa.record_batch({**columns, "text": pa.array(texts, pa.string()), GUESSED: guessed})
 
-    def _texts(self, stored: Stored, blank: str) -> tuple[list[str], np.ndarray]:
+    def _texts(self, stored: Stored, blank: str, in_words: bool) -> tuple[list[str], np.ndarray]:
         """Format 1 did not keep what stood between sentences, but a source may still have it."""
         documents, spacings = stored.documents, stored.documents[self._own["spacing"]]
         sentences = list(zip(*stored.sentences.select(range(3)).to_pydict().values(), strict=True))
@@ -84,7 +87,7 @@ class RecordMaker:
             for (first, end), spacing in zip(edges, spacings.to_pylist(), strict=True)
         ]
         guessed = np.array(spacings.is_null())
-        if len(rows := np.flatnonzero(guessed)):
+        if not in_words and len(rows := np.flatnonzero(guessed)):
             old = documents.take(rows)
             places = zip(old["doc_key"].to_pylist(), old["position"].to_pylist(), strict=True)
             found = [self._sources.text(key // KEYS_PER_SOURCE, at) for key, at in places]

@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from arcmill.corpus.inputs.readers.base import DAMAGED
 from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.parts import Runs, runs_of
+from arcmill.corpus.ledger.parts import Runs, awaited_languages, counted, runs_of
 from arcmill.corpus.ledger.shards import Piece, PieceOutcome
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.worker.reading import ShardReader
-from arcmill.languages.shares import LanguageTally
 from arcmill.settings import Settings
 
 
@@ -22,6 +22,7 @@ class Account(Settings):
     faults: tuple[InputFault, ...]
     first_reject: str
     languages: dict[str, int]
+    unsupported: dict[str, int] = Field(default_factory=dict)
     # The columns of `documents` that got a value.
     filled: tuple[str, ...]
     # The imported sentences whose DEPS could not be read.
@@ -38,7 +39,8 @@ class Accountant:
         self._documents, self._rejects = Counter[int](), Counter[int]()
         self._tops: dict[int, int] = defaultdict(int)
         self._faults: list[InputFault] = []
-        self._first_reject, self._filled, self._languages = "", set[str](), LanguageTally()
+        self._first_reject, self._filled = "", set[str]()
+        self._languages, self._unsupported = Counter[str](), Counter[str]()
         self.unread_graphs = 0
 
     def add_documents(self, rows: pa.RecordBatch) -> None:
@@ -50,15 +52,17 @@ class Accountant:
             self._tops[number] = max(self._tops[number], top)
         self._filled.update(n for n in rows.schema.names if rows[n].null_count < len(rows))
 
-    def add_texts(self, texts: pa.Array) -> None:
-        self._languages.add(texts)
+    def add_languages(self, records: pa.RecordBatch) -> None:
+        self._languages.update(counted(records["language"].filter(pc.is_null(records["reason"]))))
 
     def add_rejects(self, records: pa.RecordBatch) -> None:
         rejects = records.select(["doc_key", "source", "reason", "detail"])
         rejects = rejects.filter(pc.is_valid(rejects["reason"]))
         self._rejects.update((rejects["doc_key"].to_numpy() // KEYS_PER_SOURCE).tolist())
-        first = rejects.slice(0, 1).to_pylist()[0]
-        self._first_reject = self._first_reject or f"{first['source']}, {first['detail'][:300]}"
+        awaited = awaited_languages(rejects)
+        self._unsupported.update(counted(awaited.drop_null()))
+        for first in rejects.filter(pc.is_null(awaited)).slice(0, 1).to_pylist():
+            self._first_reject = self._first_reject or f"{first['source']}, {first['detail'][:300]}"
         for row in rejects.filter(pc.equal(rejects["reason"], DAMAGED)).to_pylist():
             detail = f"is damaged, and was read only in part ({row['detail']})"
             self._faults.append(InputFault(source=row["source"], kind="damaged", detail=detail))
@@ -73,7 +77,8 @@ class Accountant:
             pieces=tuple(p._replace(outcome=outcome(p.source.number)) for p in reader.read),
             faults=(*reader.failures, *self._faults),
             first_reject=self._first_reject,
-            languages=self._languages.counts,
+            languages=dict(self._languages),
+            unsupported=dict(self._unsupported),
             filled=tuple(sorted(self._filled)),
             unread_graphs=self.unread_graphs,
         )

@@ -15,6 +15,7 @@ from arcmill.corpus.pools import Died
 from arcmill.corpus.pools.child import Child
 from arcmill.corpus.worker import stages
 from arcmill.corpus.worker.reading import ShardReader
+from arcmill.corpus.worker.routing import routed
 from arcmill.corpus.worker.shard_run import Milestone, run_shard
 from arcmill.errors import ArcmillError, MachineFault
 
@@ -28,8 +29,8 @@ def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> Milestone:
     faults: dict[int, tuple[str, str]] = {}
     # `run_shard` deals with an input that is at fault.
     with closing(Child()) as child, suppress(SourceError):
-        trial = _Trial(child, job, until)
-        for batch, in_words in ShardReader(job, shard):
+        for own, batch, in_words in routed(job, ShardReader(job, shard)):
+            trial = _Trial(child, own, until)
             if trial.crash(batch, in_words):
                 faults |= trial.culprits(batch, in_words)
     return run_shard(job, shard, until, faults)

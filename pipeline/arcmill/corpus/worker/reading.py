@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from arcmill.corpus.ledger.parts import read_batches
 from arcmill.corpus.ledger.shards import RECORDS, RULINGS, Piece, Shard, work_file
 from arcmill.corpus.planning.cutting import unreadable
 from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.worker.routing import rejecting_unsupported
 from arcmill.storage.folders import Storage
 
 
@@ -24,7 +26,7 @@ class ShardReader:
 
     def __init__(self, job: Job, shard: Shard) -> None:
         self._storage, self._name, self._pieces = Storage(job.out), shard.name, shard.pieces
-        self._options, self._interpreter = job.options, Interpreter(job.options)
+        self._job, self._interpreter = job, Interpreter(job.options)
         self._rulings = None
         if shard.rulings:
             [self._rulings] = read_batches(self._storage, work_file(shard.stem, RULINGS))
@@ -43,7 +45,8 @@ class ShardReader:
                 self.read += pieces
                 found = read_batches(self._storage, work_file(self._name, RECORDS))
             else:
-                found = batches(self._records(pieces), self._options)
+                found = batches(self._records(pieces), self._job.options)
+            found = map(partial(rejecting_unsupported, self._job), found)
             yield from ((batch, in_words) for batch in filter(len, map(self._ruled, found)))
 
     def leave_out(self, error: SourceError) -> None:

@@ -58,6 +58,7 @@ def document_rows(
         columns[field.column] = given[f"kept_{index}"]
     columns[own["ingested_at"]] = pa.array(np.full(size, round(job.started * 1e6)))
     columns[own["text_hash"]] = text_hashes(given["text"])
+    columns[own["text_language"]] = given["language"]
     if not in_words:
         spacing = spacing_of(given["text"], sentences)
         columns[own["spacing"]] = pc.if_else(given.get(GUESSED, False), None, spacing)

@@ -1,6 +1,7 @@
 """One shard through one stage, or through all. Every way of running Arcmill calls `run_shard`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from arcmill.corpus.tables.manifest import Bundle
 from arcmill.corpus.worker import rows, stages, tree_rows
 from arcmill.corpus.worker.account import Account, Accountant
 from arcmill.corpus.worker.reading import ShardReader
+from arcmill.corpus.worker.routing import routed
 from arcmill.corpus.worker.stopwatch import Stopwatch
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
@@ -35,9 +37,16 @@ class Milestone(Settings):
     account: Account
     words: int
     seconds: dict[str, float]
+    # The model's language for each batch that it has stored. Models differ in their columns, so
+    # each language has a file.
+    batches: tuple[str, ...] = ()
     # After `publish`: its parts, which are the corpus's once the manifest names them.
     bundle: Bundle | None = None
     confidence: float = 0
+
+
+# Sentences, and the job of their model.
+Batch = tuple[Job, Sentences]
 
 
 def milestone_file(shard: Shard, stage: Stage) -> str:
@@ -77,20 +86,20 @@ class _Attempt:
         clock = self._clock
         clock.seconds.update(start.seconds if start else {})
         if start:
-            stream = clock.each("read", self._stored(start.stage))
+            stream = clock.each("read", self._stored(start))
         else:
             stream = clock.each("segment", self._segmented(faults or {}))
         ahead = STAGES[STAGES.index(start.stage if start else "segment") + 1 :]
         for name, step in (("predict", stages.predict), ("decode", stages.decode)):
             if name in ahead and STAGES.index(name) <= STAGES.index(until):
-                stream = clock.each(name, map(partial(step, self._job), stream))
+                stream = clock.each(name, map(partial(_through, step), stream))
         if until == "publish":
             return self._publish(stream, start)
         return self._store(stream, start, until)
 
-    def _segmented(self, faults: stages.Faults) -> Iterator[Sentences]:
-        job, drafts, accountant = self._job, self._drafts, self._accountant
-        for batch, in_words in self._clock.each("read", self._reader):
+    def _segmented(self, faults: stages.Faults) -> Iterator[Batch]:
+        drafts, accountant = self._drafts, self._accountant
+        for job, batch, in_words in self._clock.each("read", routed(self._job, self._reader)):
             records, parts = stages.segment(job, stages.rejecting(batch, faults), in_words)
             outlines = []
             for sentences in parts:
@@ -98,52 +107,64 @@ class _Attempt:
                     sentences, unread = without_unreadable_deps(sentences)
                     accountant.unread_graphs += unread
                 outlines.append(rows.outline_of(sentences))
-                yield from stages.slices(sentences)
+                yield from ((job, each) for each in stages.slices(sentences))
             with self._clock.timing("write"):
                 documents = rows.document_rows(records, Sentences.concat(outlines), job, in_words)
                 drafts.add("documents", documents)
                 accountant.add_documents(documents)
+                accountant.add_languages(records)
                 if rows.has_rejects(records):
                     drafts.add("rejects", rows.reject_rows(records))
                     accountant.add_rejects(records)
-                    records = records.filter(pc.is_null(records["reason"]))
-                if not in_words:
-                    accountant.add_texts(records["text"])
 
-    def _stored(self, stage: Stage) -> Iterator[Sentences]:
-        return map(Sentences.from_arrow, read_batches(self._storage, self._file(stage)))
+    def _stored(self, start: Milestone) -> Iterator[Batch]:
+        files = {
+            language: read_batches(self._storage, self._file(start.stage, language))
+            for language in set(start.batches)
+        }
+        for language in start.batches:
+            yield self._job.for_language(language), Sentences.from_arrow(next(files[language]))
 
-    def _store(
-        self, stream: Iterator[Sentences], start: Milestone | None, stage: Stage
-    ) -> Milestone:
-        with self._clock.timing("write"), Draft() as draft:
-            for sentences in stream:
+    def _store(self, stream: Iterator[Batch], start: Milestone | None, stage: Stage) -> Milestone:
+        order, drafts = [], dict[str, Draft]()
+        with self._clock.timing("write"), ExitStack() as stack:
+            for job, sentences in stream:
+                order.append(language := job.language or "")
+                if language not in drafts:
+                    drafts[language] = stack.enter_context(Draft())
                 self._words += sentences.word_count
-                draft.add(_plain(sentences).to_arrow())
+                drafts[language].add(_plain(sentences).to_arrow())
             check_claim(self._storage, self._job.claim)
             if not start:
                 for table in _EARLY_TABLES:
                     self._drafts.put(self._storage, table, self._file(table))
-            draft.put(self._storage, self._file(stage))
-        progress = self._progress(start, stage)
+            for language, draft in drafts.items():
+                draft.put(self._storage, self._file(stage, language))
+        progress = Milestone(
+            stage=stage,
+            account=start.account if start else self._accountant.account(self._reader),
+            words=self._words,
+            seconds=self._seconds(),
+            batches=tuple(order),
+        )
         self._storage.save(milestone_file(self._shard, stage), progress)
         return progress
 
-    def _publish(self, stream: Iterator[Sentences], start: Milestone | None) -> Milestone:
+    def _publish(self, stream: Iterator[Batch], start: Milestone | None) -> Milestone:
         drafts, storage, job, shard = self._drafts, self._storage, self._job, self._shard
         confidence = 0.0
         with self._clock.timing("write"):
             for table in _EARLY_TABLES if start else ():
                 for batch in read_batches(storage, self._file(table)):
                     drafts.add(table, batch)
-            for trees in stream:
+            for own, trees in stream:
                 self._words += trees.word_count
                 drafts.add("arcs", arcs := tree_rows.encoded_arc_rows(trees))
                 drafts.add("sentences", tree_rows.sentence_rows(trees))
                 if "entity" in trees.words:
                     drafts.add("entities", tree_rows.entity_rows(trees))
                 if job.importing or job.options.enhanced:
-                    drafts.add("edges", tree_rows.encoded_edge_rows(trees, _graphs(job, trees)))
+                    drafts.add("edges", tree_rows.encoded_edge_rows(trees, _graphs(own, trees)))
                 confidence += pc.sum(arcs["confidence"]).as_py() or 0
             account = start.account if start else self._accountant.account(self._reader)
             drafts.rejected = account.rejected
@@ -164,15 +185,15 @@ class _Attempt:
             storage.save(milestone_file(shard, "publish"), progress)
         return progress
 
-    def _progress(self, start: Milestone | None, stage: Stage) -> Milestone:
-        account = start.account if start else self._accountant.account(self._reader)
-        return Milestone(stage=stage, account=account, words=self._words, seconds=self._seconds())
-
     def _seconds(self) -> dict[str, float]:
         return {name: round(value, 4) for name, value in self._clock.seconds.items()}
 
-    def _file(self, name: str) -> str:
-        return work_file(self._shard.stem, f"{name}.parquet")
+    def _file(self, *name: str) -> str:
+        return work_file(self._shard.stem, ".".join([*filter(None, name), "parquet"]))
+
+
+def _through(step: Callable[[Job, Sentences], Sentences], batch: Batch) -> Batch:
+    return batch[0], step(*batch)
 
 
 def _graphs(job: Job, trees: Sentences) -> Edges:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from arcmill.corpus.job import Job
 from arcmill.corpus.worker.rows import STORED_WORDS, with_keys
 from arcmill.errors import ArcmillError
 from arcmill.store.options import ParserOptions
+from arcmill.store.routes import MOST_LOADED
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 if TYPE_CHECKING:
@@ -33,19 +35,23 @@ Faults = Mapping[int, tuple[str, str]]
 
 
 def parser_for(job: Job) -> "LoadedModel":
-    """Loaded once a worker, for as long as the jobs name the same model."""
+    """Loaded once a worker, for as long as it is among the last few that the jobs named."""
     # Graphs by rule are made at `publish`, which spares writing them out as text.
     wanted = ParserOptions.model_fields.keys() - {"enhanced"}
     options = ParserOptions(**job.options.model_dump(include=wanted))
-    if getattr(_loaded, "key", None) != (options, job.model):
-        from arcmill.loaded_model import LoadedModel
-
-        loaded = LoadedModel(options)
-        if loaded.model_id != job.model:
-            raise ArcmillError(f"the model {options.model} has changed since the run was planned")
-        _loaded.key, _loaded.parser = (options, job.model), loaded
-    parser: LoadedModel = _loaded.parser
+    if not hasattr(_loaded, "parser"):
+        _loaded.parser = lru_cache(MOST_LOADED)(_load)
+    parser: LoadedModel = _loaded.parser(options, job.model)
     return parser
+
+
+def _load(options: ParserOptions, model: str) -> "LoadedModel":
+    from arcmill.loaded_model import LoadedModel
+
+    loaded = LoadedModel(options)
+    if loaded.model_id != model:
+        raise ArcmillError(f"the model {options.model} has changed since the run was planned")
+    return loaded
 
 
 def segment(

@@ -1,0 +1,40 @@
+"""`arcmill models`."""
+
+import json
+
+import typer
+
+from arcmill.cli.runs import FiguresAsJson
+
+app = typer.Typer()
+
+_SCORES = ("tokens", "sentences", "upos", "lemmas", "las", "entities")
+
+
+@app.command()
+def models(as_json: FiguresAsJson = False) -> None:
+    """List the shipped models, with their F1 on test data from raw text, and their licences."""
+    from arcmill.store.folder import RECORD_FILE, ModelConfig
+    from arcmill.store.locate import shipped_models
+
+    listed = []
+    for name, folder in shipped_models().items():
+        record = json.loads((folder / RECORD_FILE).read_bytes())
+        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        listed.append(
+            {
+                "name": name,
+                "id": ModelConfig.load(folder).id,
+                "megabytes": round(size / 1e6, 1),
+                "scores": {score: record["scores"].get(f"test_{score}") for score in _SCORES},
+                "licence": record["recipe"]["card"]["licence"].strip(),
+                "folder": str(folder),
+            }
+        )
+    if as_json:
+        print(json.dumps(listed))
+        return
+    print(f"{'model':<6}{'MB':>5}{''.join(f'{score:>10}' for score in _SCORES)}  licence")
+    for each in listed:
+        scores = (f"{score:10.1f}" if score else f"{'-':>10}" for score in each["scores"].values())
+        print(f"{each['name']:<6}{each['megabytes']:5.1f}{''.join(scores)}  {each['licence']}")

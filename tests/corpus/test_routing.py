@@ -1,0 +1,200 @@
+"""`--model auto`. The sample's models stand in for those of Polish and Greek."""
+
+import json
+import pickle
+
+import pyarrow as pa
+import pytest
+
+import arcmill
+from arcmill.api.routing import UnsupportedLanguage
+from arcmill.corpus import run
+from arcmill.corpus.options import STAGES, ParseOptions, RunOptions
+from arcmill.corpus.worker import stages
+from arcmill.errors import UsageError
+from arcmill.operations.feeds import Feed
+from arcmill.store.folder import ModelConfig
+from arcmill.store.locate import locate_model
+from tests.corpus.support import assert_same_rows
+from tests.support import run_arcmill
+
+TEXTS = {
+    "en": "The ferry left the harbour at noon. The gulls followed it out to the open sea.",
+    "pl": "Prom wypłynął z portu w południe. Mewy leciały za nim aż na otwarte morze.",
+    "el": "Το πλοίο έφυγε από το λιμάνι το μεσημέρι. Οι γλάροι το ακολούθησαν στο πέλαγος.",
+    "he": "המעבורת יצאה מהנמל בצהריים, והשחפים עקבו אחריה אל הים הפתוח.",
+    "und": "OK then",
+}
+ORDER = ["pl", "en", "he", "el", "und", "en", "pl", "he"]
+
+
+def model_id(name):
+    return ModelConfig.load(locate_model(str(name))).id
+
+
+def dump(codes, **fields):
+    return [{"id": f"{n}{c}", "text": f"{TEXTS[c]} {n}", **fields} for n, c in enumerate(codes)]
+
+
+@pytest.fixture
+def mixed(space, other_model):
+    space.write("a.jsonl", *dump(ORDER))
+    space.model, space.own = "auto", (f"pl={space.model}", f"el={other_model}")
+    return space
+
+
+def test_each_document_has_the_rows_that_its_model_alone_gives(mixed, tiny_model, other_model):
+    summary = mixed.parse(model_for=mixed.own)
+    models = {"en": "en", "und": "en", "pl": tiny_model, "el": other_model}
+    assert mixed.query("documents", "doc_id, text_language, model") == [
+        (f"{n}{code}", code, model_id(models[code])) for n, code in enumerate(ORDER) if code != "he"
+    ]
+    found = mixed.rows()["arcs"]
+    for code, model in models.items():
+        mixed.parse(mixed.folder / code, model=str(model))
+        own, alone = (
+            [arc for arc in arcs if arc["doc_id"].endswith(code)]
+            for arcs in (found, mixed.rows(mixed.folder / code)["arcs"])
+        )
+        assert own and own == alone
+    assert mixed.query("rejects", "position, reason, detail") == [
+        (n, "unsupported_language", "there is no model for the language he") for n in (3, 8)
+    ]
+    assert summary.closing_notes() == [
+        "2 records are in a language that has no model (he 2): "
+        "a run with --model-for LANGUAGE=MODEL parses them"
+    ]
+
+
+def test_unsupported_languages_fail_no_run_and_hide_no_other_fault(mixed):
+    mixed.write("a.jsonl", *dump(["he"] * 40))
+    assert mixed.parse(max_rejects=0).faults() == []
+    mixed.write("b.jsonl", *dump(["he"] * 2), "{broken\n")
+    [fault] = mixed.parse(max_rejects=0).faults()
+    assert "1 of 3 records were rejected, mostly as invalid_json" in fault and "line 3" in fault
+
+
+def test_rejects_are_parsed_once_their_language_has_a_model(mixed):
+    mixed.write("b.jsonl", *dump(["en", "he"]))
+    mixed.parse()
+    keys = mixed.ids()
+    assert mixed.parse().run.files == 0
+    mixed.command("compact")
+    assert mixed.parse(model_for=mixed.own).run.files == 1
+    assert mixed.ids().items() > keys.items()
+    assert_same_rows(mixed.rows(), mixed.fresh_rows(model_for=mixed.own), ignore=["doc_key"])
+    assert mixed.parse(model_for=mixed.own).run.files == 0
+
+
+def test_rows_that_are_to_be_kept_are_not_given_up_for_them(mixed):
+    mixed.parse(model_for=mixed.own[:1])
+    before = mixed.rows()
+    summary = mixed.parse(model_for=mixed.own[1:], on_model_change="keep")
+    assert "--on-model-change reparse reads them again" in summary.run.notes[0]
+    assert mixed.rows() == before
+
+
+def test_stages_workers_and_few_loaded_models_give_the_same_rows(mixed, monkeypatch):
+    mixed.write("b.jsonl", *dump(ORDER * 30))
+    values = {"model_for": mixed.own, "shard_mb": 0.01, "enhanced": True}
+    expected = mixed.fresh_rows(**values, workers=2)
+    monkeypatch.setattr(stages, "MOST_LOADED", 1)
+    monkeypatch.setattr(stages, "_loaded", type(stages._loaded)())
+    run.plan_stage([str(mixed.inbox)], str(mixed.out), "one", mixed.options(**values))
+    for stage in STAGES:
+        run.later_stage(stage, str(mixed.out), "one", RunOptions(), None)
+    assert_same_rows(mixed.rows(), expected)
+    assert stages._loaded.parser.cache_info().currsize == 1
+
+
+def test_languages_keeps_only_those_and_counts_the_rest(mixed):
+    summary = mixed.parse(model_for=mixed.own, languages="pol,el")
+    assert list(mixed.ids()) == ["0pl", "3el", "6pl"]
+    assert (summary.totals.count("filtered"), summary.totals.count("rejects")) == (5, 0)
+
+
+def test_a_short_text_goes_to_the_fallback(mixed, tiny_model):
+    mixed.parse(model_for=mixed.own, languages="pl", fallback_language="pl")
+    assert ("4und", model_id(tiny_model)) in mixed.query("documents", "doc_id, model")
+    with pytest.raises(UsageError, match="--fallback-language he has no model"):
+        mixed.parse(fallback_language="he")
+
+
+def test_a_label_is_trusted_and_kept_fields_keep_their_names(mixed, tiny_model):
+    labels = ["pol_Latn", ["pl-PL", "en"], "unknown", None]
+    mixed.write("a.jsonl", *({"text": TEXTS["en"], "language": label} for label in labels))
+    mixed.parse(model_for=mixed.own, language_field="language", keep="language")
+    polish, english = ("pl", model_id(tiny_model)), ("en", model_id("en"))
+    found = mixed.query("documents", "position, text_language, model, language")
+    assert [row[1:3] for row in found] == [polish, polish, english, english]
+    assert found[0][3] == "pol_Latn"
+
+
+def test_a_field_without_labels_is_told(mixed):
+    mixed.write("a.jsonl", *dump(["en"], lang="en"))
+    assert "the nearest name is 'lang'" in mixed.parse(language_field="langs").run.notes[0]
+
+
+def test_a_corpus_of_the_default_model_is_told_and_can_be_reparsed_by_language(mixed):
+    [notice] = mixed.parse(model="en").closing_notes()
+    assert "not in the model's language, en" in notice and "--model auto" in notice
+    own = [f"--model-for={each}" for each in mixed.own]
+    assert mixed.command("reparse", "--model=auto", *own)["documents"] == 3
+    found, fresh = mixed.rows()["arcs"], mixed.fresh_rows(model_for=mixed.own)["arcs"]
+    assert [arc for arc in found if not arc["doc_id"].endswith("he")] == fresh
+    assert len(mixed.ids()) == len(ORDER)
+
+
+@pytest.mark.parametrize("table", ["arcs", "documents"])
+def test_a_repair_gives_each_document_its_own_model_again(mixed, table):
+    mixed.parse(model_for=mixed.own)
+    before = mixed.rows()
+    next((mixed.out / table).glob("0*.parquet")).write_bytes(b"torn")
+    mixed.command("verify", "--repair")
+    assert_same_rows(mixed.rows(), before, ignore=["doc_key"])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"model": "en", "model_for": ["pl=x"]}, "needs --model auto"),
+        ({"model_for": ["trained/pl"]}, "is not LANGUAGE=MODEL"),
+        ({"model_for": ["pl=x", "pol=y"]}, "'pl' is given two models"),
+        ({"languages": "de,Klingon"}, "'Klingon' is not a language's code"),
+        ({"model": "auto", "udpipe": "x.udpipe"}, "is for one language"),
+    ],
+)
+def test_options_that_cannot_be_meant_are_refused(values, message):
+    with pytest.raises(UsageError, match=message):
+        ParseOptions.checked(values, "")
+
+
+def test_a_feed_finds_its_models_beside_its_file(tmp_path):
+    values = {"inputs": "in", "output": "out", "model_for": {"pol": "trained/pl"}}
+    arguments = Feed.checked(values, "").anchored(tmp_path / "feed.toml").command("plan", "one")
+    assert {"--model=auto", f"--model-for=pl={tmp_path}/trained/pl"} <= set(arguments)
+
+
+def test_the_api_routes_as_the_command_does(mixed, tiny_model, other_model):
+    mixed.parse(model_for=mixed.own)
+    parser = arcmill.load("auto", model_for={"pl": tiny_model, "el": other_model})
+    parser, texts = pickle.loads(pickle.dumps(parser)), [row["text"] for row in dump(ORDER)]
+    with pytest.warns(UnsupportedLanguage, match="the language he"):
+        documents, arcs = list(parser(texts)), parser(pa.array(texts)).arcs
+    assert [document.language for document in documents] == ORDER
+    assert [d.model for d in documents if len(d)] == [
+        m for _, m in mixed.query("documents", "doc_id, model")
+    ]
+    assert (documents[2].model, documents[2].words, len(documents[2].to_arrow())) == (None, [], 0)
+    assert documents[2].to_conllu() == []
+    assert arcs == pa.concat_tables(document.to_arrow() for document in documents)
+    assert arcs["deprel"].to_pylist() == [arc["deprel"] for arc in mixed.rows()["arcs"]]
+
+
+def test_the_shipped_models_are_listed_with_their_scores():
+    listed = {each["name"]: each for each in json.loads(run_arcmill("models", "--json").stdout)}
+    assert all(ModelConfig.load(locate_model(name)).language == name for name in listed)
+    assert (
+        f"{listed['en']['scores']['las']:.2f} |" in (locate_model("en") / "README.md").read_text()
+    )
+    assert "CC BY-SA" in run_arcmill("models").stdout
