@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 
+from arcmill.network.modules.int8_linear import round_linear_layers
 from arcmill.training.network.assembly import new_network
 from arcmill.training.network.examples import Examples, Supply
 from arcmill.training.network.learner import Learner
 from arcmill.training.targets import choose_outputs, label_words, loss_weights
+from arcmill.trees.sentences import Sentences
 from tests.recipes import sample_trees, shrunk
 
 pytestmark = pytest.mark.xdist_group("recipes")
@@ -63,3 +65,26 @@ def test_a_transformers_dropout_can_be_off(three_layers, tmp_path, dropout):
     torch.manual_seed(0)
     # The rate has fallen to nothing at step 10, so only dropout can change the loss.
     assert (learn(10) != learn(10)) == dropout
+
+
+def test_eight_bits_stay_close_despite_large_features_and_ignore_the_batch():
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(70, 45))
+    values = torch.randn(3, 50, 70)
+    values[..., [5, 60]] *= 100
+    with torch.no_grad():
+        exact = model(values)
+        round_linear_layers(model, lambda: model(values[0]))
+        rounded = model(values)
+        assert 1e-4 < (rounded - exact).abs().max() < 0.1
+        torch.testing.assert_close(model(values[1, :7]), rounded[1, :7], atol=1e-4, rtol=0)
+
+
+def test_sentences_are_batched_by_their_subwords(transformer, tmp_path):
+    recipe = shrunk("accurate", transformer)
+    labelled = label_words(sample_trees(3), recipe)
+    network = new_network(
+        recipe.network, labelled, choose_outputs(labelled, None, recipe), tmp_path
+    )
+    plain, spelled = network.sizes(Sentences.from_lists(form=[["the"] * 4, ["eeeee"] * 4]), 64)
+    assert (plain, spelled) == (2, 7)

@@ -67,7 +67,9 @@ def choose_listed(form: str, scripts: Sequence[str], edits: Sequence[str]) -> st
     if _edit(scripts[0]) in edits:
         return scripts[0]
     lemmas = [apply_script(form, with_case("lower", edit)) for edit in edits]
-    found = ((apply_script(form, script) or "").lower() for script in scripts)
+    found = [(apply_script(form, script) or "").lower() for script in scripts]
+    if found[0] in lemmas:
+        return scripts[0]
     edit = next((edits[lemmas.index(lemma)] for lemma in found if lemma in lemmas), edits[0])
     case = scripts[0].partition(_SEPARATOR)[0]
     return with_case(case if case in _CASES else "lower", edit)

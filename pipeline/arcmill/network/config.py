@@ -58,6 +58,8 @@ class TransformerConfig(Settings):
     layers: int = Field(0, ge=0)
     # Compute in bfloat16, as on CUDA, on a CPU that has instructions for it.
     cpu_bf16: bool = False
+    # Predict in 8 bits on a CPU that does not compute in bfloat16, unless the precision is float32.
+    cpu_int8: bool = False
 
 
 class EncoderConfig(Settings):

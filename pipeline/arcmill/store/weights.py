@@ -48,6 +48,8 @@ def load_inference(
         raise damaged(folder, f"its network does not fit its configuration ({cause})") from None
     from arcmill.network.modules.inference import TorchInference
 
+    if device == "cpu" and precision == "int8" and network.transformer:
+        network.transformer.prepare_for_int8()
     return TorchInference(network.to(device), max_word_chars)
 
 

@@ -97,6 +97,9 @@ class DistillationRecipe(Settings):
     max_words: PositiveInt = 20_000_000
     # Each epoch takes the whole treebank, and this many of the teacher's words.
     words_per_epoch: PositiveInt = 400_000
+    # The shares of the teacher's sentences that get another case, and that lose their final mark.
+    recased: float = Field(0, ge=0, le=1)
+    unpunctuated: float = Field(0, ge=0, le=1)
 
 
 class CardRecipe(Settings):

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -8,6 +9,7 @@ from arcmill.corpus.ledger.hashes import loose_hashes
 from arcmill.corpus.ledger.opening import changing
 from arcmill.corpus.ledger.rewriting import with_documents
 from arcmill.corpus.worker import stages
+from arcmill.store.folder import ModelConfig
 from benchmarks.faults import read_rows
 from tests.corpus.support import FORMAT_1, LINES, assert_same_rows, fail_on_call, records
 from tests.support import SAMPLE_TREEBANK, run_arcmill
@@ -133,3 +135,25 @@ def test_a_kept_column_is_added_without_parsing(space):
     found = space.query("documents", "doc_id, lang, year")
     assert found == [("a", "en", 2001), ("b", "en", 2003), ("gone", "en", None)]
     space.rows()
+
+
+def test_a_corpus_grows_across_releases_of_a_shipped_model(
+    space, tiny_model, other_model, tmp_path, monkeypatch
+):
+    def release(folder):
+        shipped = shutil.copytree(folder, tmp_path / Path(folder).parent.name / "en")
+        ModelConfig.load(shipped).model_copy(update={"name": "en"}).save(shipped)
+        monkeypatch.setattr("arcmill.store.locate.SHIPPED", shipped.parent)
+        return ModelConfig.load(shipped).id
+
+    space.model, earlier = "en", release(tiny_model)
+    space.write("a.jsonl", *records("a"))
+    space.parse()
+    before, later = space.rows()["arcs"], release(other_model)
+    space.write("b.jsonl", *records("b"))
+    [note] = space.parse().run.notes
+    assert note.endswith(f"run: arcmill reparse {space.out} --model en")
+    assert space.query("documents", "doc_id, model") == [("a", earlier), ("b", later)]
+    assert space.rows()["arcs"][: len(before)] == before
+    space.command("reparse", "--model=en")
+    assert space.query("documents", "DISTINCT model") == [(later,)]

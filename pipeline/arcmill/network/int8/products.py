@@ -69,7 +69,7 @@ _WAYS = {
     "avx512": _Way(
         _x86_pairs("avx512.pmaddubs.w.512"), _x86_widen("avx512.pmaddw.d.512"), 16, 4, 2
     ),
-    "avx2": _Way(_x86_pairs("avx2.pmadd.ub.sw"), _x86_widen("avx2.pmadd.wd"), 8, 2, 2),
+    "avx2": _Way(_x86_pairs("avx2.pmadd.ub.sw"), _x86_widen("avx2.pmadd.wd"), 8, 1, 4),
     "portable": _Way(_portable_pairs, _portable_widen, 4, 2, 4),
 }
 

@@ -49,13 +49,13 @@ def reduced_precision(
     device: torch.device, dtype: torch.dtype, *, cpu: bool = False
 ) -> AbstractContextManager[Any]:
     """Always on CUDA. With `cpu`, also on a CPU where bfloat16 is faster than float32."""
-    if device.type == "cuda" or (cpu and _has_native_bf16()):
+    if device.type == "cuda" or (cpu and has_native_bf16()):
         return torch.autocast(device.type, dtype)
     return nullcontext()
 
 
 @cache
-def _has_native_bf16() -> bool:
+def has_native_bf16() -> bool:
     # Older releases of torch cannot tell, and stay with float32.
     capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

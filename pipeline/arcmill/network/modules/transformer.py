@@ -10,13 +10,18 @@ from torch import Tensor, nn
 from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.errors import require_extra
 from arcmill.network.config import TransformerConfig
-from arcmill.network.modules.devices import to_device
+from arcmill.network.modules.devices import has_native_bf16, to_device
 from arcmill.network.subwords import Subwords
 from arcmill.network.word_types import FormIds, WordTypes
 
 TRANSFORMER_FOLDER = "transformer"
 # Later subwords of a very long word say little, and would only crowd out its neighbours.
 _MAX_SUBWORDS = 12
+# Any text shows which of a transformer's features are large.
+_SAMPLE = (
+    "The old ferry , which left Dover at 6:30 , did not arrive . Why would Anna sell it ? I think "
+    "that she and her team want more ( about 40 % ) , as Table 2 and www.example.org show !"
+)
 _LAYER = re.compile(r"\blayers?\.(\d+)\.")
 
 
@@ -53,7 +58,7 @@ class Transformer(nn.Module):
         tokenizer = AutoTokenizer.from_pretrained(folder / TRANSFORMER_FOLDER, **local)
         self.model = AutoModel.from_config(settings, trust_remote_code=False).float()
         self.size: int = settings.hidden_size
-        self.cpu_bf16 = config.cpu_bf16
+        self.cpu_bf16, self._cpu_int8 = config.cpu_bf16, config.cpu_int8
 
         probe = tokenizer("a", return_special_tokens_mask=True)
         is_text = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
@@ -72,6 +77,15 @@ class Transformer(nn.Module):
             layer = _LAYER.search(name)
             if int(layer[1]) < layers if layer else name.startswith("embeddings."):
                 parameter.requires_grad_(False)
+
+    def prepare_for_int8(self) -> None:
+        """If its configuration allows it. It cannot be trained afterwards."""
+        if self._cpu_int8 and not (self.cpu_bf16 and has_native_bf16()):
+            from arcmill.network.modules.int8_linear import round_linear_layers
+
+            words = _SAMPLE.split()
+            sample = words, np.arange(len(words)), np.array([len(words)])
+            round_linear_layers(self.eval().model, lambda: self(*sample))
 
     def sizes(self, types: WordTypes, offsets: Offsets) -> Offsets:
         """The subwords that each sentence takes, special ones included."""

@@ -18,16 +18,14 @@ _REGULAR_FROM = 5
 
 
 class Habits:
-    """How a treebank lemmatises the words that have these parts of speech."""
+    """How a treebank lemmatises its words."""
 
-    def __init__(
-        self, trees: Sentences, tags: Sequence[str], inflected: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, trees: Sentences, inflected: Sequence[str] = ()) -> None:
         counts = count_rows([trees.words[name] for name in ("form", "lemma", "upos", "feats")])
         rows = [
             (form.lower(), lemma.lower(), tag, feats or "", count)
             for (form, lemma, tag, feats), count in counts.most_common()
-            if form and lemma and tag and tag in tags
+            if form and lemma and tag
         ]
         edited: Counter[str] = Counter()
         for form, lemma, _, feats, _ in rows:
@@ -54,7 +52,11 @@ class Habits:
 
 
 def build_word_list(known: Knowledge, trees: Sentences, tags: Sequence[str]) -> WordList:
-    habits = Habits(trees, tags)
+    habits, attested = Habits(trees), defaultdict[str, dict[str, list[str]]](dict)
+    for (form, name), lemmas in habits.seen.items():
+        # The network alone serves a word of another class that is its own lemma.
+        if name.removesuffix(INFLECTED) in tags or form not in lemmas:
+            attested[form][name] = lemmas
     irregular: dict[tuple[str, str], list[str]] = defaultdict(list)
     for (form, tag), lemmas in known.listed.items():
         for lemma in lemmas:
@@ -74,7 +76,7 @@ def build_word_list(known: Knowledge, trees: Sentences, tags: Sequence[str]) -> 
 
     def paradigm(form: str) -> Paradigm:
         lemmas_of = {}
-        for tag in tags:
+        for tag in tags if form in real_forms else ():
             real = known.lemmas.get(tag) or known.words
             listed = _usual(known.listed.get((form, tag), []), known)
             derived = listed or regular_lemmas(form, tag, real)
@@ -85,15 +87,14 @@ def build_word_list(known: Knowledge, trees: Sentences, tags: Sequence[str]) -> 
                 lemmas_of[tag + INFLECTED] = listed or [*derived, *own]
             else:
                 lemmas_of[tag + INFLECTED] = regular_lemmas(form, tag, known.words) or [form]
-        lemmas_of |= {
-            name: habits.seen[form, name] for name in lemmas_of if (form, name) in habits.seen
-        }
+        lemmas_of |= attested.get(form, {})
         edits = {
             lemma: edit_between(form, lemma) for lemma in set[str]().union(*lemmas_of.values())
         }
         return {name: [edits[w] for w in dict.fromkeys(each)] for name, each in lemmas_of.items()}
 
-    forms = sorted(known.words | {form for form, _ in known.listed})
+    real_forms = known.words | {form for form, _ in known.listed}
+    forms = sorted(real_forms | attested.keys())
     numbers = {b"{}": 0}
     of_form = [numbers.setdefault(orjson.dumps(paradigm(form)), len(numbers)) for form in forms]
     return WordList(
@@ -103,10 +104,9 @@ def build_word_list(known: Knowledge, trees: Sentences, tags: Sequence[str]) -> 
 
 def with_corrections(listed: WordList, trees: Sentences) -> WordList:
     """A fine-tuning's lemmas come first among those that their forms can have."""
-    tags = listed.classes[2::2]
     place_of = {form: place for place, form in enumerate(listed.forms.split("\n"))}
     of_form, paradigms = list(listed.paradigm_of_form), list(listed.paradigms)
-    for (form, name), lemmas in Habits(trees, tags, listed.inflected).seen.items():
+    for (form, name), lemmas in Habits(trees, listed.inflected).seen.items():
         if form in place_of:
             old = paradigms[of_form[place_of[form]]]
             edits = [edit_between(form, lemma) for lemma in lemmas]

@@ -11,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.arrays import Offsets, ranges
+from arcmill.corpus.tables.folder import CorpusFolder, open_folder
 from arcmill.errors import ArcmillError
 from arcmill.store.check import check_model
 from arcmill.store.options import ParserOptions
 from arcmill.training.checkpoints import part_folder
 from arcmill.training.recipe import DistillationRecipe
+from arcmill.trees.entity_tags import OUTSIDE
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 _COLUMNS = ("form", *TAG_COLUMNS, "head", "deprel")
-_ORDER = ("doc_key", "sentence", "word")
+_ORDER = ["doc_key", "sentence", "word"]
 
 
 def teacher_trees(recipe: DistillationRecipe, checkpoints: Path) -> Sentences:
@@ -38,18 +40,43 @@ def teacher_trees(recipe: DistillationRecipe, checkpoints: Path) -> Sentences:
 
 
 def _read_trees(location: str, max_words: int) -> Sentences:
-    corpus, tables, words = open_folder(location), [], 0
-    for part in sorted(corpus.parts("arcs")):
-        if words >= max_words:
+    """With `entity`, if the corpus has entities."""
+    corpus = open_folder(location)
+    table = _read_table(corpus, "arcs", [*_ORDER, *_COLUMNS], max_words)
+    if table is None:
+        raise ArcmillError("distillation.corpus holds no words")
+    table = table.sort_by([(name, "ascending") for name in _ORDER])
+    offsets = np.append(np.flatnonzero(table["word"].to_numpy() == 1), len(table))
+    columns = {name: table[name].combine_chunks() for name in _COLUMNS}
+    spans = _read_table(corpus, "entities", [*_ORDER[:2], "first_word", "last_word", "label"])
+    if spans is not None:
+        columns["entity"] = _entity_tags(
+            table.select(_ORDER[:2]).take(offsets[:-1]), offsets, spans
+        )
+    offsets = offsets[: np.searchsorted(offsets, max_words) + 1]
+    return Sentences(offsets, {name: column[: offsets[-1]] for name, column in columns.items()})
+
+
+def _read_table(
+    corpus: CorpusFolder, name: str, columns: list[str], most_rows: float = np.inf
+) -> pa.Table | None:
+    tables, rows = [], 0
+    for part in sorted(corpus.parts(name)):
+        if rows >= most_rows:
             break
         with corpus.storage.fs.open(part) as file:
-            tables.append(pq.read_table(file, columns=[*_ORDER, *_COLUMNS]))
-        words += len(tables[-1])
-    if not words:
-        raise ArcmillError("distillation.corpus holds no words")
-    table = pa.concat_tables(tables).sort_by([(name, "ascending") for name in _ORDER])
-    offsets = np.append(np.flatnonzero(table["word"].to_numpy() == 1), len(table))
-    offsets = offsets[: np.searchsorted(offsets, max_words) + 1]
-    return Sentences(
-        offsets, {name: table[name][: offsets[-1]].combine_chunks() for name in _COLUMNS}
+            tables.append(pq.read_table(file, columns=columns))
+        rows += len(tables[-1])
+    return pa.concat_tables(tables) if rows else None
+
+
+def _entity_tags(sentences: pa.Table, offsets: Offsets, spans: pa.Table) -> pa.Array:
+    spans = spans.join(
+        sentences.append_column("row", pa.array(offsets[:-1])), _ORDER[:2], join_type="inner"
     )
+    first, last, row = (spans[name].to_numpy() for name in ("first_word", "last_word", "row"))
+    labels, sizes = spans["label"].to_numpy(), last - first + 1
+    tags = np.full(offsets[-1], OUTSIDE, object)
+    tags[ranges(row + first - 1, sizes)] = np.repeat("I-" + labels, sizes)
+    tags[row + first - 1] = "B-" + labels
+    return pa.array(tags, pa.string())

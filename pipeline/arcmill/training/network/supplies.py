@@ -4,14 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from arcmill.encodings.lemmas import build_lexicon
 from arcmill.network.vocabularies import Output
 from arcmill.training.auxiliary.labels import load_auxiliary
 from arcmill.training.data import Data
-from arcmill.training.entities import with_gold_entities
+from arcmill.training.entities import renamed, with_gold_entities
 from arcmill.training.network.distillation import teacher_trees
 from arcmill.training.network.entity_teacher import EntityTeacher
 from arcmill.training.network.examples import Supply
+from arcmill.training.network.noise import recased, unpunctuated
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe
 from arcmill.training.targets import choose_outputs, entity_outputs, label_words
@@ -54,7 +57,14 @@ def gather(
         if "lemma" in labelled.words:
             scripts = count_rows([labelled.words["form"], labelled.words["lemma"]])
     if teaching := recipe.distillation:
-        taught = teacher.tag(teacher_trees(teaching, checkpoints), recipe.entities.teacher_words)
+        taught = teacher.tag(
+            renamed(teacher_trees(teaching, checkpoints), recipe.entities.labels),
+            recipe.entities.teacher_words,
+        )
+        random = np.random.default_rng(recipe.seed)
+        taught = recased(
+            unpunctuated(taught, teaching.unpunctuated, random), teaching.recased, random
+        )
         supplies.append(Supply(label_words(taught, recipe), teaching.words_per_epoch))
     if tagged is not None and len(tagged):
         supplies.append(

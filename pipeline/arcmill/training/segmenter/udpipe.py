@@ -26,6 +26,8 @@ _FEWEST_WORDS = 100
 
 
 class UDPipeRecipe(Settings):
+    # A trained UDPipe model, which is then taken as it is.
+    file: str | None = None
     tokenizer_dimension: Literal[16, 24, 64] = 24
     # An epoch takes as long on any treebank. With 0, UDPipe's generic rules stand in.
     tokenizer_epochs: int = Field(20, ge=0)
@@ -37,6 +39,9 @@ def train_udpipe(
     train: Treebank, dev: Treebank, recipe: UDPipeRecipe, out: Path, checkpoints: Path
 ) -> None:
     """Write `out/model.udpipe`. Steps that `checkpoints` already holds are not run again."""
+    if recipe.file:
+        shutil.copyfile(Path(recipe.file).expanduser(), out / UDPIPE_FILE)
+        return
     early_stopping = f"early_stopping={int(len(dev.sentences) > 0)}"
     tokenizer = f"dimension={recipe.tokenizer_dimension};epochs={recipe.tokenizer_epochs}"
     tokenizer = f"{tokenizer};{early_stopping}" if recipe.tokenizer_epochs else "model=generic"

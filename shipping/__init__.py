@@ -1,0 +1,1 @@
+"""Gathers the public data that the shipped models learn from."""

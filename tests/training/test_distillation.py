@@ -1,0 +1,56 @@
+"""What a student takes from a teacher's corpus."""
+
+import numpy as np
+
+from arcmill.corpus import run
+from arcmill.corpus.options import ParseOptions
+from arcmill.training.network.distillation import teacher_trees
+from arcmill.training.network.noise import recased, unpunctuated
+from arcmill.training.recipe import DistillationRecipe
+from arcmill.trees.sentences import Sentences
+
+TAGGED = """\
+1 Ana Ana PROPN _ _ 3 nsubj _ NER=B-PER
+2 Ruiz Ruiz PROPN _ _ 1 flat _ NER=I-PER
+3 left leave VERB _ _ 0 root _ NER=O
+
+1 Visit visit VERB _ _ 0 root _ NER=O
+2 Oslo Oslo PROPN _ _ 1 obj _ NER=B-LOC
+3 Norway Norway PROPN _ _ 2 appos _ NER=B-LOC
+
+""".replace(" ", "\t")
+
+
+def test_the_entities_of_a_corpus_come_with_its_trees(tmp_path):
+    (tmp_path / "tagged.conllu").write_text(TAGGED)
+    out = str(tmp_path / "corpus")
+    run.import_trees([str(tmp_path / "tagged.conllu")], out, ParseOptions(workers=1))
+    tags = [["B-PER", "I-PER", "O"], ["O", "B-LOC", "B-LOC"]]
+    for words, expected in ((100, tags), (3, tags[:1])):
+        trees = teacher_trees(DistillationRecipe(corpus=out, max_words=words), tmp_path)
+        assert trees.lists("entity") == expected
+
+
+def test_a_share_of_the_sentences_gets_another_case():
+    trees = Sentences.from_lists(form=[["Ana", "did", "n't", "sail", "to", "Ærø"]] * 400)
+    found = [
+        " ".join(forms) for forms in recased(trees, 0.5, np.random.default_rng(0)).lists("form")
+    ]
+    assert 170 < found.count("Ana did n't sail to Ærø") < 230
+    assert set(found) == {
+        "Ana did n't sail to Ærø",
+        "ANA DID N'T SAIL TO ÆRØ",
+        "Ana Did n't Sail To Ærø",
+        "Ana did n't Sail to Ærø",
+        "ana did n't sail to ærø",
+    }
+
+
+def test_only_a_final_mark_that_heads_nothing_is_dropped():
+    trees = Sentences.from_lists(
+        form=[["Go", "!"], ["Go", "on"], ["?"], ["Go", "(", ")"]],
+        upos=[["VERB", "PUNCT"], ["VERB", "ADV"], ["PUNCT"], ["VERB", "PUNCT", "PUNCT"]],
+        head=[[0, 1], [0, 1], [0], [0, 3, 1]],
+    )
+    found = unpunctuated(trees, 1, np.random.default_rng(0))
+    assert found.lists("head") == [[0], [0, 1], [0], [0, 3, 1]]

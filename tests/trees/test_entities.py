@@ -1,0 +1,52 @@
+"""Entity tags: reading them as they are published, and choosing well-formed ones."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from arcmill.encodings.entities import search_entities
+from arcmill.errors import ArcmillError
+from arcmill.trees.entity_tags import well_formed
+from arcmill.trees.iob import read_iob
+
+IOB2 = "Ana B-PER\nRuiz I-PER\nsaw O\n#oslo B-LOC\n\nBo B-PER\n"
+FILES = {
+    "IOB2": IOB2,
+    "IOB1": IOB2.replace("B-", "I-"),
+    "BIOES": "Ana B-PER\nRuiz E-PER\nsaw O\n#oslo S-LOC\n\nBo S-PER\n",
+    "Windows": "\ufeff" + IOB2.replace(" ", "\t").replace("\n", "\r\n") + "\r\n\r\n",
+    "CoNLL 2003": "-DOCSTART- -X- -X- O\n\n" + IOB2.replace(" ", " NN B-NP "),
+    "Universal NER": (
+        "# text = Ana Ruiz saw #oslo\n1\tAna\tB-PER\t-\tx\n2\tRuiz\tI-PER\t-\tx\n3\tsaw\tO\t-\t-\n"
+        "4\t#oslo\tB-LOC\t-\tx\n\n1\tBo\tB-PER\t-\tx\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_each_kind_of_file_gives_the_same_tags(tmp_path, kind):
+    (tmp_path / "file").write_bytes(FILES[kind].encode())
+    sentences = read_iob([str(tmp_path / "file")]).sentences
+    assert sentences.lists("form") == [["Ana", "Ruiz", "saw", "#oslo"], ["Bo"]]
+    assert sentences.lists("entity") == [["B-PER", "I-PER", "O", "B-LOC"], ["B-PER"]]
+
+
+def test_a_line_without_a_tag_is_named(tmp_path):
+    (tmp_path / "file").write_text(IOB2.replace("saw O", "saw PERSON"))
+    with pytest.raises(ArcmillError, match=r"line 3: expected a word and a tag.*saw PERSON"):
+        read_iob([str(tmp_path / "file")])
+
+
+def test_the_search_finds_the_best_of_all_well_formed_tags():
+    tags, random = ["B-LOC", "B-PER", "I-LOC", "I-PER", "O"], np.random.default_rng(0)
+    sound = [
+        list(ids)
+        for ids in product(range(5), repeat=4)
+        if well_formed(names := [tags[number] for number in ids]) == names
+    ]
+    scores = random.normal(size=(60, 4, 5)).astype(np.float32)
+    found = search_entities(np.arange(0, 241, 4), scores.reshape(-1, 5), tags).reshape(-1, 4)
+    assert found.tolist() == [
+        max(sound, key=lambda ids: own[range(4), ids].sum()) for own in scores
+    ]
