@@ -1,9 +1,11 @@
 """A lemma as an edit script: the label that turns a form into its lemma.
 
 A script has five fields: the case, how many characters to cut from the front and from the back,
-and what to add there. Where form and lemma share nothing, it is `=lemma`.
+and what to add there. Where form and lemma share nothing, it is `=lemma`. The case `plain`
+also drops thousands separators and straightens apostrophes, which no one edit does for all words.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from difflib import SequenceMatcher
@@ -18,11 +20,21 @@ _CASES: dict[str, Callable[[str], str]] = {
 }
 _SEPARATOR = "\t"  # which no CoNLL-U field holds
 NO_EDIT = _SEPARATOR.join(["0", "0", "", ""])
+_PLAIN = f"plain{_SEPARATOR}{NO_EDIT}"
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}(?!\d))")
 
 
 def script_for(form: str, lemma: str | None) -> str | None:
     if lemma is None:
         return None
+    return _PLAIN if _plain(form) == lemma != form.lower() else _edit_script(form, lemma)
+
+
+def _plain(form: str) -> str:
+    return _THOUSANDS.sub("", form.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+
+
+def _edit_script(form: str, lemma: str) -> str:
     best, longest = f"={lemma}", 0
     for case, recase in _CASES.items():
         cased = recase(form)
@@ -42,6 +54,8 @@ def apply_script(form: str, script: str | None) -> str | None:
         return None
     if script.startswith("="):
         return script[1:]
+    if script == _PLAIN:
+        return _plain(form)
     case, cut_front, cut_back, add_front, add_back = _fields(script)
     stem = _CASES[case](form)[cut_front : -cut_back or None].strip()
     return add_front + stem + add_back if stem else form
@@ -55,7 +69,7 @@ def _fields(script: str) -> tuple[str, int, int, str, str]:
 
 def edit_between(form: str, lemma: str) -> str:
     """A script without its case, for a form and a lemma in lower case."""
-    return _edit(script_for(form, lemma) or "")
+    return _edit(_edit_script(form, lemma))
 
 
 def with_case(case: str, edit: str) -> str:
