@@ -1,6 +1,6 @@
-"""What fine-tuning on a few hundred sentences of other genres gains there, and loses on EWT.
+"""What fine-tuning on a few hundred sentences of another domain gains there, and loses at home.
 
-python -m benchmarks.fine_tuning DATA [--genres academic,court] [--set KEY=VALUE ...]
+python -m benchmarks.fine_tuning TRAIN DEV HOME_DEV [--set KEY=VALUE ...]
 """
 
 import argparse
@@ -20,11 +20,6 @@ from arcmill.trees.treebank import Treebank, read_treebank
 from arcmill.trees.writing import conllu_blocks
 
 
-def of_genres(treebank: Treebank, genres: list[str]) -> Treebank:
-    ids = treebank.sentences.info["sent_id"].to_pylist()
-    return treebank.take([row for row, name in enumerate(ids) if name.split("_")[1] in genres])
-
-
 def las(model: str, treebanks: dict[str, Treebank]) -> dict[str, float]:
     parser = LoadedModel(ParserOptions(model=model, device="cpu"))
     return {
@@ -34,19 +29,15 @@ def las(model: str, treebanks: dict[str, Treebank]) -> dict[str, float]:
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("data", type=Path, help="A folder that holds gum/ and ud-2.16/.")
+    options.add_argument("train", help="The other domain's treebank, to draw sentences from.")
+    options.add_argument("dev", help="That domain's dev set.")
+    options.add_argument("home", help="A dev set of the kind that the model learned from.")
     options.add_argument("--model", default="en")
-    options.add_argument("--genres", default="academic,court")
     options.add_argument("--sentences", type=int, default=300)
     options.add_argument("--set", action="append", default=[])
     given = options.parse_args()
-    genres, gum_dev = given.genres.split(","), read_treebank(f"{given.data}/gum/gum-dev.conllu.gz")
-    dev = {
-        "those genres": of_genres(gum_dev, genres),
-        "all GUM": gum_dev,
-        "EWT": read_treebank(f"{given.data}/ud-2.16/en_ewt-ud-dev.conllu.gz"),
-    }
-    pool = of_genres(read_treebank(f"{given.data}/gum/gum-train.conllu.gz"), genres).sentences
+    dev = {"there": read_treebank(given.dev), "at home": read_treebank(given.home)}
+    pool = read_treebank(given.train).sentences
     chosen = np.sort(np.random.default_rng(1).permutation(len(pool))[: given.sentences])
     with tempfile.TemporaryDirectory() as folder:
         train, out = Path(folder, "train.conllu"), Path(folder, "tuned")
