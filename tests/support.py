@@ -21,6 +21,11 @@ def shared_data(name):
     return path
 
 
+def without_notice(stderr):
+    """Which test is the first to need a kernel is a matter of chance."""
+    return stderr.replace(f"{NOTICE}\n", "")
+
+
 def run_arcmill(*arguments, status=0, **options):
     """Run the command in a process of its own, as a user would, and check how it ends."""
     result = subprocess.run(
@@ -29,8 +34,7 @@ def run_arcmill(*arguments, status=0, **options):
         encoding="utf-8",
         **options,
     )
-    # Which test is the first to need a kernel is a matter of chance.
-    result.stderr = result.stderr.replace(f"{NOTICE}\n", "")
+    result.stderr = without_notice(result.stderr)
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result

@@ -22,7 +22,7 @@ COLUMNS = {
     "head_lemma head_upos start_char end_char token confidence repaired",
     "sentences": "doc_key doc_id sentence start_char end_char text words split tree",
     "documents": "doc_key doc_id source position sentences words model topic parse_run "
-    "ingested_at model_version text_hash spacing",
+    "ingested_at model_version text_hash spacing text_language",
     "rejects": "source position reason detail",
 }
 ODD_TEXTS = [

@@ -12,7 +12,7 @@ from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
 from benchmarks import decoding
 from tests.encodings.oracles import NAMES, is_tree
-from tests.support import SAMPLE_TREEBANK, run_arcmill
+from tests.support import SAMPLE_TREEBANK, run_arcmill, without_notice
 
 TREEBANK = """\
 # sent_id = rome
@@ -36,6 +36,7 @@ FOUR_BIT = 'Bees\tNOUN\t0100\tnsubj\nhum\tVERB\t1110\troot\n\n"\tPUNCT\t1100\tro
 def run(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
+    result.stderr_bytes = without_notice(result.stderr).encode()
     return result
 
 
