@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from itertools import product
 
 import pytest
 import regex
@@ -61,6 +62,27 @@ def test_both_segmenters_learn_the_sample(pipeline):
 def test_any_kind_of_script(tmp_path, words, ends, misc):
     pipeline = trained(invented(0, 150, words, ends, misc), tmp_path)
     assert min(scores(pipeline, invented(1, 100, words, ends, misc)).values()) > 97
+
+
+def test_listed_words_stay_whole_unless_the_treebank_cuts_them(tmp_path):
+    stems = ["".join(letters) for letters in product("bdgkmprt", "aeiou", "lnv")]
+    cut, listed = stems[::2], [f"{stem}s" for stem in stems[1::2]]
+    rows = "1-2\t{0}s" + "\t_" * 8 + "\n1\t{0}\t_\t_\t_\t_\t0\troot\t_\t_\n"
+    rows += "2\ts\t_\t_\t_\t_\t1\tdep\t_\t_\n"
+    treebank = parse_treebank("\n".join(map(rows.format, cut * 8)), "clitics")
+    (words := tmp_path / "words").write_text("\n".join([*listed, f"{cut[0]}s"]))
+
+    def whole(name, **more):
+        recipe = SegmenterRecipe(patterns=(), sentences=QUICK.sentences, **more)
+        train_segmenter(treebank, treebank.take([]), recipe, tmp_path / name, tmp_path, seed=1)
+        pipeline = load_pipeline(tmp_path / name, segmenter="network")
+        assert forms(pipeline, f"{cut[0]}s") == [[cut[0], "s"]]
+        return sum(forms(pipeline, word) == [[word]] for word in listed) / len(listed)
+
+    assert whole("without") < 0.2
+    assert whole("with", words=(str(words),)) > 0.8
+    with pytest.raises(ArcmillError, match=r"word list .*missing"):
+        whole("neither", words=(str(tmp_path / "missing"),))
 
 
 def test_a_treebank_that_records_no_spacing(tmp_path):

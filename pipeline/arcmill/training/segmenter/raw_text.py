@@ -55,6 +55,17 @@ def read_paragraphs(paths: Sequence[str], words: int, random: np.random.Generato
     return [unicodedata.normalize("NFC", paragraphs[index]) for index in chosen]
 
 
+def read_listed_words(paths: Sequence[str]) -> list[str]:
+    """The entries of word lists that are letters alone, since "it's" and "mid-air" may be cut."""
+    words = set[str]()
+    for path in paths:
+        try:
+            words.update(pa.input_stream(path).read().decode("utf-8-sig").split())
+        except (OSError, ValueError) as error:
+            raise ArcmillError(f"cannot read the segmenter's word list {path}: {error}") from None
+    return sorted(filter(str.isalpha, {unicodedata.normalize("NFC", word) for word in words}))
+
+
 @dataclass(frozen=True)
 class WordStatistics:
     # Words that are mostly in lower case or have no case, and those that always have a capital.

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,12 @@ from arcmill.training.segmenter.generation import Generator
 from arcmill.training.segmenter.gold import IGNORED, FormTable, GoldTokens, read_tokens
 from arcmill.training.segmenter.material import Material
 from arcmill.training.segmenter.patterns import Patterns, load_patterns
-from arcmill.training.segmenter.raw_text import WordStatistics, label_paragraphs, read_paragraphs
+from arcmill.training.segmenter.raw_text import (
+    WordStatistics,
+    label_paragraphs,
+    read_listed_words,
+    read_paragraphs,
+)
 from arcmill.training.segmenter.recipe import CutterRecipe, SegmenterRecipe, SentenceRecipe
 from arcmill.training.segmenter.variation import (
     loosen_periods,
@@ -33,6 +39,7 @@ from arcmill.trees.treebank import Treebank
 __all__ = ["SegmenterRecipe", "train_segmenter"]
 
 _PARAGRAPHS_A_DOCUMENT = 4
+_ALWAYS_DRAWN_LETTERS = 5
 # From the least to the greatest change, since the first of equals wins.
 _BIASES = sorted(np.arange(-2, 1.1, 0.25).tolist(), key=abs)
 
@@ -44,13 +51,16 @@ def train_segmenter(
     cutter_random, sentence_random, text_random = np.random.default_rng(seed).spawn(3)
     patterns = load_patterns(recipe.patterns)
     paragraphs = read_paragraphs(recipe.text, recipe.text_words, text_random)
+    listed = read_listed_words(recipe.words)
     # The recipe names these files, and they may have changed since.
-    read = hashlib.sha256("\n".join([patterns.model_dump_json(), *paragraphs]).encode())
+    read = hashlib.sha256("\n".join([patterns.model_dump_json(), *paragraphs, *listed]).encode())
     finished = checkpoints / f"segmenter-{read.hexdigest()[:16]}"
     if not finished.exists():
         tokens, edits = read_tokens(train.sentences)
         words, forms = WordStatistics.of(tokens, paragraphs), FormTable(tokens)
-        network = train_cutter(tokens, len(edits), patterns, words, recipe.cutter, cutter_random)
+        network = train_cutter(
+            tokens, len(edits), patterns, words, recipe.cutter, cutter_random, listed
+        )
         cutter = Cutter(network, edits)
         text = label_paragraphs(paragraphs, cutter, forms) if paragraphs else None
         sentences = train_sentences(
@@ -72,15 +82,22 @@ def train_cutter(
     words: WordStatistics,
     recipe: CutterRecipe,
     random: np.random.Generator,
+    listed: Sequence[str] = (),
 ) -> Labeler:
     forms = FormTable(tokens)
     generator = Generator(patterns, Material(tokens, words), forms)
     others = forms.tokens(np.array([*words.common, *words.proper], object))
+    whole = forms.tokens(np.array(listed, object))
+    # Short words are the likeliest to look like two, as "goat" does beside "gotta".
+    chances = np.array([(_ALWAYS_DRAWN_LETTERS / len(word)) ** 3 for word in listed])
 
     def draw() -> LabelerExamples:
         varied = swap_words(vary_marks(tokens, random), others, random)
         varied = vary_sentences(generator.mix_into(varied, random, recipe.generated), random, 0)
-        return chunk_examples(vary_case(varied, random, recipe.recased))
+        varied = vary_case(varied, random, recipe.recased)
+        if listed:
+            varied = GoldTokens.concat([varied, whole.take(random.random(len(whole)) < chances)])
+        return chunk_examples(varied)
 
     return fit(draw, surprise, labels, recipe, random)
 
