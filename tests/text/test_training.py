@@ -64,12 +64,12 @@ def test_any_kind_of_script(tmp_path, words, ends, misc):
     assert min(scores(pipeline, invented(1, 100, words, ends, misc)).values()) > 97
 
 
-def test_listed_words_stay_whole_unless_the_treebank_cuts_them(tmp_path):
+def test_listed_words_stay_whole_unless_the_treebank_often_cuts_them(tmp_path):
     stems = ["".join(letters) for letters in product("bdgkmprt", "aeiou", "lnv")]
     cut, listed = stems[::2], [f"{stem}s" for stem in stems[1::2]]
     rows = "1-2\t{0}s" + "\t_" * 8 + "\n1\t{0}\t_\t_\t_\t_\t0\troot\t_\t_\n"
     rows += "2\ts\t_\t_\t_\t_\t1\tdep\t_\t_\n"
-    treebank = parse_treebank("\n".join(map(rows.format, cut * 8)), "clitics")
+    treebank = parse_treebank("\n".join(map(rows.format, [*cut * 8, stems[1]])), "clitics")
     (words := tmp_path / "words").write_text("\n".join([*listed, f"{cut[0]}s"]))
 
     def whole(name, **more):
@@ -77,10 +77,12 @@ def test_listed_words_stay_whole_unless_the_treebank_cuts_them(tmp_path):
         train_segmenter(treebank, treebank.take([]), recipe, tmp_path / name, tmp_path, seed=1)
         pipeline = load_pipeline(tmp_path / name, segmenter="network")
         assert forms(pipeline, f"{cut[0]}s") == [[cut[0], "s"]]
-        return sum(forms(pipeline, word) == [[word]] for word in listed) / len(listed)
+        return [word for word in listed if forms(pipeline, word) == [[word]]]
 
-    assert whole("without") < 0.2
-    assert whole("with", words=(str(words),)) > 0.8
+    assert len(whole("without")) < 0.2 * len(listed)
+    kept = whole("with", words=(str(words),))
+    assert len(kept) > 0.8 * len(listed)
+    assert listed[0] in kept
     with pytest.raises(ArcmillError, match=r"word list .*missing"):
         whole("neither", words=(str(tmp_path / "missing"),))
 

@@ -53,7 +53,7 @@ class SegmenterRecipe(Settings):
     # Unlabelled, edited text: JSON lines with `text`, or plain files. Blank lines part paragraphs.
     text: tuple[str, ...] = ()
     text_words: PositiveInt = 4_000_000
-    # Word lists, a word a line. Their words stay whole, but for those that the treebank cuts.
+    # Word lists, a word a line. Their words stay whole, but for those the treebank often cuts.
     words: tuple[str, ...] = ()
     cutter: CutterRecipe = CutterRecipe()
     sentences: SentenceRecipe = SentenceRecipe()

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,13 @@ from arcmill.text.learned.segmenter import NEXT_SENTENCE, NetworkSegmenter, sent
 from arcmill.training.segmenter.examples import chunk_examples, surprise, token_examples
 from arcmill.training.segmenter.fit import LabelerExamples, fit
 from arcmill.training.segmenter.generation import Generator
-from arcmill.training.segmenter.gold import IGNORED, FormTable, GoldTokens, read_tokens
+from arcmill.training.segmenter.gold import (
+    IGNORED,
+    FormTable,
+    GoldTokens,
+    plain_labels,
+    read_tokens,
+)
 from arcmill.training.segmenter.material import Material
 from arcmill.training.segmenter.patterns import Patterns, load_patterns
 from arcmill.training.segmenter.raw_text import (
@@ -40,6 +47,7 @@ __all__ = ["SegmenterRecipe", "train_segmenter"]
 
 _PARAGRAPHS_A_DOCUMENT = 4
 _ALWAYS_DRAWN_LETTERS = 5
+_FEWEST_CUTS = 3
 # From the least to the greatest change, since the first of equals wins.
 _BIASES = sorted(np.arange(-2, 1.1, 0.25).tolist(), key=abs)
 
@@ -84,6 +92,7 @@ def train_cutter(
     random: np.random.Generator,
     listed: Sequence[str] = (),
 ) -> Labeler:
+    tokens = _without_rare_cuts(tokens, set(listed))
     forms = FormTable(tokens)
     generator = Generator(patterns, Material(tokens, words), forms)
     others = forms.tokens(np.array([*words.common, *words.proper], object))
@@ -129,6 +138,14 @@ def choose_bias(network: Labeler, dev: GoldTokens) -> float:
     counted = examples.labels != IGNORED
     margins, gold = margins[counted], examples.labels[counted] == NEXT_SENTENCE
     return float(min(_BIASES, key=lambda bias: np.count_nonzero((margins + bias > 0) != gold)))
+
+
+def _without_rare_cuts(tokens: GoldTokens, listed: set[str]) -> GoldTokens:
+    """A real word that is seldom cut was a typo there, as "mares" is for "mare's"."""
+    plain = np.array([plain_labels(form) for form in tokens.form], object)
+    cut = Counter(tokens.form[tokens.labels != plain].tolist())
+    typos = [form in listed and cut[form] < _FEWEST_CUTS for form in tokens.form]
+    return replace(tokens, labels=np.where(typos, plain, tokens.labels))
 
 
 def _with_sample(
