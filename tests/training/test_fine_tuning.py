@@ -96,6 +96,21 @@ def test_an_output_without_data_is_held_to_the_old_network(
     assert held > agreement(tmp_path / "adrift")
 
 
+def test_rehearsal_keeps_what_the_new_data_does_not_speak_of(corrected, tmp_path):
+    before = parsed("en", SAMPLE_TREEBANK).words["deprel"].to_pylist()
+
+    def changed(weight):
+        settings = [f"fine_tuning.{key}" for key in ("min_steps=30", "learning_rate=0.001")]
+        out = tmp_path / str(weight)
+        tune("en", corrected, out, *settings, f"fine_tuning.rehearsal={weight}")
+        assert parsed(out, corrected).lists("deprel")[0][2] == "obj:isle"
+        return np.sum(
+            np.not_equal(before, parsed(out, SAMPLE_TREEBANK).words["deprel"].to_pylist())
+        )
+
+    assert changed(4) < changed(0)
+
+
 def test_the_segmenter_alone_is_trained_anew_when_asked(tiny_model, tmp_path):
     asked = ["fine_tuning.epochs=0", "fine_tuning.segmenter=true", "seed=2"]
     asked += ["segmenter.cutter.epochs=1", "segmenter.sentences.epochs=1"]

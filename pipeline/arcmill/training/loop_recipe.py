@@ -64,6 +64,8 @@ class FineTuningRecipe(ScheduleRecipe):
     # With 0, only the outputs that the model did not have learn.
     learning_rate: float = Field(2e-4, ge=0)
     transformer_learning_rate: float = Field(1e-5, ge=0)
+    # How firmly a network with `subwords` is held to its old answers on made-up sentences.
+    rehearsal: float = Field(4.0, ge=0)
     # For outputs that the model did not have.
     new_output_learning_rate: float = Field(0.01, gt=0)
     tune_transformer_embeddings: bool = False

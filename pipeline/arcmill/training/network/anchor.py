@@ -26,13 +26,21 @@ class Anchor:
     @torch.no_grad()
     def opinions(self, sentences: Sentences) -> dict[str, Tensor]:
         """By output, [words, labels] probabilities over the new network's labels."""
-        network, words = self._network, sentences.word_count
-        types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
-        states = network.encode(types, vectors, np.arange(words), sentences.lengths)
+        words = sentences.word_count
         return {
             name: scores.new_zeros(words, self._sizes[name]).index_copy_(
                 1, self.places[name], scores.softmax(1)
             )
-            for layers in network.outputs.values()
-            for name, scores in layers(states).items()
+            for name, scores in all_scores(self._network, sentences).items()
         }
+
+
+def all_scores(network: Network, sentences: Sentences) -> dict[str, Tensor]:
+    """By output, [words, labels]."""
+    types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
+    states = network.encode(types, vectors, np.arange(sentences.word_count), sentences.lengths)
+    return {
+        name: scores
+        for layers in network.outputs.values()
+        for name, scores in layers(states).items()
+    }

@@ -15,8 +15,9 @@ from arcmill.network.modules.devices import to_device
 from arcmill.network.modules.model import Network
 from arcmill.network.vocabularies import Role
 from arcmill.training.loop_recipe import LoopRecipe
-from arcmill.training.network.anchor import Anchor
+from arcmill.training.network.anchor import Anchor, all_scores
 from arcmill.training.network.examples import MAX_WORD_CHARS, NO_TARGET, Examples
+from arcmill.training.network.rehearsal import Rehearsal
 
 
 class Learner:
@@ -30,8 +31,9 @@ class Learner:
         steps: int,
         anchor: Anchor | None = None,
         fresh_rate: float = 0.0,
+        rehearsal: Rehearsal | None = None,
     ) -> None:
-        self._anchor, self._fresh_rate = anchor, fresh_rate
+        self._anchor, self._fresh_rate, self._rehearsal = anchor, fresh_rate, rehearsal
         self.network, self._recipe, self._weights, self._steps = network, recipe, weights, steps
         if network.transformer and not recipe.tune_transformer_embeddings:
             network.transformer.model.get_input_embeddings().requires_grad_(False)
@@ -55,8 +57,9 @@ class Learner:
         if not total.isfinite():
             raise ArcmillError(f"the loss diverged at step {step}: lower training.learning_rate")
         self._optimizer.zero_grad()
+        loss = total + self._drift(examples, batch, step)
         # The thesis sums the loss over a sentence, and its learning rate is meant for that.
-        (total / (len(batch) if recipe.batch_sentences else words)).backward()
+        (loss / (len(batch) if recipe.batch_sentences else words)).backward()
         if recipe.clip:
             torch.nn.utils.clip_grad_norm_(parameters, recipe.clip)
         self._optimizer.step()
@@ -116,6 +119,20 @@ class Learner:
                     loss = loss + functional.cross_entropy(*kept, reduction="sum")
                 total = total + (weight or 1) * loss
         return total, len(rows)
+
+    def _drift(self, examples: Examples, batch: Offsets, step: int) -> Tensor | float:
+        """How far the network is from the anchor on made-up sentences."""
+        if not (self._anchor and self._rehearsal):
+            return 0.0
+        sentences = self._rehearsal.like(examples.sentences.take(batch), step)
+        opinions = self._anchor.opinions(sentences)
+        # Dropout would count as drift, but cuDNN gives no gradients in evaluation mode.
+        scores = all_scores(self.network.train(self.network.device.type == "cuda"), sentences)
+        losses = [
+            functional.cross_entropy(scores[name], opinion, reduction="sum")
+            for name, opinion in opinions.items()
+        ]
+        return self._rehearsal.weight * torch.stack(losses).sum()
 
     def _opinions(self, examples: Examples, batch: Offsets) -> dict[str, Tensor]:
         """The anchor's, if some word lacks a target that it can stand in for."""

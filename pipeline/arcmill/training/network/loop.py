@@ -16,6 +16,7 @@ from arcmill.storage.drafts import appearing_whole
 from arcmill.training.network.anchor import Anchor
 from arcmill.training.network.examples import MAX_WORD_CHARS, Examples
 from arcmill.training.network.learner import Learner
+from arcmill.training.network.rehearsal import Rehearsal
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe
 from arcmill.training.targets import loss_weights
@@ -48,6 +49,7 @@ class Loop:
         judge: Callable[[], Mapping[str, float]],
         checkpoint: Path,
         anchor: Anchor | None = None,
+        rehearsal: Rehearsal | None = None,
     ) -> None:
         self._examples, self._recipe, self._judge = examples, recipe, judge
         settings = recipe.training
@@ -58,7 +60,9 @@ class Loop:
         self._steps = min(self._epochs * per_epoch, settings.max_steps or 2**62)
         self._epochs = math.ceil(self._steps / per_epoch)
         weights, fresh_rate = loss_weights(recipe), recipe.fine_tuning.new_output_learning_rate
-        self._learner = Learner(network, settings, weights, self._steps, anchor, fresh_rate)
+        self._learner = Learner(
+            network, settings, weights, self._steps, anchor, fresh_rate, rehearsal
+        )
         self._checkpoint, self._next_save = checkpoint, time.monotonic() + CHECKPOINT_SECONDS
         self._position = Position()
         self._best: dict[str, Tensor] = {}

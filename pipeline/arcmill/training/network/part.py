@@ -27,6 +27,7 @@ from arcmill.training.network.assembly import new_network
 from arcmill.training.network.examples import MAX_WORD_CHARS, Examples
 from arcmill.training.network.extension import extended_network, extended_outputs
 from arcmill.training.network.loop import Loop, Position
+from arcmill.training.network.rehearsal import Rehearsal
 from arcmill.training.network.supplies import gather
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe
@@ -87,7 +88,11 @@ def train_network(
             network.vocabularies, lexicon=lexicon, strict_lemmas=recipe.tags.strict_lemmas
         )
         judge = partial(_judge, network, recipe, _dev_sets(recipe, data, folder))
-        position = Loop(network, examples, recipe, judge, work / "state.pt", anchor).run(progress)
+        tuning, rehearsal = recipe.fine_tuning, None
+        if anchor and recipe.network.subwords and tuning.rehearsal and tuning.learning_rate:
+            rehearsal = Rehearsal(folder, tuning.rehearsal, recipe.seed)
+        loop = Loop(network, examples, recipe, judge, work / "state.pt", anchor, rehearsal)
+        position = loop.run(progress)
     save_network(network, folder, recipe.weight_bits)
     return position
 
