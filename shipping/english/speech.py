@@ -113,7 +113,7 @@ def _quotation(rows: list[list[str]], verb: Word, chance: Random) -> list[Word]:
 
 
 def _person(verb: Word, deprel: str, names: list[str], chance: Random) -> list[Word]:
-    if chance.random() < 0.35:
+    if chance.random() < 0.35 and names:
         return [
             Word((name := chance.choice(names), name, "PROPN", "NNP", "Number=Sing"), deprel, verb)
         ]

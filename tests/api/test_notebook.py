@@ -34,7 +34,8 @@ def test_a_frame_or_its_column_gives_tables_of_its_own_kind(parser, make):
     alone = [word for text in filter(None, TEXTS) for word in parser(text).words]
     assert pa.table(of_column.arcs)["head"].to_pylist() == [word.head for word in alone]
     assert len(tables.edges) > len(alone)
-    assert len(tables.entities) == 0
+    assert pa.table(of_column.entities)["text"].to_pylist() == ["Ana"]
+    assert len(tables.entities) == 1
     assert [document.text for document in of_column] == [text or "" for text in TEXTS]
 
 

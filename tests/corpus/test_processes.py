@@ -30,6 +30,8 @@ def command(space, *options):
 def started(module, *arguments, **options):
     line = [sys.executable, "-m", module, *map(str, arguments)]
     options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    # Under a shell's background job, Ctrl-C is ignored, and a child would inherit that.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     with subprocess.Popen(line, text=True, process_group=0, **options) as process:
         try:
             yield process

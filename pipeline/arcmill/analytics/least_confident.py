@@ -82,9 +82,9 @@ def _varied(pool: Sentences, count: int) -> list[int]:
 
     def entry(index: int) -> tuple[float, int]:
         news = [_SEEN_ARC ** seen_arcs[arc] for arc in arcs[index]]
-        worth = (
-            doubts[index] @ news / len(news) * _SEEN_DOCUMENT ** seen_documents[documents[index]]
-        )
+        # A near copy teaches little, however doubtful its one new word is.
+        novelty = np.mean(news) ** 2 * _SEEN_DOCUMENT ** seen_documents[documents[index]]
+        worth = doubts[index] @ news / len(news) * novelty
         return -float(worth), index
 
     # Worth only falls, so a sentence whose fresh worth still leads is the best of all.
