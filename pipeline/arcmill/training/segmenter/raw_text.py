@@ -20,6 +20,7 @@ from arcmill.text.documents.cuts import Cuts
 from arcmill.text.documents.segmenting import segment_documents
 from arcmill.text.learned.cutter import Cutter
 from arcmill.training.segmenter.gold import FormTable, GoldTokens, matches
+from arcmill.trees.files import read_text
 from arcmill.trees.tokens import token_starts
 
 TERMINAL = r"\p{Sentence_Terminal}+"
@@ -60,8 +61,8 @@ def read_listed_words(paths: Sequence[str]) -> list[str]:
     words = set[str]()
     for path in paths:
         try:
-            words.update(pa.input_stream(path).read().decode("utf-8-sig").split())
-        except (OSError, ValueError) as error:
+            words.update(read_text(path).split())
+        except ArcmillError as error:
             raise ArcmillError(f"cannot read the segmenter's word list {path}: {error}") from None
     return sorted(filter(str.isalpha, {unicodedata.normalize("NFC", word) for word in words}))
 
