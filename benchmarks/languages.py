@@ -51,14 +51,14 @@ def detector(name: str) -> Callable[[str], str]:
     return lambda text: lite.detect(text, model="lite")[0]["lang"]
 
 
-def documents(clone: Path) -> Iterator[tuple[str, list[str]]]:
+def documents(clone: Path, step: int = 3) -> Iterator[tuple[str, list[str]]]:
     ids = (clone / "DOCUMENT_IDS.tsv").read_text("utf-8").splitlines()
     for name, code in _CODES.items():
         file = clone / f"NTREX-128/newstest2019-{'src' if code == 'en' else 'ref'}.{name}.txt"
         sentences = defaultdict(list)
         for document, line in zip(ids, file.read_text("utf-8").split("\n"), strict=False):
             sentences[document].append(line.strip())
-        yield from ((code, lines) for lines in list(sentences.values())[::3])
+        yield from ((code, lines) for lines in list(sentences.values())[::step])
 
 
 def route(news: list[tuple[str, list[str]]]) -> None:

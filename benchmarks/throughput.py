@@ -66,11 +66,13 @@ def time_arcmill(dump: str, out: str, options: list[str], held_to: str = "") -> 
     }
 
 
-def time_spacy(python: str, chunks: pa.Table, words: int, folder: str) -> dict[str, Any]:
+def time_spacy(
+    python: str, model: str, chunks: pa.Table, words: int, folder: str
+) -> dict[str, Any]:
     texts, count = spread(chunks, words)
     (file := Path(folder, "chunks.json")).write_text(json.dumps(texts))
     script = Path(__file__).with_name("peer_spacy.py")
-    figures = processes.measure([python, "-P", str(script), str(file)], cores=1).figures
+    figures = processes.measure([python, "-P", str(script), str(file), model], cores=1).figures
     rate = round(count / figures["seconds"])
     return {**figures, "words": count, "words_per_second": rate}
 
@@ -99,7 +101,8 @@ def main() -> None:
     parser.add_argument("--segmenter", choices=["udpipe", "network"])
     parser.add_argument("--instructions", action="append", default=[], help="also held to these")
     parser.add_argument("--variant", action="append", default=[], help="also with these flags")
-    parser.add_argument("--spacy", metavar="PYTHON", help="one that has en_core_web_sm")
+    parser.add_argument("--spacy", metavar="PYTHON", help="one that has --spacy-model")
+    parser.add_argument("--spacy-model", default="en_core_web_sm")
     parser.add_argument("--spacy-words", type=int, default=400_000)
     parser.add_argument("--udpipe", metavar="FILE", help="a UDPipe model with a parser")
     parser.add_argument("--gold", metavar="CONLLU", help="also give LAS from its raw text")
@@ -120,7 +123,9 @@ def main() -> None:
         for number, flags in enumerate(given.variant):
             results[flags] = time_arcmill(given.dump, f"{folder}/{number}", options + flags.split())
         if given.spacy:
-            results["spaCy"] = time_spacy(given.spacy, chunks, given.spacy_words, folder)
+            results["spaCy"] = time_spacy(
+                given.spacy, given.spacy_model, chunks, given.spacy_words, folder
+            )
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     if given.udpipe:
         results["UDPipe 1"] = time_udpipe(given.udpipe, chunks, given.gold)

@@ -20,6 +20,7 @@ class Repository:
 
     def __init__(self, name: str, revision: str) -> None:
         self.name, self.revision = name, revision
+        self._present: dict[str, bool] = {}
 
     def paths(self, *patterns: str) -> list[str]:
         """The files that match a pattern, in which `*` matches `/` too."""
@@ -27,8 +28,10 @@ class Repository:
 
     def has(self, path: str) -> bool:
         """A partial clone may list a file and lack it."""
-        blob = self._blobs.get(path, "")
-        return b" blob " in _git(self._clone, "cat-file", "--batch-check", given=blob)
+        if path not in self._present:
+            found = _git(self._clone, "cat-file", "--batch-check", given=self._blobs.get(path, ""))
+            self._present[path] = b" blob " in found
+        return self._present[path]
 
     def read(self, path: str) -> bytes:
         if not self.has(path):

@@ -12,8 +12,9 @@ from random import Random
 
 from arcmill.trees.files import read_text
 from shipping.english.speech import speech_trees
-from shipping.english.texts import SOURCES, gather_texts
+from shipping.english.texts import SOURCES
 from shipping.repositories import Repository
+from shipping.texts import gather_texts
 
 _SPEECHES = 600
 # A release of 2022, whose training split has nearly the labels of the current one.

@@ -23,7 +23,7 @@ def environment(tmp_path_factory):
 def test_the_wheel(repository, environment, tmp_path, monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     wheel = build_wheel(repository, tmp_path)
-    assert wheel.stat().st_size < 30e6
+    assert wheel.stat().st_size < 100e6
     environment.install("--no-deps", "--force-reinstall", wheel)
     assert environment.check_main_job(tmp_path / "corpus").count(NOTICE) == 1
     assert list(environment.folder.glob("lib/*/site-packages/arcmill/py.typed"))

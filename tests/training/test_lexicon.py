@@ -60,6 +60,12 @@ def test_a_listed_form_gets_a_real_lemma_and_any_other_the_networks(listed, form
     assert lemma(listed, form, guesses) == right
 
 
+def test_a_listed_lemma_keeps_the_capital_that_the_network_gives(listed):
+    assert lemma(listed, "Lay", ["La", "lie"]) == "Lie"
+    assert lemma(listed, "Me", ["Mee", "me"], "PRON", "Case=Acc") == "I"
+    assert lemma(listed, "Lay", ["la", "Lie"]) == "lie"
+
+
 def test_the_treebank_speaks_for_other_parts_of_speech(listed):
     assert lemma(listed, "me", ["I", "me"], "PRON", "Case=Acc") == "I"
     assert lemma(listed, "Jan", ["Jan", "jan"], "PROPN", "Abbr=Yes") == "January"

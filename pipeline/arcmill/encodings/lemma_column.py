@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Ids
 from arcmill.encodings.labels import Labels
-from arcmill.encodings.lemmas import NO_EDIT, Lemmatizer, apply_script, choose_listed, with_case
+from arcmill.encodings.lemmas import NO_EDIT, Lemmatizer, listed_lemma, with_case
 from arcmill.encodings.word_list import WordList
 from arcmill.trees.columns import strings_of
 
@@ -73,7 +73,7 @@ class LemmaColumn:
             word_class = self._listed.classes[numbers[-1]]
             if edits := self._listed.paradigms[numbers[-2]].get(word_class):
                 scripts = [self._scripts[number] for number in numbers[:-2]]
-                return apply_script(form, choose_listed(form, scripts, edits))
+                return listed_lemma(form, scripts, edits)
         return self._check(form, self._scripts[numbers[0]])
 
 

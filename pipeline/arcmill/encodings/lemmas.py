@@ -89,6 +89,16 @@ def choose_listed(form: str, scripts: Sequence[str], edits: Sequence[str]) -> st
     return with_case(case if case in _CASES else "lower", edit)
 
 
+def listed_lemma(form: str, scripts: Sequence[str], edits: Sequence[str]) -> str | None:
+    """Edits are in lower case, so one that changes the start of `Häuser` would lose its capital."""
+    script = choose_listed(form, scripts, edits)
+    lemma = apply_script(form, script)
+    if lemma and script != scripts[0] and form[:1].isupper():
+        capital = (apply_script(form, scripts[0]) or "")[:1].isupper()
+        return lemma[0].upper() + lemma[1:] if capital else lemma
+    return lemma
+
+
 def build_lexicon(counts: Counter[tuple[str | None, ...]]) -> dict[str, list[str]]:
     """From counts of form and script: each edited form in lower case, with its scripts by rank."""
     edits: Counter[tuple[str, str]] = Counter()

@@ -1,16 +1,18 @@
 """Which rows of an embedding table stand for each distinct word. Imports no torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from arcmill.arrays import Offsets
-from arcmill.network.spelling import spelling_features
+from arcmill.network.spelling import SpellingRows
 from arcmill.network.subwords import Subwords
+from arcmill.network.unigrams import Unigrams, is_plain_unigram
 from arcmill.network.word_types import FormIds, WordTypes
 
 UNKNOWN = 0
@@ -50,8 +52,12 @@ class VocabularyLookup(Lookup):
 
 
 class SpellingLookup(VocabularyLookup):
-    def _entries_of(self, form: str) -> Sequence[str]:
-        return spelling_features(form, self._config)
+    def __init__(self, config: Any, entries: Sequence[str]) -> None:
+        super().__init__(config, entries)
+        self._rows = SpellingRows(config, entries)
+
+    def __call__(self, types: WordTypes) -> Bags:
+        return self._rows(types.forms)
 
 
 class CharacterLookup(VocabularyLookup):
@@ -67,13 +73,22 @@ class TagLookup(VocabularyLookup):
 
 class SubwordLookup(Lookup):
     def __init__(self, folder: Path) -> None:
+        self._cut: Callable[[Sequence[str]], Bags]
+        if is_plain_unigram(stored := orjson.loads((folder / SUBWORDS_FILE).read_bytes())):
+            self._cut = unigrams = Unigrams(stored)
+            self.rows = unigrams.count
+            return
         from tokenizers import Tokenizer
 
         subwords = Subwords(Tokenizer.from_file(str(folder / SUBWORDS_FILE)))
-        self.rows, self._ids = subwords.count, FormIds(subwords)
+        self.rows, self._cut = subwords.count, FormIds(subwords)
 
     def __call__(self, types: WordTypes) -> Bags:
-        return self._ids(types.forms)
+        return self._cut(types.forms)
+
+    def forget(self) -> None:
+        if isinstance(self._cut, FormIds):
+            self._cut.forget()
 
 
 # By its key in the network's configuration, in the order in which their vectors are joined.

@@ -88,8 +88,24 @@ class LexiconRecipe(Settings):
         return self
 
 
+class MixedTreebank(Settings):
+    file: str
+    # Epochs go round a larger treebank. None takes all of it in each.
+    words_per_epoch: PositiveInt | None = None
+    # Columns whose conventions are not those of `--train`, and which are not learned from it.
+    without: tuple[Literal["lemma", "upos", "xpos", "feats"], ...] = ()
+
+
+class MixtureRecipe(Settings):
+    """More treebanks for the network, in any language."""
+
+    treebanks: tuple[MixedTreebank, ...] = ()
+    # Of `--train` itself.
+    words_per_epoch: PositiveInt | None = None
+
+
 class DistillationRecipe(Settings):
-    # The model that parses `corpus`. With none, `corpus` is a folder that is already parsed.
+    # The model that parses `corpus`. With none, it is parsed already: a corpus, or CoNLL-U.
     teacher: str | None = None
     corpus: Paths = Field(min_length=1)
     # More arguments of `arcmill parse`, such as "--text-field=body".
@@ -97,6 +113,8 @@ class DistillationRecipe(Settings):
     max_words: PositiveInt = 20_000_000
     # Each epoch takes the whole treebank, and this many of the teacher's words.
     words_per_epoch: PositiveInt = 400_000
+    # Also learn a label that the treebank lacks, once the teacher gives it so often.
+    new_labels_from: PositiveInt | None = None
     # The shares of the teacher's sentences that get another case, and that lose their final mark.
     recased: float = Field(0, ge=0, le=1)
     unpunctuated: float = Field(0, ge=0, le=1)
@@ -127,6 +145,7 @@ class Recipe(Settings):
     constituency: Switchable[ConstituencyRecipe] = None
     graph: Switchable[GraphRecipe] = None
     auxiliary: Switchable[AuxiliaryData] = None
+    mixture: MixtureRecipe = MixtureRecipe()
     distillation: Switchable[DistillationRecipe] = None
     training: LoopRecipe = LoopRecipe()
     fine_tuning: FineTuningRecipe = FineTuningRecipe()

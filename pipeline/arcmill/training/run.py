@@ -19,13 +19,12 @@ from arcmill.training.data import Data, load_data
 from arcmill.training.destination import Destination
 from arcmill.training.fine_tuning import StartingModel
 from arcmill.training.graphs import fit_to_graphs
-from arcmill.training.lexicon.build import build_word_list, with_corrections
-from arcmill.training.lexicon.sources import read_sources
+from arcmill.training.lexicon.build import with_corrections
 from arcmill.training.network.part import train_network
 from arcmill.training.progress import TrainingProgress, show_progress
 from arcmill.training.recipe import Recipe
-from arcmill.training.segmenter.train import train_segmenter
 from arcmill.training.segmenter.udpipe import train_udpipe
+from arcmill.training.text_parts import write_segmenter, write_word_list
 from arcmill.training.tracking import Tracker
 
 _SUFFIXES: dict[Given, str] = {"text": "", "words": "_gold_words", "tags": "_gold_tags"}
@@ -132,8 +131,8 @@ def _train_parts(
             f"fine-tuning {start.config.id}: its network and encoding stand, "
             "and the recipe's [fine_tuning] takes the place of [training]"
         )
-    if lexicon := recipe.lexicon:
-        build_word_list(read_sources(lexicon), train.sentences, lexicon.upos).save(folder)
+    if recipe.lexicon:
+        write_word_list(recipe, data, folder, checkpoints)
     elif start and (listed := WordList.load(folder)):
         with_corrections(listed, train.sentences).save(folder)
     files = [data.checksums.get(split) for split in ("train", "dev")]
@@ -158,10 +157,7 @@ def _train_parts(
             ).best_epoch
         if recipe.segmenter:
             progress.say("training the segmenter")
-            with part_folder(
-                checkpoints, "segmenter", recipe.segmenter, files, recipe.seed
-            ) as work:
-                train_segmenter(train, dev, recipe.segmenter, folder, work, recipe.seed)
+            write_segmenter(recipe, data, folder, checkpoints)
         if not beside.ready():
             progress.say("waiting for UDPipe's training")
         beside.get()

@@ -1,7 +1,7 @@
 """What a network is to learn: each word's labels as string columns, and the outputs for them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
@@ -38,29 +38,30 @@ def label_words(trees: Sentences, recipe: Recipe) -> Sentences:
 
 
 def choose_outputs(
-    labelled: Sentences, auxiliary: Sentences | None, recipe: Recipe
+    labelled: Sentences, auxiliary: Sentences | None, recipe: Recipe, more: Iterable[Sentences] = ()
 ) -> list[Output]:
-    """An output for each task, with the labels that the treebank gives it."""
+    """An output for each task, with the labels that the treebank, or one of `more`, gives it."""
+    treebanks = [labelled, *more]
     parts = Codec(recipe.encoding).parts
     by_tasks = {1: [(*parts, "deprel")], 2: [parts, ("deprel",)], 3: _each(*parts, "deprel")}
     # A network that reads UDPipe's tags is never asked for its own.
     unused = recipe.network.tags and not recipe.tags.weight
     tags = [column for column in TAG_COLUMNS if column in labelled.words and not unused]
-    groups: list[tuple[Role, Sentences, list[tuple[str, ...]]]] = [
-        ("dependency", labelled, by_tasks[recipe.dependency.tasks] if has_trees(labelled) else []),
-        ("tags", labelled, _each(*tags)),
+    groups: list[tuple[Role, Sequence[Sentences], list[tuple[str, ...]]]] = [
+        ("dependency", treebanks, by_tasks[recipe.dependency.tasks] if has_trees(labelled) else []),
+        ("tags", treebanks, _each(*tags)),
     ]
     if recipe.constituency:
         columns = constituency.parts(recipe.constituency.encoding)
         joint = recipe.constituency.tasks == 1
-        groups.append(("constituency", labelled, [columns] if joint else _each(*columns)))
+        groups.append(("constituency", treebanks, [columns] if joint else _each(*columns)))
     if recipe.graph and RELATIONS in labelled.words:
-        groups.append(("graph", labelled, _each(*GraphCodec(recipe.graph).columns)))
+        groups.append(("graph", treebanks, _each(*GraphCodec(recipe.graph).columns)))
     if recipe.auxiliary and auxiliary is not None:
-        groups.append(("auxiliary", auxiliary, _each(*recipe.auxiliary.tasks.values())))
+        groups.append(("auxiliary", [auxiliary], _each(*recipe.auxiliary.tasks.values())))
     return [
-        Output(role, task, _labels(sentences, task, recipe))
-        for role, sentences, tasks in groups
+        Output(role, task, _labels(sources, task, recipe))
+        for role, sources, tasks in groups
         for task in tasks
     ]
 
@@ -109,8 +110,19 @@ def _is_annotated(column: pa.Array) -> bool:
     return bool(column.null_count < len(column))
 
 
-def _labels(sentences: Sentences, columns: tuple[str, ...], recipe: Recipe) -> tuple[Label, ...]:
-    counts: Counter[Label] = count_rows([sentences.words[column] for column in columns])
+def count_labels(sources: Iterable[Sentences], columns: Sequence[str]) -> Counter[Label]:
+    """Over those of the `sources` that have the columns."""
+    counts = Counter[Label]()
+    for sentences in sources:
+        if set(columns) <= set(sentences.words):
+            counts += count_rows([sentences.words[column] for column in columns])
+    return counts
+
+
+def _labels(
+    sources: Sequence[Sentences], columns: tuple[str, ...], recipe: Recipe
+) -> tuple[Label, ...]:
+    counts = count_labels(sources, columns)
     if columns not in _NULL_IS_A_LABEL:
         counts = Counter({label: count for label, count in counts.items() if None not in label})
     floor = min(recipe.tags.min_lemma_count, max(counts.values())) if columns == ("lemma",) else 1

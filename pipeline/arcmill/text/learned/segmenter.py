@@ -24,6 +24,8 @@ from arcmill.text.options import Precision
 
 # What follows a token: the next one, the next sentence, or after a space more of the same word.
 NEXT_TOKEN, NEXT_SENTENCE, SAME_TOKEN = range(3)
+# Some networks have a fourth label: the next token follows, and this one is no multiword token.
+ONE_WORD = 3
 
 
 class SegmenterConfig(Settings):
@@ -49,6 +51,8 @@ def paragraph_of_token(text: CleanText, paragraphs: Flags, starts: Offsets) -> O
 def sentence_margins(scores: Scores) -> Scores:
     """By how much a sentence end beats the other labels."""
     others = np.maximum(scores[:, NEXT_TOKEN], scores[:, SAME_TOKEN])
+    if scores.shape[1] > ONE_WORD:
+        others = np.maximum(others, scores[:, ONE_WORD])
     margins: Scores = scores[:, NEXT_SENTENCE] - others
     return margins
 
@@ -95,7 +99,12 @@ class NetworkSegmenter:
     def cut(self, text: CleanText, paragraphs: Flags) -> Cuts:
         starts, ends, multiword, words = self._cutter.cut(text, paragraphs)
         groups = paragraph_of_token(text, paragraphs, starts)
-        scores = self._sentences.scores(token_keys(text.codes, starts, ends), groups)[:-1]
+        scores = self._sentences.scores(token_keys(text.codes, starts, ends), groups)
+        if scores.shape[1] > ONE_WORD:
+            several = scores[multiword].argmax(1) != ONE_WORD
+            multiword, words = multiword[several], words.filter(several)
+            scores[:, NEXT_TOKEN] = np.maximum(scores[:, NEXT_TOKEN], scores[:, ONE_WORD])
+        scores = scores[:-1]
         ends_sentence = sentence_margins(scores) + self._sentence_bias > 0
         goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~ends_sentence
         separate = np.append(True, ~goes_on | (ends[:-1] == starts[1:]))

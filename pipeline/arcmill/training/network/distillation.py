@@ -5,7 +5,7 @@ The teacher runs as `arcmill parse`, so it uses every core or GPU and goes on af
 
 import subprocess
 import sys
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -20,12 +20,15 @@ from arcmill.training.checkpoints import part_folder
 from arcmill.training.recipe import DistillationRecipe
 from arcmill.trees.entity_tags import OUTSIDE
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
+from arcmill.trees.treebank import read_treebank
 
 _COLUMNS = ("form", *TAG_COLUMNS, "head", "deprel")
 _ORDER = ["doc_key", "sentence", "word"]
 
 
 def teacher_trees(recipe: DistillationRecipe, checkpoints: Path) -> Sentences:
+    if recipe.teacher is None and ".conllu" in PurePath(recipe.corpus[0]).suffixes:
+        return _first_words(read_treebank(recipe.corpus[0]).sentences, recipe.max_words)
     if recipe.teacher is None:
         return _read_trees(recipe.corpus[0], recipe.max_words)
     teacher = check_model(ParserOptions(model=recipe.teacher)).id
@@ -53,7 +56,15 @@ def _read_trees(location: str, max_words: int) -> Sentences:
         columns["entity"] = _entity_tags(
             table.select(_ORDER[:2]).take(offsets[:-1]), offsets, spans
         )
-    offsets = offsets[: np.searchsorted(offsets, max_words) + 1]
+    return _first_words(Sentences(offsets, columns), max_words)
+
+
+def _first_words(trees: Sentences, count: int) -> Sentences:
+    """In whole sentences, with the columns that are learned."""
+    if not len(trees):
+        raise ArcmillError("distillation.corpus holds no words")
+    offsets = trees.offsets[: np.searchsorted(trees.offsets, count) + 1]
+    columns = {name: trees.words[name] for name in (*_COLUMNS, "entity") if name in trees.words}
     return Sentences(offsets, {name: column[: offsets[-1]] for name, column in columns.items()})
 
 

@@ -41,6 +41,7 @@ _BESIDE_THE_NETWORK = {
     "segmenter",
     "udpipe",
     "distillation",
+    "mixture",
     "text",
     "lexicon",
 }

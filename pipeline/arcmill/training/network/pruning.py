@@ -9,6 +9,7 @@ from tokenizers import Tokenizer
 
 from arcmill.errors import UsageError
 from arcmill.network.subwords import Subwords
+from arcmill.network.unigrams import PLAIN_STEPS
 
 
 def pruned(tokenizer: Any, forms: Mapping[str, int], keep: int) -> tuple[Any, list[int]]:
@@ -33,7 +34,11 @@ def pruned(tokenizer: Any, forms: Mapping[str, int], keep: int) -> tuple[Any, li
     kept = [unknown, *sorted(uses, key=lambda number: (-uses[number], number))[: keep - 1]]
 
     if unigram:
-        model.update(vocab=[model["vocab"][number] for number in kept], unk_id=0)
+        pieces = (model["vocab"][number] for number in kept)
+        model.update(vocab=[(piece, round(score, 2)) for piece, score in pieces], unk_id=0)
+        # SentencePiece's own table is NFKC but for some control characters, and takes 300 kB.
+        if (stored["normalizer"] or {}).get("type") == "Precompiled":
+            stored["normalizer"] = PLAIN_STEPS["normalizer"]
     else:
         model["vocab"] = {tokenizer.id_to_token(old): new for new, old in enumerate(kept)}
     stored.update(added_tokens=[], post_processor=None)

@@ -1,12 +1,15 @@
 """Gathers all that a network learns from, and the outputs and lemma lexicon that go with it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from arcmill.encodings.lemmas import build_lexicon
+from arcmill.errors import ArcmillError
 from arcmill.network.vocabularies import Output
 from arcmill.training.auxiliary.labels import load_auxiliary
 from arcmill.training.data import Data
@@ -17,8 +20,10 @@ from arcmill.training.network.examples import Supply
 from arcmill.training.network.noise import recased, unpunctuated
 from arcmill.training.progress import TrainingProgress
 from arcmill.training.recipe import Recipe
-from arcmill.training.targets import choose_outputs, entity_outputs, label_words
-from arcmill.trees.columns import count_rows
+from arcmill.training.targets import choose_outputs, count_labels, entity_outputs, label_words
+from arcmill.trees.columns import distinct_rows
+from arcmill.trees.files import read_text
+from arcmill.trees.graphs.reading import parse_gold
 from arcmill.trees.sentences import Sentences
 
 
@@ -39,6 +44,7 @@ def gather(
     """`train` is the training treebank, if there is one, with the tags that the network reads."""
     teacher = EntityTeacher(recipe.entities, recipe.training, checkpoints, progress)
     tagged = data.entities["train"].sentences if "train" in data.entities else None
+    taught = _taught(recipe, teacher, checkpoints)
     supplies, outputs, scripts = [], [], Counter[tuple[str | None, ...]]()
     if train is not None:
         if tagged is not None:
@@ -50,25 +56,47 @@ def gather(
             if recipe.auxiliary.parallel:
                 columns = recipe.auxiliary.tasks.values()
                 labelled = labelled.with_words(**{name: auxiliary.words[name] for name in columns})
-        supplies.append(Supply(labelled))
+        supplies += [Supply(labelled, recipe.mixture.words_per_epoch), *_mixed_in(recipe)]
+        treebanks = [supply.sentences for supply in supplies]
         if auxiliary is not None and recipe.auxiliary and not recipe.auxiliary.parallel:
             supplies.append(Supply(auxiliary))
-        outputs = choose_outputs(labelled, auxiliary, recipe)
-        if "lemma" in labelled.words:
-            scripts = count_rows([labelled.words["form"], labelled.words["lemma"]])
-    if teaching := recipe.distillation:
-        taught = teacher.tag(
-            renamed(teacher_trees(teaching, checkpoints), recipe.entities.labels),
-            recipe.entities.teacher_words,
-        )
-        random = np.random.default_rng(recipe.seed)
-        taught = recased(
-            unpunctuated(taught, teaching.unpunctuated, random), teaching.recased, random
-        )
-        supplies.append(Supply(label_words(taught, recipe), teaching.words_per_epoch))
+        floor = recipe.distillation.new_labels_from if recipe.distillation else None
+        more = treebanks[1:] + [_without_rare(each.sentences, floor) for each in taught if floor]
+        outputs = choose_outputs(labelled, auxiliary, recipe, more)
+        scripts = count_labels(treebanks, ("form", "lemma"))
+    supplies += taught
     if tagged is not None and len(tagged):
         supplies.append(
             Supply(Sentences(tagged.offsets, {n: tagged.words[n] for n in ("form", "entity")}))
         )
     outputs += entity_outputs((supply.sentences for supply in supplies), recipe)
     return Gathered(supplies, outputs, build_lexicon(scripts))
+
+
+def _taught(recipe: Recipe, entities: EntityTeacher, checkpoints: Path) -> list[Supply]:
+    if not (teaching := recipe.distillation):
+        return []
+    trees = renamed(teacher_trees(teaching, checkpoints), recipe.entities.labels)
+    trees = entities.tag(trees, recipe.entities.teacher_words)
+    random = np.random.default_rng(recipe.seed)
+    trees = recased(unpunctuated(trees, teaching.unpunctuated, random), teaching.recased, random)
+    return [Supply(label_words(trees, recipe), teaching.words_per_epoch)]
+
+
+def _without_rare(labelled: Sentences, floor: int) -> Sentences:
+    """Only the columns that are labels, with null for each value that is rarer than `floor`."""
+    columns = {}
+    for name in labelled.words.keys() - {"form", "head"}:
+        _, which = distinct_rows([labelled.words[name]])
+        rare = np.bincount(which)[which] < floor
+        columns[name] = labelled.words[name].take(pa.array(np.arange(len(rare)), mask=rare))
+    return Sentences(labelled.offsets, columns)
+
+
+def _mixed_in(recipe: Recipe) -> Iterator[Supply]:
+    for treebank in recipe.mixture.treebanks:
+        trees = parse_gold(read_text(treebank.file), treebank.file).sentences
+        if not len(trees):
+            raise ArcmillError(f"{treebank.file} holds no sentences")
+        labelled = label_words(trees, recipe).without_words(*treebank.without)
+        yield Supply(labelled, treebank.words_per_epoch)

@@ -1,13 +1,21 @@
 """Tokens with the right cuts, as rows for each of the two networks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from arcmill.text.learned.cutter import LABEL_SHIFT, group_of_row, with_contexts, with_labels
 from arcmill.text.learned.features import character_keys, token_keys
-from arcmill.text.learned.segmenter import SAME_TOKEN, paragraph_of_token
+from arcmill.text.learned.segmenter import (
+    NEXT_SENTENCE,
+    NEXT_TOKEN,
+    ONE_WORD,
+    SAME_TOKEN,
+    paragraph_of_token,
+)
 from arcmill.training.segmenter.fit import LabelerExamples
-from arcmill.training.segmenter.gold import IGNORED, GoldTokens
+from arcmill.training.segmenter.gold import IGNORED, GoldTokens, is_one_word
 from arcmill.trees.distinct_spans import DistinctSpans
 
 
@@ -39,7 +47,7 @@ def surprise(examples: LabelerExamples) -> NDArray[np.float64]:
     return amount
 
 
-def token_examples(tokens: GoldTokens) -> LabelerExamples:
+def token_examples(tokens: GoldTokens, ambiguous: Sequence[str] = ()) -> LabelerExamples:
     """A row for each token, or each piece of one that has spaces inside."""
     text, token_starts, _ = tokens.render()
     opens = np.zeros(len(text.codes) + 1, np.bool_)
@@ -51,7 +59,10 @@ def token_examples(tokens: GoldTokens) -> LabelerExamples:
 
     token = np.searchsorted(token_starts, starts, "right") - 1
     groups = paragraph_of_token(text, text.breaks > 1, starts)
-    own = np.where(tokens.sure, tokens.ends_sentence, IGNORED)[token]
+    within = np.where(is_one_word(tokens, ambiguous), ONE_WORD, NEXT_TOKEN)
+    own = np.where(tokens.sure, np.where(tokens.ends_sentence, NEXT_SENTENCE, within), IGNORED)[
+        token
+    ]
     labels = np.where(np.diff(token, append=-1), own, SAME_TOKEN)
     labels[np.diff(groups, append=-1) != 0] = IGNORED
     weights = np.ones(len(starts), np.float32)

@@ -39,7 +39,7 @@ class GoldTokens:
     ends_sentence: Flags
     ends_paragraph: Flags
     document: Offsets
-    # False where it is not known whether a sentence ends.
+    # False where it is not known whether a sentence ends, or whether the token is one word.
     sure: Flags
 
     @classmethod
@@ -65,7 +65,8 @@ class GoldTokens:
 class FormTable:
     """The labels and the tag that a treebank most often gives a form."""
 
-    def __init__(self, tokens: GoldTokens) -> None:
+    def __init__(self, tokens: GoldTokens, ambiguous: Sequence[str] = ()) -> None:
+        self._ambiguous = ambiguous
         counts = Counter(zip(tokens.form, tokens.labels, tokens.tag.tolist(), strict=True))
         self._usual = {form: (labels, tag) for (form, labels, tag), _ in counts.most_common()[::-1]}
 
@@ -81,7 +82,7 @@ class FormTable:
             flags[1],
             flags[2],
             np.zeros(len(forms), np.int64),
-            np.ones(len(forms), np.bool_),
+            ~is_among(forms, self._ambiguous),
         )
 
 
@@ -125,6 +126,23 @@ def read_tokens(sentences: Sentences) -> tuple[GoldTokens, list[Edit]]:
 
 def plain_labels(form: str) -> bytes:
     return b"\1".ljust(len(form), b"\0")
+
+
+def is_among(forms: NDArray[Any], listed: Sequence[str]) -> Flags:
+    """In any case."""
+    if not listed:
+        return np.zeros(len(forms), np.bool_)
+    return matches(forms, "(?i)" + "|".join(map(regex.escape, listed)))
+
+
+def is_one_word(tokens: GoldTokens, ambiguous: Sequence[str]) -> Flags:
+    """Where an ambiguous token is not cut."""
+    found = is_among(tokens.form, ambiguous)
+    found[found] = [
+        plain_labels(form) == labels
+        for form, labels in zip(tokens.form[found], tokens.labels[found], strict=True)
+    ]
+    return found
 
 
 def matches(forms: NDArray[Any] | pa.Array, pattern: str) -> Flags:

@@ -49,9 +49,13 @@ class Patterns(Settings):
     patterns: tuple[Pattern, ...] = ()
 
 
+def shipped_patterns() -> dict[str, Path]:
+    return {path.stem: path for path in _SHIPPED.glob("*.toml")}
+
+
 def pattern_file(name: str) -> Path:
     """A shipped file by its name, or any by its path."""
-    shipped = {path.stem: path for path in _SHIPPED.glob("*.toml")}
+    shipped = shipped_patterns()
     if name not in shipped and not Path(name).is_file():
         known = ", ".join(sorted(shipped))
         raise UsageError(f"there are no patterns '{name}': name a TOML file or one of {known}")

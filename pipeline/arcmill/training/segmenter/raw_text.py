@@ -24,7 +24,8 @@ from arcmill.trees.files import read_text
 from arcmill.trees.tokens import token_starts
 
 TERMINAL = r"\p{Sentence_Terminal}+"
-_CLOSER, _OPENER = r"""[\p{Pe}\p{Pf}"']""", r"""[\p{Ps}\p{Pi}"'¿¡]"""
+# German closes a quotation with the mark that English opens one with, and Swedish the reverse.
+_CLOSER, _OPENER = r"""[\p{Pe}\p{Pi}\p{Pf}"']""", r"""[\p{Ps}\p{Pi}\p{Pf}"'¿¡]"""
 _WORD = regex.compile(r"\p{P}*(\p{L}[\p{L}\p{M}]*(?:\.\p{L}{1,2})*)(\.?)\p{P}*")
 _LONGEST_ABBREVIATION, _LONGEST_WORD = 6, 14
 
@@ -144,8 +145,10 @@ def label_paragraphs(paragraphs: Sequence[str], cutter: Cutter, forms: FormTable
     starter = np.roll(starting[which], -1)
     tokens.ends_sentence[:] = last | plain_end | dotted & apart & opens & (starter > 0.7)
     doubtful = carried(terminal | dotted | spelled(r"\.\.+|…|:|\]|\p{So}+")) & apart
+    # French sets a closing mark apart.
+    doubtful |= spelled(_CLOSER) & np.roll(terminal, 1) & apart
     goes_on = dotted & (~opens | (starter < 0.2)) | carried(terminal & ~period) & np.roll(lower, -1)
-    tokens.sure[:] = tokens.ends_sentence | ~doubtful | goes_on
+    tokens.sure[:] &= tokens.ends_sentence | ~doubtful | goes_on
     return tokens
 
 

@@ -55,5 +55,11 @@ class SegmenterRecipe(Settings):
     text_words: PositiveInt = 4_000_000
     # Word lists, a word a line. Their words stay whole, but for those the treebank often cuts.
     words: tuple[str, ...] = ()
+    # More CoNLL-U files whose sentences and words it learns. They need no trees.
+    treebanks: tuple[str, ...] = ()
+    # Files with a multiword token and its words a line, for those that the treebanks lack.
+    multiwords: tuple[str, ...] = ()
+    # Tokens, in lower case, that are one word or several by their context, as French "des" is.
+    ambiguous: tuple[str, ...] = ()
     cutter: CutterRecipe = CutterRecipe()
     sentences: SentenceRecipe = SentenceRecipe()

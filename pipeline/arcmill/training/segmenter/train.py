@@ -14,7 +14,13 @@ from arcmill.storage.drafts import appearing_whole
 from arcmill.text.config import SEGMENTER_CONFIG, SEGMENTER_WEIGHTS
 from arcmill.text.learned.cutter import Cutter
 from arcmill.text.learned.labeler import Labeler
-from arcmill.text.learned.segmenter import NEXT_SENTENCE, NetworkSegmenter, sentence_margins
+from arcmill.text.learned.segmenter import (
+    NEXT_SENTENCE,
+    ONE_WORD,
+    SAME_TOKEN,
+    NetworkSegmenter,
+    sentence_margins,
+)
 from arcmill.training.segmenter.examples import chunk_examples, surprise, token_examples
 from arcmill.training.segmenter.fit import LabelerExamples, fit
 from arcmill.training.segmenter.generation import Generator
@@ -22,10 +28,12 @@ from arcmill.training.segmenter.gold import (
     IGNORED,
     FormTable,
     GoldTokens,
+    is_one_word,
     plain_labels,
     read_tokens,
 )
 from arcmill.training.segmenter.material import Material
+from arcmill.training.segmenter.more_gold import all_tokens, read_more_treebanks, read_multiwords
 from arcmill.training.segmenter.patterns import Patterns, load_patterns
 from arcmill.training.segmenter.raw_text import (
     WordStatistics,
@@ -47,7 +55,9 @@ __all__ = ["SegmenterRecipe", "train_segmenter"]
 
 _PARAGRAPHS_A_DOCUMENT = 4
 _ALWAYS_DRAWN_LETTERS = 5
+_TELLING_LETTERS = 3
 _FEWEST_CUTS = 3
+_MULTIWORDS_AN_EPOCH = 2000
 # From the least to the greatest change, since the first of equals wins.
 _BIASES = sorted(np.arange(-2, 1.1, 0.25).tolist(), key=abs)
 
@@ -60,19 +70,25 @@ def train_segmenter(
     patterns = load_patterns(recipe.patterns)
     paragraphs = read_paragraphs(recipe.text, recipe.text_words, text_random)
     listed = read_listed_words(recipe.words)
+    treebanks, multiwords = (
+        read_more_treebanks(recipe.treebanks),
+        read_multiwords(recipe.multiwords),
+    )
     # The recipe names these files, and they may have changed since.
-    read = hashlib.sha256("\n".join([patterns.model_dump_json(), *paragraphs, *listed]).encode())
+    contents = [*paragraphs, *listed, *treebanks, *map(" ".join, multiwords)]
+    read = hashlib.sha256("\n".join([patterns.model_dump_json(), *contents]).encode())
     finished = checkpoints / f"segmenter-{read.hexdigest()[:16]}"
     if not finished.exists():
-        tokens, edits = read_tokens(train.sentences)
-        words, forms = WordStatistics.of(tokens, paragraphs), FormTable(tokens)
+        tokens, split, edits = all_tokens(train, treebanks, multiwords)
+        words, forms = WordStatistics.of(tokens, paragraphs), FormTable(tokens, recipe.ambiguous)
+        cut = _always_cut(tokens, recipe.ambiguous)
         network = train_cutter(
-            tokens, len(edits), patterns, words, recipe.cutter, cutter_random, listed
+            cut, len(edits), patterns, words, recipe.cutter, cutter_random, listed, split
         )
         cutter = Cutter(network, edits)
         text = label_paragraphs(paragraphs, cutter, forms) if paragraphs else None
         sentences = train_sentences(
-            tokens, text, patterns, words, recipe.sentences, sentence_random
+            tokens, text, patterns, words, recipe.sentences, sentence_random, recipe.ambiguous
         )
         bias = choose_bias(sentences, read_tokens(dev.sentences)[0]) if len(dev.sentences) else 0.0
         with appearing_whole(finished) as draft:
@@ -91,18 +107,24 @@ def train_cutter(
     recipe: CutterRecipe,
     random: np.random.Generator,
     listed: Sequence[str] = (),
+    multiwords: GoldTokens | None = None,
 ) -> Labeler:
     tokens = _without_rare_cuts(tokens, set(listed))
-    forms = FormTable(tokens)
+    forms = FormTable(GoldTokens.concat([tokens, multiwords]) if multiwords else tokens)
     generator = Generator(patterns, Material(tokens, words), forms)
     others = forms.tokens(np.array([*words.common, *words.proper], object))
     whole = forms.tokens(np.array(listed, object))
     # Short words are the likeliest to look like two, as "goat" does beside "gotta".
     chances = np.array([(_ALWAYS_DRAWN_LETTERS / len(word)) ** 3 for word in listed])
+    # So are those that end as a listed multiword token does, as "modernos" beside "vernos".
+    endings = {form[-_TELLING_LETTERS:] for form in multiwords.form} if multiwords else set()
+    chances[np.array([word[-_TELLING_LETTERS:] in endings for word in listed], np.bool_)] = 1
 
     def draw() -> LabelerExamples:
         varied = swap_words(vary_marks(tokens, random), others, random)
         varied = vary_sentences(generator.mix_into(varied, random, recipe.generated), random, 0)
+        if multiwords:
+            varied = GoldTokens.concat([varied, multiwords.take(_some(len(multiwords), random))])
         varied = vary_case(varied, random, recipe.recased)
         if listed:
             varied = GoldTokens.concat([varied, whole.take(random.random(len(whole)) < chances)])
@@ -118,17 +140,19 @@ def train_sentences(
     words: WordStatistics,
     recipe: SentenceRecipe,
     random: np.random.Generator,
+    ambiguous: Sequence[str] = (),
 ) -> Labeler:
     material = Material(GoldTokens.concat([tokens, text]) if text else tokens, words)
-    generator = Generator(patterns, material, FormTable(tokens))
+    generator = Generator(patterns, material, FormTable(tokens, ambiguous))
 
     def draw() -> LabelerExamples:
         varied = _with_sample(tokens, text, recipe.text_tokens, random) if text else tokens
         varied = generator.mix_into(vary_marks(varied, random), random, recipe.generated)
         varied = loosen_periods(vary_sentences(varied, random, recipe.unpunctuated), random)
-        return token_examples(vary_case(varied, random, recipe.recased))
+        return token_examples(vary_case(varied, random, recipe.recased), ambiguous)
 
-    return fit(draw, lambda examples: np.ones(len(examples.labels)), 3, recipe, random)
+    labels = 1 + (ONE_WORD if ambiguous else SAME_TOKEN)
+    return fit(draw, lambda examples: np.ones(len(examples.labels)), labels, recipe, random)
 
 
 def choose_bias(network: Labeler, dev: GoldTokens) -> float:
@@ -138,6 +162,21 @@ def choose_bias(network: Labeler, dev: GoldTokens) -> float:
     counted = examples.labels != IGNORED
     margins, gold = margins[counted], examples.labels[counted] == NEXT_SENTENCE
     return float(min(_BIASES, key=lambda bias: np.count_nonzero((margins + bias > 0) != gold)))
+
+
+def _always_cut(tokens: GoldTokens, ambiguous: Sequence[str]) -> GoldTokens:
+    """The cutter sees no context, so it cuts what the second network may put together again."""
+    whole = is_one_word(tokens, ambiguous)
+    if not whole.any():
+        return tokens
+    labels = tokens.labels.copy()
+    lower = np.array([form.lower() for form in tokens.form[whole]], object)
+    labels[whole] = FormTable(tokens.take(~whole)).tokens(lower).labels
+    return replace(tokens, labels=labels)
+
+
+def _some(count: int, random: np.random.Generator) -> Offsets:
+    return random.permutation(count)[:_MULTIWORDS_AN_EPOCH]
 
 
 def _without_rare_cuts(tokens: GoldTokens, listed: set[str]) -> GoldTokens:

@@ -2,15 +2,19 @@
 
 import bz2
 import csv
+import gzip
 import html
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from xml.etree import ElementTree
 
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _MARKUP = re.compile(r"[{}|<>=`\\^~]|\*\*|\[\[|\]\]|::|&\w+;|\ufffd")
-_ENDS_A_SENTENCE = re.compile(r"""[.!?:]["'”’)\]]*$""")
+_ENDS_A_SENTENCE = re.compile(r"""[.!?:。]["'”’»“)\]]*$""")
+_UNSPACED_ENDS = ("。", "？", "！")
+_SENTENCES_A_PARAGRAPH = 4
+_VISIBLE = re.compile(r"\S")
 
 
 def is_prose(paragraph: str) -> bool:
@@ -26,6 +30,66 @@ def sentence_lines(data: bytes) -> Iterator[str]:
     """A sentence a line, among headings and the cells of tables."""
     found = [line for line in lines(data) if _ENDS_A_SENTENCE.search(line) and line.count(" ") > 3]
     return (" ".join(found[first : first + 4]) for first in range(0, len(found), 4))
+
+
+def sentences(data: bytes) -> Iterator[str]:
+    """A sentence a line, in any script."""
+    return in_paragraphs(lines(data))
+
+
+def in_paragraphs(found: Iterable[str]) -> Iterator[str]:
+    """One with no final mark would run into the next, and so ends its paragraph."""
+    paragraph, count = "", 0
+    for sentence in filter(is_prose, map(str.strip, found)):
+        paragraph += ("" if paragraph.endswith(_UNSPACED_ENDS) else " ") + sentence
+        count += 1
+        ends = _ENDS_A_SENTENCE.search(sentence) or sentence.endswith(_UNSPACED_ENDS)
+        if count == _SENTENCES_A_PARAGRAPH or not ends:
+            yield paragraph
+            paragraph, count = "", 0
+    yield paragraph
+
+
+def stated_sentences(data: bytes) -> list[str]:
+    """The `# text` comments of CoNLL-U or of Universal NER."""
+    return re.findall(r"(?m)^# text = (.*)", data.decode())
+
+
+def word_lines(data: bytes) -> Iterator[str]:
+    """A word a line, perhaps after its number. Punctuation gets its usual spacing back."""
+    for block in _BLANK_LINE.split(data.decode()):
+        rows = [line.split("\t") for line in block.splitlines() if "\t" in line and line[0] != "#"]
+        text = " ".join(row[len(row) > 2] for row in rows).replace("\N{SOFT HYPHEN}", "")
+        text = re.sub(r'" (.*?) "', r'"\1"', text)
+        yield re.sub(r" (?=[.,;:!?)\]“](?: |$))|(?<=[(\[„]) ", "", text)
+
+
+def json_strings(*keys: str) -> Callable[[bytes], Iterator[str]]:
+    """Reads what these keys hold at any depth of JSON, or of JSON lines. It may be gzipped."""
+
+    def within(value: object, wanted: bool) -> Iterator[str]:
+        if isinstance(value, dict):
+            for key, inner in value.items():
+                yield from within(inner, key in keys)
+        elif isinstance(value, list):
+            for inner in value:
+                yield from within(inner, wanted)
+        elif wanted and isinstance(value, str):
+            yield from value.replace("\ufeff", "").splitlines()
+
+    def read(data: bytes) -> Iterator[str]:
+        text = (gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data).decode()
+        decoder, place = json.JSONDecoder(), 0
+        while start := _VISIBLE.search(text, place):
+            value, place = decoder.raw_decode(text, start.start())
+            yield from within(value, False)
+
+    return read
+
+
+def html_paragraphs(data: bytes) -> Iterator[str]:
+    for paragraph in re.findall(r"(?s)<(?:p|h1)>(.*?)</(?:p|h1)>", data.decode()):
+        yield html.unescape(re.sub(r"<[^>]+>", "", paragraph))
 
 
 def tei(data: bytes) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""What makes the shipped models of languages other than English."""

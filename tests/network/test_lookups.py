@@ -1,0 +1,50 @@
+"""The compiled look-ups of new words give what the plain ones do."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from tokenizers import Tokenizer
+
+from arcmill.network.config import SpellingConfig
+from arcmill.network.spelling import SpellingRows, spelling_features
+from arcmill.network.subwords import Subwords
+from arcmill.network.unigrams import Unigrams, is_plain_unigram
+from arcmill.store.locate import locate_model
+
+# Case that changes the length or depends on the place, ligatures, accents apart, and spaces.
+CHARACTERS = "aenrstäßİΣσςЖя東京タﬁ①½²\u0301\u00a8’“—-.07 \u00a0▁😀𝒜"
+
+
+def random_forms(seed, count=3000):
+    chance = random.Random(seed)
+    forms = ("".join(chance.choices(CHARACTERS, k=chance.randint(1, 9))) for _ in range(count))
+    return [form for form in forms if form.strip()]
+
+
+def split(ids, offsets):
+    return [part.tolist() for part in np.split(ids, offsets[1:-1])]
+
+
+@pytest.mark.parametrize(("prefixes", "suffixes"), [(0, 0), (3, 5)])
+def test_spelling_rows(prefixes, suffixes):
+    config = SpellingConfig(prefixes=prefixes, suffixes=suffixes)
+    forms = [*random_forms(1), "", "Word", "word", "WORD"]
+    entries = sorted({each for form in forms[::2] for each in spelling_features(form, config)})
+    row_of = {entry: row for row, entry in enumerate(entries, 1)}
+    expected = [[row_of.get(each, 0) for each in spelling_features(f, config)] for f in forms]
+    rows = SpellingRows(config, entries)
+    assert split(*rows(forms)) == expected
+    assert rows([])[1].tolist() == [0]
+
+
+@pytest.mark.parametrize("language", ["de", "ja"])
+def test_unigrams(language):
+    text = (locate_model(language) / "subwords.json").read_text("utf-8")
+    stored, library = json.loads(text), Subwords(Tokenizer.from_str(text))
+    assert is_plain_unigram(stored)
+    pieces, chance = [piece.strip("▁") for piece, _ in stored["model"]["vocab"]], random.Random(2)
+    compounds = ("".join(chance.choices(pieces[1:], k=3)) for _ in range(3000))
+    forms = [*filter(None, compounds), *(f for f in random_forms(2) if "▁" not in f)]
+    assert split(*Unigrams(stored)(forms)) == [list(library(form)) for form in forms]
