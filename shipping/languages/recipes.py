@@ -19,11 +19,15 @@ _UNSPACED = {
     "segmenter.sentences": {"known_keys": 1500, "epochs": 2},
     "network.spelling": {"prefixes": 2, "suffixes": 2},
 }
+# Higher counts and fewer subwords keep a model under 5 MB.
 _OWN: dict[str, dict[str, Any]] = {
+    "cs": {"network.spelling.min_count": 10},
+    "fi": {"network.spelling.min_count": 9},
     "fr": {"segmenter.ambiguous": ["des", "du"]},
-    "ja": _UNSPACED,
-    "pt": {"segmenter.ambiguous": ["nos"]},
-    "zh": _UNSPACED,
+    "ja": {**_UNSPACED, "network.spelling.min_count": 14, "network.subwords.keep": 13_000},
+    "pt": {"segmenter.ambiguous": ["nos"], "network.spelling.min_count": 11},
+    "ru": {"network.spelling.min_count": 13, "network.subwords.keep": 13_500},
+    "zh": {**_UNSPACED, "network.spelling.min_count": 14, "network.subwords.keep": 13_000},
 }
 _DESCRIPTION = """
 Arcmill's {name} model: sentences, words, tags, features, lemmas and trees in

@@ -10,8 +10,13 @@
 --   negation      not, never, or no or neither on an argument, but not "not only"
 --
 -- A sentence's `edges` say who shares what. Where it has none, that is worked out from its tree.
--- The lists of words are English. Other languages are covered where they mark Polarity=Neg,
--- PronType=Rel and obl:agent.
+-- The lists of words are English, but for negation. Other languages are covered where they mark
+-- Polarity=Neg, PronType=Neg, PronType=Rel and obl:agent.
+
+-- The listed words are those of the shipped languages whose treebanks give them no such feature.
+CREATE OR REPLACE MACRO denies(lemma, feats) AS
+    regexp_matches(coalesce(feats, ''), '(Polarity|PronType)=Neg')
+    OR lemma IN ('nie', 'niemals', 'niet', 'nooit', 'geen', 'nunca', 'jamás', 'jamais', 'никогда');
 
 -- The modality that a lemma gives to the verb that it is the auxiliary of, or that it controls.
 CREATE OR REPLACE MACRO modality_of(lemma, as_auxiliary) AS CASE
@@ -62,12 +67,16 @@ marks AS MATERIALIZED (
     SELECT doc_key, sentence, head AS word,
         string_agg(coalesce(lemma, form), ' ' ORDER BY arcs.word) FILTER (deprel = 'compound:prt') AS particle,
         list(arcs.word) FILTER (
-            deprel = 'advmod' AND (lemma IN ('not', 'never') OR feats LIKE '%Polarity=Neg%')
+            deprel = 'advmod' AND (lemma IN ('not', 'never') OR denies(lemma, feats))
+            OR deprel = 'aux' AND feats LIKE '%Polarity=Neg%'
         ) AS nots,
         list(arcs.word - 1) FILTER (
-            deprel = 'advmod' AND lemma IN ('only', 'just', 'merely', 'simply')
+            deprel = 'advmod' AND lemma IN (
+                'only', 'just', 'merely', 'simply', 'nur', 'solo', 'sólo', 'só', 'apenas', 'soltanto',
+                'seulement', 'alleen', 'bara', 'только'
+            )
         ) AS before_only,
-        bool_or(deprel = 'det' AND (lemma IN ('no', 'neither') OR feats LIKE '%Polarity=Neg%')
+        bool_or(deprel = 'det' AND (lemma IN ('no', 'neither') OR denies(lemma, feats))
             OR deprel = 'cc:preconj' AND lemma = 'neither') AS has_no,
         bool_or(deprel = 'mark') AS has_mark,
         bool_or(deprel = 'case' AND lemma = 'by') AS has_by,

@@ -59,6 +59,17 @@ FACTS = {
     "Ana/Ana/PROPN/5/nsubj may/may/AUX/5/aux be/be/AUX/5/cop in/in/ADP/5/case "
     "port/port/NOUN/0/root": ["Ana|be in|port|possible|copular"],
     "nets/net/NOUN/0/root Ana/Ana/PROPN/3/nsubj mends/mend/VERB/1/acl:relcl": ["Ana|mends|nets"],
+    "Bo/Bo/PROPN/3/nsubj non/non/ADV/3/advmod/PronType=Neg paga/pagare/VERB/0/root": [
+        "Bo|paga|None|negated"
+    ],
+    "Bo/Bo/PROPN/2/nsubj betaalt/betalen/VERB/0/root niet/niet/ADV/2/advmod": [
+        "Bo|betaalt|None|negated"
+    ],
+    "Bo/Bo/PROPN/3/nsubj ei/ei/AUX/3/aux/Polarity=Neg maksa/maksaa/VERB/0/root": [
+        "Bo|maksa|None|negated"
+    ],
+    "Bo/Bo/PROPN/2/nsubj zahlt/zahlen/VERB/0/root nicht/nicht/PART/2/advmod/Polarity=Neg "
+    "nur/nur/ADV/2/advmod": ["Bo|zahlt|None"],
     CREWS: [f"crews|{v}|{o}" for v in ("buy", "sell") for o in ("eels", "cod")],
     "It/it/PRON/3/nsubj:pass was/be/AUX/3/aux:pass said/say/VERB/0/root Bo/Bo/PROPN/5/nsubj "
     "left/leave/VERB/3/ccomp": ["Bo|left|None|reported"],

@@ -49,8 +49,6 @@ class LoopRecipe(ScheduleRecipe):
     device: Device = "auto"
     # 0 is one for each core, which pays only for large networks.
     threads: int = Field(1, ge=0)
-    # Learn in bfloat16 on a CPU that has instructions for it. The weights stay in float32.
-    cpu_bf16: bool = False
 
 
 class FineTuningRecipe(ScheduleRecipe):

@@ -180,7 +180,11 @@ def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]
                 punctuation=recipe.training.punctuation,
                 rules=rules,
             )
+            gold = source[split].sentences
             for name, score in result.scores.items():
+                # Two empty columns agree, which says nothing of the model.
+                if name == "xpos" and gold.words["xpos"].null_count == gold.word_count:
+                    continue
                 if given == "text" or name in ("uas", "las", "elas", "brackets", "entities"):
                     scores[f"{split}_{name}{suffix}"] = score.f1
     return scores

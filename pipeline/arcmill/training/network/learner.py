@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.network.modules.devices import has_native_bf16, to_device
+from arcmill.network.modules.devices import to_device
 from arcmill.network.modules.model import Network
 from arcmill.network.vocabularies import Role
 from arcmill.training.loop_recipe import LoopRecipe
@@ -53,9 +53,7 @@ class Learner:
         recipe, parameters = self._recipe, list(self.trained.values())
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * self._schedule(step, epoch)
-        is_fast = recipe.cpu_bf16 and self.network.device.type == "cpu" and has_native_bf16()
-        with torch.autocast("cpu", torch.bfloat16, enabled=is_fast):
-            total, words = self._loss(examples, batch)
+        total, words = self._loss(examples, batch)
         if not total.isfinite():
             raise ArcmillError(f"the loss diverged at step {step}: lower training.learning_rate")
         self._optimizer.zero_grad()

@@ -63,7 +63,8 @@ def gather(
         floor = recipe.distillation.new_labels_from if recipe.distillation else None
         more = treebanks[1:] + [_without_rare(each.sentences, floor) for each in taught if floor]
         outputs = choose_outputs(labelled, auxiliary, recipe, more)
-        scripts = count_labels(treebanks, ("form", "lemma"))
+        # A word list has the other treebanks' lemmas, in far less room.
+        scripts = count_labels(treebanks[:1] if recipe.lexicon else treebanks, ("form", "lemma"))
     supplies += taught
     if tagged is not None and len(tagged):
         supplies.append(
