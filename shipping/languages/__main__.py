@@ -22,6 +22,7 @@ from shipping.languages.treebanks import ENGLISH, TREEBANKS, read_split, write, 
 _STEPS = ("data", "segmenter", "teaching", "student")
 _CHECKPOINTS, _TEACHER = Path("checkpoints"), Path("teacher")
 _DEV_SENTENCES_A_LANGUAGE = 30
+_TAUGHT_WORDS = 520_000
 
 
 def main() -> None:
@@ -46,7 +47,7 @@ def main() -> None:
                 write_word_list(recipe, data, Path(language), _CHECKPOINTS)
             write_segmenter(recipe, data, Path(language), _CHECKPOINTS)
         if "teaching" in steps:
-            teacher.teach(language)
+            teacher.teach(language, given.taught_words)
         if "student" in steps and not (out := Path("models", language)).exists():
             train, dev, test = files.values()
             command = _command(language, given)
@@ -68,6 +69,8 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, required=True, help="a folder for all that it makes")
     parser.add_argument("--treebanks", type=Path, help="UD files to use in the place of downloads")
     parser.add_argument("--until", choices=_STEPS, default=_STEPS[-1], help="stop after this step")
+    about = "the most that the teacher labels for a language"
+    parser.add_argument("--taught-words", type=int, default=_TAUGHT_WORDS, help=about)
     for flag, whose in (("--set", "students'"), ("--set-teacher", "teacher's")):
         about = f"changes the {whose} recipe"
         parser.add_argument(flag, action="append", default=[], metavar="KEY=VALUE", help=about)
@@ -84,6 +87,7 @@ def _train_teacher(recipe: Recipe) -> None:
 
 def _command(language: str, given: argparse.Namespace) -> str:
     flags = [f"--treebanks={given.treebanks.name}"] if given.treebanks else []
+    flags += [f"--taught-words={given.taught_words}"] * (given.taught_words != _TAUGHT_WORDS)
     flags += [f"--set={each}" for each in given.set]
     flags += [f"--set-teacher={each}" for each in given.set_teacher]
     return shlex.join(["python", "-m", "shipping.languages", language, "--work=work", *flags])

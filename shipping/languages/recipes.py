@@ -19,6 +19,9 @@ _UNSPACED = {
     "segmenter.sentences": {"known_keys": 1500, "epochs": 2},
     "network.spelling": {"prefixes": 2, "suffixes": 2},
 }
+# Their segmenters would otherwise end some sentences before a name.
+_WITH_HEADINGS = ("cs", "fi", "fr", "id", "pt", "ru", "sv")
+_FEWER_BARE_ENDS = {"unpunctuated": 0.005, "text_tokens": 120_000, "epochs": 10}
 # Higher counts and fewer subwords keep a model under 5 MB.
 _OWN: dict[str, dict[str, Any]] = {
     "cs": {"network.spelling.min_count": 10},
@@ -78,6 +81,9 @@ def student_recipe(language: str, overrides: list[str]) -> Recipe:
             *present("words.conllu"),
         ],
     }
+    if language in _WITH_HEADINGS:
+        settings["segmenter.patterns"].append("names")
+        settings["segmenter.sentences"] = _FEWER_BARE_ENDS
     credits = []
     if inflections := present("inflections.tsv"):
         settings["lexicon.inflections"], settings["lexicon.words"] = (

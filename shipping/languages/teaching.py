@@ -37,7 +37,6 @@ from shipping.languages.treebanks import TREEBANKS
 _SENTENCES_AT_A_TIME = 4000
 # A longer sentence is mostly a list, or two that the segmenter missed.
 _LONGEST_SENTENCE = 90
-_MOST_WORDS = 520_000
 
 
 class Teacher:
@@ -45,11 +44,11 @@ class Teacher:
         self._folder, self._recipe = folder, recipe
         self._codec = Codec(recipe.encoding)
 
-    def teach(self, language: str) -> None:
+    def teach(self, language: str, most_words: int) -> None:
         """The language's folder holds its text, its segmenter and any word list."""
         if (out := Path(language, TAUGHT)).exists():
             return
-        sentences, predictor = _raw_sentences(language), self.predictor(language)
+        sentences, predictor = _raw_sentences(language, most_words), self.predictor(language)
         with appearing_whole(out) as draft, gzip.open(draft, "wt", 3, "utf-8") as file:
             for first in range(0, len(sentences), _SENTENCES_AT_A_TIME):
                 some = sentences.take(np.arange(first, len(sentences))[:_SENTENCES_AT_A_TIME])
@@ -80,14 +79,14 @@ class Teacher:
         return network.to(device)
 
 
-def _raw_sentences(language: str) -> Sentences:
+def _raw_sentences(language: str, most_words: int) -> Sentences:
     if language == "ja":
         sentences = unparsed(read_treebank("ja/words.conllu", require_trees=False).sentences)
     else:
         pipeline = TextPipeline(Path(language), TextConfig(segmenter="network"), TextOptions())
         sentences = pipeline.segment(pa.array(read_texts(Path(language)), pa.large_string()))
     kept = np.flatnonzero(sentences.lengths <= _LONGEST_SENTENCE)
-    return sentences.take(kept[np.cumsum(sentences.lengths[kept]) <= _MOST_WORDS])
+    return sentences.take(kept[np.cumsum(sentences.lengths[kept]) <= most_words])
 
 
 @torch.no_grad()

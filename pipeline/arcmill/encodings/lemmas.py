@@ -93,7 +93,7 @@ def listed_lemma(form: str, scripts: Sequence[str], edits: Sequence[str]) -> str
     """Edits are in lower case, so one that changes the start of `Häuser` would lose its capital."""
     script = choose_listed(form, scripts, edits)
     lemma = apply_script(form, script)
-    if lemma and script != scripts[0] and form[:1].isupper():
+    if lemma and script != scripts[0] and form[:1].isupper() and not lemma[0].isupper():
         capital = (apply_script(form, scripts[0]) or "")[:1].isupper()
         return lemma[0].upper() + lemma[1:] if capital else lemma
     return lemma

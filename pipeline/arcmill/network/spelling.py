@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby, repeat
+from functools import partial
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +58,7 @@ class SpellingRows:
 
     def __call__(self, forms: Sequence[str]) -> tuple[Offsets, Offsets]:
         """All rows in a row, and the offsets of each form's."""
-        normal = list(map(unicodedata.normalize, repeat("NFKC"), forms))
+        normal = list(map(partial(unicodedata.normalize, "NFKC"), forms))
         (written, edges), words = code_points(normal), code_points(list(map(str.lower, normal)))
         known, which = np.unique(written, return_inverse=True)
         kinds = map(unicodedata.category, "".join(map(chr, known.tolist())).translate(_PLAIN))

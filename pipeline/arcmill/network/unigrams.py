@@ -6,7 +6,7 @@ network does, and in a language with many endings every tenth word is new.
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from itertools import repeat
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class Unigrams:
 
     def __call__(self, forms: Sequence[str]) -> tuple[Offsets, Offsets]:
         """All ids in a row, and the offsets of each form's."""
-        parts = map(str.split, map(unicodedata.normalize, repeat("NFKC"), forms))
+        parts = map(str.split, map(partial(unicodedata.normalize, "NFKC"), forms))
         codes, edges = code_points(list(map("▁".__add__, map("▁".join, parts))))
         ids, offsets = np.empty(len(codes), np.int64), np.zeros(len(edges), np.int64)
         room = int(np.diff(edges).max(initial=0)) + 1

@@ -11,8 +11,9 @@ from arcmill.store.options import AUTO, ParserOptions
 
 # The reason of a reject whose language has no model.
 UNSUPPORTED = "unsupported_language"
-# A process keeps no more models than this loaded.
-MOST_LOADED = 8
+# A process keeps no more models than this loaded. With fewer than are shipped, a dump that mixes
+# them all would load each again for every shard.
+MOST_LOADED = 16
 
 
 class Route(NamedTuple):

@@ -1,0 +1,121 @@
+"""Each shipped language, on model-written text that it has not seen."""
+
+import json
+from functools import cache
+
+import pytest
+
+import arcmill
+from arcmill.evaluation.measures import evaluate
+from arcmill.loaded_model import LoadedModel
+from arcmill.store.locate import locate_model, shipped_models
+from arcmill.store.options import ParserOptions
+from arcmill.store.routes import MOST_LOADED
+from arcmill.trees.treebank import read_treebank
+from shipping.languages.treebanks import TREEBANKS
+from tests.support import shared_data
+
+pytestmark = pytest.mark.xdist_group("languages")
+LANGUAGES = [name for name in shipped_models() if name != "en"]
+# Two sentences, and the lemmas of the first one's subject, verb and object.
+TEXTS = {
+    "cs": ("Rybáři opravují staré sítě. Loď odplula 3. května ráno.", "rybář opravovat síť"),
+    "de": (
+        "Die Fischer bauen im Winter neue Häuser. Dr. Weber kam am 3. Mai.",
+        "Fischer bauen Haus",
+    ),
+    "es": (
+        "Los pescadores venden las redes del puerto. El Sr. Ruiz quiere verlas.",
+        "pescador vender red",
+    ),
+    "fr": (
+        "Les pêcheurs réparent des filets au port. M. Morel n'est pas venu.",
+        "pêcheur réparer filet",
+    ),
+    "id": ("Nelayan membeli kapal baru. Mereka berangkat besok.", "nelayan beli kapal"),
+    "it": (
+        "I pescatori vendono le reti nel porto. Il dott. Neri vuole comprarle.",
+        "pescatore vendere rete",
+    ),
+    "ja": ("漁師が新しい船を買った。船は明日港を出る。", "漁師 買う 船"),
+    "nl": ("De vissers kopen nieuwe schepen. Ze varen o.a. naar Urk.", "visser kopen schip"),
+    "pt": (
+        "Os pescadores vendem as redes no porto. O Sr. Lima chegou ontem.",
+        "pescador vender rede",
+    ),
+    "ru": ("Рыбаки купили новую лодку. Её построил А. С. Орлов.", "рыбак купить лодка"),
+    "sv": ("Fiskarna köpte nya båtar. De seglar t.ex. till Visby.", "fiskare köpa båt"),
+}
+
+
+@cache
+def parser(name):
+    return arcmill.load(name)
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_language_does_the_whole_job_with_true_offsets(language):
+    text, lemmas = TEXTS[language]
+    document = parser(language)(text)
+    assert len(document.sentences) == 2
+    rows = document.to_arrow().to_pylist()
+    first = {row["deprel"]: row["lemma"] for row in rows if row["sentence"] == 1}
+    assert [first["nsubj"], first["root"], first["obj"]] == lemmas.split()
+    spans = dict.fromkeys((row["start_char"], row["end_char"]) for row in rows)
+    assert "".join(text[start:end] for start, end in spans) == text.replace(" ", "")
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "words"),
+    [
+        ("de", "Er fährt zum Hafen (23 %).", "Er fährt zu dem Hafen ( 23 % ) ."),
+        (
+            "es",
+            "Quiere venderlos al dueño de barcos modernos.",
+            "Quiere vender los a el dueño de barcos modernos .",
+        ),
+        ("fr", "Il a des amis près des quais.", "Il a des amis près de les quais ."),
+        ("it", "Vuole portarlo dall'isola.", "Vuole portar lo da l' isola ."),
+        ("pt", "Ele queixou-se do preço.", "Ele queixou se de o preço ."),
+    ],
+)
+def test_multiword_tokens(language, text, words):
+    assert [word.form for word in parser(language)(text).words] == words.split()
+
+
+def test_a_worker_has_room_for_every_shipped_model():
+    assert len(shipped_models()) <= MOST_LOADED
+
+
+def test_auto_finds_each_model():
+    documents = [parser("auto")(TEXTS[language][0]) for language in LANGUAGES]
+    assert [document.model.partition("-")[0] for document in documents] == LANGUAGES
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_udpipe_file_serves_every_language(language, tiny_model):
+    file = str(tiny_model / "model.udpipe")
+    own, other = (
+        arcmill.load(model, udpipe=file, tagger="udpipe") for model in (language, tiny_model)
+    )
+    found = [each(TEXTS[language][0]).to_arrow().select(["form", "upos"]) for each in (own, other)]
+    assert found[0] == found[1]
+
+
+def test_the_models_are_small_and_good_enough():
+    scores = []
+    for language in LANGUAGES:
+        folder = locate_model(language)
+        assert sum(file.stat().st_size for file in folder.iterdir()) <= 5e6
+        scores.append(json.loads((folder / "training.json").read_bytes())["scores"]["test_las"])
+    assert {"de", "es", "fr", "ja", "ru", "sv"} < set(LANGUAGES) and len(LANGUAGES) >= 10
+    assert min(scores) >= 70 and sum(scores) / len(scores) >= 76
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_a_card_has_the_score_that_the_published_test_split_gives(language):
+    gold = shared_data(f"ud-2.16/{TREEBANKS[language][0].prefix}-ud-test.conllu.gz")
+    model = LoadedModel(ParserOptions(model=language, device="cpu"))
+    stated = json.loads((model.folder / "training.json").read_bytes())["scores"]["test_las"]
+    found = evaluate(model, read_treebank(str(gold))).scores["las"].f1
+    assert found == pytest.approx(stated, abs=0.1)
