@@ -4,7 +4,9 @@ import multiprocessing
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -14,6 +16,7 @@ from spacy.matcher import DependencyMatcher
 
 import arcmill
 from arcmill.store.folder import ModelConfig
+from arcmill.store.locate import shipped_models
 
 TEXTS = ["The crew mended the nets. Ana slept.", None, "Boats that leave early sell more."]
 COLUMNS = {"name": ["a", "b", "c"], "text": TEXTS}
@@ -87,3 +90,41 @@ def test_spacys_matcher_and_pictures_read_the_tree(parser):
     matcher.add("mending", [[verb, thing]])
     assert [[doc[i].text for i in found] for _, found in matcher(doc)] == [["mended", "nets"]]
     assert "nsubj" in spacy.displacy.render(doc, jupyter=False)
+
+
+SHIPPED = {
+    "cs": "Přišel, abych mu pomohl.",
+    "de": "Wir gehen zum Bahnhof im Regen.",
+    "en": "We can't go.",
+    "es": "Dáselo al hijo del alcalde.",
+    "fr": "Il va au marché du village.",
+    "id": "Rumahnya besar sekali.",
+    "it": "Vado al mercato della città.",
+    "ja": "私は駅に行きます。 雨が降った。",
+    "nl": "Wij gaan naar het station.",
+    "pt": "Vou à praia pela manhã.",
+    "ru": "Мы идём на вокзал.",
+    "sv": "Vi går till stationen.",
+}
+
+
+@pytest.mark.parametrize("language", shipped_models())
+def test_spacy_gets_the_text_and_the_language_of_each_model(language):
+    document = arcmill.load(language)(SHIPPED[language])
+    doc = document.to_spacy()
+    assert (doc.text, doc.lang_) == (SHIPPED[language], language)
+    assert [len(list(s.root.subtree)) for s in doc.sents] == [len(s) for s in doc.sents]
+    assert len(list(doc.sents)) == len(document)
+    tokens = {token.text: (token.pos_, token.dep_, token.head.text) for token in doc}
+    if language == "de":
+        assert tokens["zum"] == ("ADP", "case", "Bahnhof")
+    if language == "pt":
+        assert tokens["pela"] == ("ADP", "case", "manhã")
+
+
+@pytest.mark.parametrize(
+    "source", [None, 3, np.float64("nan"), pd.NA, b"Rain.", {"text": "Rain."}, Path("a.txt")]
+)
+def test_what_is_no_text_is_refused_at_once(parser, source):
+    with pytest.raises(TypeError, match="a parser takes a string"):
+        parser(source)

@@ -23,14 +23,20 @@ class Document:
     """A sequence of sentences. Objects for its words are made only when they are asked for."""
 
     def __init__(
-        self, text: str, number: int, model: str | None, batch: Sentences, own: range
+        self,
+        text: str,
+        number: int,
+        model: str | None,
+        model_language: str | None,
+        batch: Sentences,
+        own: range,
     ) -> None:
         self.text = text
         # Its place, from 1, among the texts of one call: its `doc_key` and its `doc_id`.
         self.number = number
         # None if its language has no model. It has no sentences then.
         self.model = model
-        self._batch, self._own = batch, own
+        self._model_language, self._batch, self._own = model_language, batch, own
 
     @cached_property
     def language(self) -> str:
@@ -79,7 +85,8 @@ class Document:
         require_extra("spacy", "spacy")
         from arcmill.api.spacy_doc import blank_vocabulary, spacy_doc
 
-        return spacy_doc(self.text, self._trees, blank_vocabulary() if vocab is None else vocab)
+        vocab = blank_vocabulary(self._model_language or "xx") if vocab is None else vocab
+        return spacy_doc(self.text, self._trees, vocab)
 
     def to_svg(self) -> str:
         """An arc diagram of each sentence, one under the other."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from arcmill.api.document import Document
 from arcmill.api.routing import Router, Share
-from arcmill.api.tables import Parsed, ParsedTables, documents_of, library_of
+from arcmill.api.tables import Parsed, ParsedTables, Part, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.fields import well_formed
 from arcmill.errors import ArcmillError, UsageError
@@ -36,7 +36,7 @@ def load(
     segmenter: Engine | None = None,
     tagger: Engine | None = None,
     udpipe: str | os.PathLike[str] | None = None,
-    newlines: Newlines = "space",
+    newlines: Newlines | None = None,
     max_sentence_words: int | None = None,
     enhanced: bool = False,
     model_for: Mapping[str, str | os.PathLike[str]] | None = None,
@@ -106,6 +106,7 @@ class Parser:
         An item is raw text, or a list of words that make one sentence. A column or a frame of
         pandas, Polars, Arrow or Hugging Face gives `ParsedTables`. `text` and `id` name columns.
         """
+        _check_source(source)
         if library_of(source) and not isinstance(source, str):
             return ParsedTables(source, text, id, self._batches)
         if text or id:
@@ -124,9 +125,7 @@ class Parser:
                     parts = list(self._parse(texts, None if is_raw else words))
                 yield Parsed(texts, parts)
 
-    def _parse(
-        self, texts: list[str], words: list[list[str]] | None
-    ) -> Iterator[tuple[str, list[int], Sentences]]:
+    def _parse(self, texts: list[str], words: list[list[str]] | None) -> Iterator[Part]:
         stages, everything = self._stages, list(range(len(texts)))
         shares = stages.shares(texts) if isinstance(stages, Router) else [Share(stages, everything)]
         for model, places in shares:
@@ -137,7 +136,8 @@ class Parser:
                 spaced = _spaced(own, [words[place] for place in places])
                 trees = model.decode(model.predict(model.adopt(spaced)))
             documents = np.array(places, np.int64)[trees.info["document"].to_numpy()]
-            yield model.model_id, places, trees.with_info(document=documents)
+            trees = trees.with_info(document=documents)
+            yield Part(model.model_id, model.config.language, places, trees)
 
 
 @lru_cache(maxsize=4)
@@ -146,6 +146,21 @@ def _reloaded(options: ParserOptions, model: str) -> Parser:
     if parser.model != model:
         raise ArcmillError(f"{options.model} is {parser.model} here, and was {model} when pickled")
     return parser
+
+
+def _check_source(source: Any) -> None:
+    """Items are read lazily, so what cannot hold any must be refused here."""
+    kind = "None" if source is None else type(source).__name__
+    problem = f"a parser takes a string, an iterable of them or a frame, not {kind}"
+    if isinstance(source, bytes | bytearray | memoryview):
+        raise TypeError(f"{problem}: decode it")
+    if isinstance(source, Mapping) and not library_of(source):
+        raise TypeError(f"{problem}: pass the field that holds the text, or its values()")
+    if not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
+        raise TypeError(problem)
+    # The scalars of numpy, such as a missing value, can be indexed.
+    if getattr(source, "shape", None) == () and not isinstance(source, str):
+        raise TypeError(problem)
 
 
 # Its text, and its words if it came as words.

@@ -24,11 +24,19 @@ _NO_TREES = Sentences(
 )
 
 
+class Part(NamedTuple):
+    """What one model made of a batch."""
+
+    model: str
+    language: str | None
+    # The places of its texts. They count from 0, as the column `document` does.
+    places: list[int]
+    trees: Sentences
+
+
 class Parsed(NamedTuple):
     texts: list[str]
-    # For each model: its id, the places of its texts, and their sentences. Places count from 0, as
-    # the column `document` does.
-    parts: list[tuple[str, list[int], Sentences]]
+    parts: list[Part]
 
 
 def library_of(source: object) -> str | None:
@@ -98,7 +106,7 @@ class ParsedTables:
         batches, done = list[Sentences](), 0
         for texts, parts in self._parse(_values(self._texts)):
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
-            batches += (_keyed(trees, done, named) for _, _, trees in parts)
+            batches += (_keyed(part.trees, done, named) for part in parts)
             done += len(texts)
         return [batch for batch in batches if len(batch)]
 
@@ -126,13 +134,13 @@ def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
     done = 0
     for texts, parts in batches:
         found = {}
-        for model, places, trees in parts:
+        for model, language, places, trees in parts:
             edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
             for place, own in zip(places, starmap(range, pairwise(edges)), strict=True):
-                found[place] = model, trees, own
+                found[place] = model, language, trees, own
         for place, text in enumerate(texts):
             done += 1
-            yield Document(text, done, *found.get(place, (None, _NO_TREES, range(0))))
+            yield Document(text, done, *found.get(place, (None, None, _NO_TREES, range(0))))
 
 
 def _column(frame: Any, names: Any, name: str, argument: str) -> Any:
