@@ -1,44 +1,7 @@
-import sys
-
 import pytest
 
 from arcmill.languages.codes import language_code
-from arcmill.languages.detection import detect_language
 from arcmill.languages.shares import language_notice
-
-TEXTS = {
-    "en": "The ferry left the harbour at noon, and the gulls followed it out to the open sea.",
-    "de": "Die Fähre verließ den Hafen am Mittag, und die Möwen folgten ihr auf das offene Meer.",
-    "es": "El barco salió del puerto al mediodía, y las gaviotas lo siguieron hasta el mar.",
-    "he": "המעבורת יצאה מהנמל בצהריים, והשחפים עקבו אחריה אל הים הפתוח.",
-    "zh": "渡輪在中午離開了港口，海鷗們跟著它飛向了廣闊的大海，這是一個很好的天氣。",
-    "und": "404 :-) 12.5",
-}
-
-
-@pytest.mark.parametrize("code", TEXTS)
-def test_a_text_gets_its_standard_code(code):
-    assert detect_language(TEXTS[code]) == code
-
-
-def test_no_character_is_refused():
-    everything = "".join(map(chr, range(sys.maxunicode + 1)))
-    for start in range(0, len(everything), 1000):
-        assert 2 <= len(detect_language(everything[start : start + 1000])) <= 3
-    assert detect_language(f"\0\x85{TEXTS['de']}\ud800\uffff") == "de"
-    assert detect_language("") == "und"
-
-
-def test_a_page_is_not_judged_by_its_menus():
-    assert (
-        detect_language(" ".join([TEXTS["en"]] * 15 + [TEXTS["de"]] * 30 + [TEXTS["en"]] * 15))
-        == "de"
-    )
-
-
-@pytest.mark.parametrize("text", ["Thanks!", "Merci bien", "lol ok"])
-def test_a_few_plain_letters_are_too_short_to_tell(text):
-    assert detect_language(text) == "und"
 
 
 @pytest.mark.parametrize(

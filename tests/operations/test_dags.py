@@ -33,7 +33,7 @@ def test_they_need_nothing_that_airflow_does_not_bring(tmp_path):
         "mlflow",
         "orjson",
         "regex",
-        "pycld2",
+        "py3langid",
     )
     script = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n{script}"
     environment = {**os.environ, "AIRFLOW_HOME": str(tmp_path)}

@@ -30,9 +30,9 @@ class Router:
         self._loaded = lru_cache(MOST_LOADED)(self._load)
 
     def shares(self, texts: Sequence[str]) -> Iterator[Share]:
-        places = defaultdict(list)
+        places, expected = defaultdict(list), self.options.expected
         for place, text in enumerate(texts):
-            places[self.options.counted_as(detect_language(text))].append(place)
+            places[self.options.counted_as(detect_language(text, expected))].append(place)
         for language, own in places.items():
             if language in self._routes:
                 yield Share(self._loaded(self._routes[language]), own)

@@ -1,48 +1,160 @@
-"""A text's language, by CLD2. Its tables are in the library, so nothing is downloaded."""
+"""A text's language. Only a confident verdict names one that has no model.
+
+The evidence is py3langid's, whose tables are in the library, so nothing is downloaded.
+"""
 
 import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
 
-import pycld2
+import numpy as np
 
 from arcmill.languages.codes import UNDETERMINED
+from arcmill.languages.options import Expected, shipped_languages
 
-# With fewer bytes of letters, an answer for plain ASCII is often wrong. With more than the second
-# number, CLD2's best guess is nearly always right.
-_TOO_SHORT, _WORTH_A_GUESS = 20, 50
-
-# CLD2 refuses a text that holds controls, surrogates or noncharacters.
-_PLANE_ENDS = "".join(f"{chr(end - 2)}{chr(end - 1)}" for end in range(0x10000, 0x110001, 0x10000))
-_REFUSED = re.compile(f"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_PLANE_ENDS}]")
-# CLD2's codes that are withdrawn, or name a script too.
-_STANDARD_CODES = {
-    "iw": "he",
-    "jw": "jv",
-    "zh-Hant": "zh",
-    "tl": "fil",
-    "sr-ME": "sr",
-    "un": UNDETERMINED,
-}
+# In nats: the head start of the fallback, and the lead that a language with no model needs. Little
+# is written in the rare ones, and they differ little from a neighbour, so they need twice as much.
+_HEAD_START, _CONFIDENT = 8, 16
+_RARE = {"ace", "an", "bik", "ext", "gcf", "gcr", "lij", "ltg", "oc", "vec", "vo", "wa"}
+# In nats a letter: by how much gibberish fits the class for no language better, and the cost from
+# which a text is in none of the known languages. These cost about 1 in their own texts.
+_NOISE, _MISFIT = 0.4, 1.8
+_REPETITIVE = 4
+# Latin letters. So few tell nothing, and up to the second number only a clear lead does.
+_NO_EVIDENCE, _SHORT = 2, 20
+# So many excerpts of so many characters, spread over the text. A glance is enough if all agree.
+_GLANCE, _STUDY = (6, 120), (32, 240)
+_HAN = re.compile("[\u3400-\u9fff]")
 
 
-def detect_language(text: str, chars: int = 1000) -> str:
-    """The ISO 639 code, of two letters where there is one, or UNDETERMINED.
+class _Verdict(NamedTuple):
+    language: str
+    # No part of the text speaks against it, and no other language comes near.
+    plain: bool = False
 
-    A text is judged by the `chars` in its middle, since pages begin and end with menus and notices.
+
+def detect_language(text: str, expected: Expected | None = None) -> str:
+    """The ISO 639 code, of two letters where there is one.
+
+    UNDETERMINED if the text gives no reason to choose another language than the fallback.
     """
-    start = max(len(text) - chars, 0) // 2
-    excerpt = text[start : start + chars]
-    try:
-        letters, code = _detect(excerpt)
-    except (pycld2.error, UnicodeError):
-        letters, code = _detect(_REFUSED.sub(" ", excerpt))
-    # `xx-Runr` and its like name a script alone.
-    if code.startswith("xx") or (letters < _TOO_SHORT and excerpt.isascii()):
-        return UNDETERMINED
-    return _STANDARD_CODES.get(code, code)
+    detector = _detector(expected or Expected())
+    if len(text) > 2 * _GLANCE[0] * _GLANCE[1]:
+        verdict = detector.judge(_excerpts(text, *_GLANCE))
+        if verdict.plain:
+            return verdict.language
+        text = _excerpts(text, *_STUDY)
+    return detector.judge(text).language
 
 
-def _detect(text: str) -> tuple[int, str]:
-    _, letters, found = pycld2.detect(text, isPlainText=True)
-    if found[0][1] == "un" and letters >= _WORTH_A_GUESS:
-        *_, found = pycld2.detect(text, isPlainText=True, bestEffort=True)
-    return letters, found[0][1]
+def _excerpts(text: str, count: int, chars: int) -> str:
+    if len(text) <= count * chars:
+        return text
+    starts = (((2 * n + 1) * len(text) // count - chars) // 2 for n in range(count))
+    return "\n".join(_whole_words(text[start : start + chars]) for start in starts)
+
+
+def _whole_words(excerpt: str) -> str:
+    """Half a link would pass for words. Scripts that use no spaces stay as they were cut."""
+    first, last = excerpt.find(" "), excerpt.rfind(" ")
+    if first == last:
+        return "" if excerpt.isascii() and "\n" not in excerpt else excerpt
+    start = first if excerpt[:first].isascii() else 0
+    return excerpt[start : last if excerpt[last:].isascii() else None]
+
+
+class _Candidates(NamedTuple):
+    """The languages of one script. Each array is added to their costs, to choose among some."""
+
+    codes: list[str]
+    served: np.ndarray
+    unserved: np.ndarray
+    # The place of the class for text in no language.
+    noise: int | None
+    # A language with a model that the tables do not know.
+    unknown: str | None
+    # The answer if the script says all that can be known.
+    only: str | None
+
+
+class _Detector:
+    def __init__(self, expected: Expected) -> None:
+        # They import numba, which a process that detects nothing is spared.
+        from arcmill.languages import evidence, tables
+
+        self._tables, self._weigh, self._nat = tables.tables(), evidence.weigh, evidence.NAT
+        self._latin, self._han = tables.LATIN, tables.HAN
+        self._arrays = (*self._tables[:6], self._tables.written_in)
+        self._fallback = expected.fallback
+        # English turns up in every dump.
+        self._favoured = (expected.fallback, "en")
+        self._served = shipped_languages() | expected.languages | {expected.fallback}
+        self._candidates = lru_cache(None)(self._candidates_in)
+
+    def judge(self, text: str) -> _Verdict:
+        verdict = self._judge(text := unicodedata.normalize("NFKC", text))
+        if verdict.language not in (self._fallback, UNDETERMINED):
+            # Saying a thing again and again makes it no surer.
+            words = [word for word in text.split() if not word[0].isdigit()]
+            if len(words) > _REPETITIVE * len(distinct := dict.fromkeys(words)):
+                return self._judge(" ".join(distinct))
+        return verdict
+
+    def _judge(self, text: str) -> _Verdict:
+        points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+        script, costs, size, total = self._weigh(points, *self._arrays)
+        latin, nat = script == self._latin, self._nat
+        if script < self._latin or (latin and total <= _NO_EVIDENCE):
+            return _Verdict(UNDETERMINED)
+        codes, served, unserved, noise, unknown, only = self._candidates(script)
+        if only:
+            return _Verdict(only)
+        ours, theirs = costs + served, costs + unserved
+        best, rival = ours.argmin(), theirs.argmin()
+        language, lead = codes[best], int(theirs[rival] - ours[best])
+        if language != self._fallback or lead < 0:
+            least = costs[rival if lead < 0 else best]
+            if noise is not None and costs[noise] + (_CONFIDENT + _NOISE * size) * nat < least:
+                return _Verdict(UNDETERMINED)
+            if unknown and size >= _SHORT and least > _MISFIT * size * nat:
+                return _Verdict(unknown)
+        if lead < 0:
+            return _Verdict("ja" if script == self._han and _is_japanese(text) else codes[rival])
+        if latin and size < _SHORT and language in self._favoured and self._fallback in codes:
+            others = (
+                cost for code, cost in zip(codes, ours.tolist(), strict=True) if code != language
+            )
+            if min(others) - ours[best] < 2 * _HEAD_START * nat:
+                return _Verdict(UNDETERMINED)
+        unanimous = size == total > _GLANCE[0] * _GLANCE[1] // 2
+        return _Verdict(language, unanimous and lead > 2 * _CONFIDENT * nat)
+
+    def _candidates_in(self, script: int) -> _Candidates:
+        from arcmill.languages.tables import NO_LANGUAGE, scripts_of, usual_language
+
+        tables, name = self._tables, str(self._tables.scripts[script])
+        codes = tables.languages[tables.written_in[script]].tolist()
+        served, unserved = np.full((2, len(codes)), 1 << 40)
+        for place, code in enumerate(codes):
+            if code in self._served:
+                served[place] = -_HEAD_START * self._nat if code in self._favoured else 0
+            elif code != NO_LANGUAGE:
+                unserved[place] = _CONFIDENT * (2 if code in _RARE else 1) * self._nat
+        not_known = sorted(self._served - {*tables.languages.tolist()})
+        unknown = next((code for code in not_known if name in scripts_of(code)), None)
+        only = None if codes else unknown or usual_language(name)
+        noise = codes.index(NO_LANGUAGE) if NO_LANGUAGE in codes else None
+        return _Candidates(codes, served, unserved, noise, unknown, only)
+
+
+_detector = lru_cache(16)(_Detector)
+
+
+def _is_japanese(text: str) -> bool:
+    """By its characters alone: Japanese has all of them, and neither script of Chinese does."""
+    han = "".join(_HAN.findall(text))
+    missing = [
+        len(han) - len(han.encode(name, "ignore")) // 2 for name in ("cp932", "gb2312", "big5")
+    ]
+    return not missing[0] and all(missing[1:])

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from arcmill.languages.options import FallbackOptions, checked_code
+from arcmill.languages.options import Expected, FallbackOptions, checked_code
 from arcmill.text.options import TextOptions
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -66,6 +66,10 @@ class ParserOptions(TextOptions, FallbackOptions):
     @property
     def own_models(self) -> dict[str, str]:
         return {code: model for code, _, model in (text.partition("=") for text in self.model_for)}
+
+    @property
+    def expected(self) -> Expected:
+        return super().expected.including(*self.own_models)
 
     def renaming(self, rename: Callable[[str], str]) -> Self:
         """With another name for each model."""

@@ -88,8 +88,10 @@ _TYPES = [pa.int64(), pa.string(), pa.int64(), pa.int64(), *[pa.string()] * 5]
 class Interpreter:
     """Takes from a reader's frames what the options ask for."""
 
-    def __init__(self, options: ReadOptions) -> None:
+    def __init__(self, options: ReadOptions, language: str | None = None) -> None:
+        """`language` is that of the run's one model."""
         self._options = options
+        self._expected = options.expected.including(*options.languages or [language])
         self._kept = options.kept_fields
         self._limit = options.max_record_bytes
         self._tests = [(each.field, each.test()) for each in combined(options.where)]
@@ -153,7 +155,7 @@ class Interpreter:
             return code
         if source.format == "conllu":
             text = " ".join(_CONLLU_FORM.findall(text, 0, BATCH_CHARS))
-        return detect_language(text)
+        return detect_language(text, self._expected)
 
     def _sampled(self, identity: str | int, text: str) -> bool:
         return in_sample(self._options.sample, self._options.seed, str(identity), text)

@@ -26,7 +26,7 @@ class ShardReader:
 
     def __init__(self, job: Job, shard: Shard) -> None:
         self._storage, self._name, self._pieces = Storage(job.out), shard.name, shard.pieces
-        self._job, self._interpreter = job, Interpreter(job.options)
+        self._job, self._interpreter = job, Interpreter(job.options, job.language)
         self._rulings = None
         if shard.rulings:
             [self._rulings] = read_batches(self._storage, work_file(shard.stem, RULINGS))
