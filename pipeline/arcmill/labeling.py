@@ -23,6 +23,7 @@ from arcmill.errors import ArcmillError
 from arcmill.network.inference import Inference, keeps_scores
 from arcmill.network.vocabularies import Output, Role
 from arcmill.store.folder import Decoding
+from arcmill.text.documents.cleaning import without_soft_hyphens
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 
@@ -68,7 +69,7 @@ class Predictor:
         wanted = [column for column in TAG_COLUMNS if column not in sentences.words]
         outputs = [o for o in self._outputs.values() if o.role != "tags" or o.name in wanted]
         roles: set[Role] = {output.role for output in outputs}
-        forms = sentences.words["form"].dictionary_encode()
+        forms = without_soft_hyphens(sentences.words["form"])
         results = self._inference(sentences.with_words(form=forms), roles)
 
         if entity := self._outputs.get("entity"):

@@ -78,6 +78,7 @@ def test_the_words_of_a_multiword_token_share_its_span(pipeline, text, token, in
 @pytest.mark.parametrize(
     ("newlines", "expected"),
     [
+        ("auto", ["The ferry", "left at noon.", "Bees hum.", "Owls hunt", "at night"]),
         ("space", ["The ferry/left at noon.", "Bees hum.", "Owls hunt", "at night"]),
         ("break", ["The ferry", "left at noon.", "Bees hum.", "Owls hunt", "at night"]),
         ("line", ["The ferry", "left at noon. Bees hum.", "Owls hunt", "at night"]),

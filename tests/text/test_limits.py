@@ -39,7 +39,7 @@ PIECES = [
 ]
 
 
-@pytest.mark.parametrize("newlines", ["space", "line"])
+@pytest.mark.parametrize("newlines", ["auto", "space", "line"])
 def test_windows_do_not_show_in_the_result(newlines):
     for seed in range(25):
         choose = random.Random(seed).choice

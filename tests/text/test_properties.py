@@ -27,13 +27,14 @@ AWKWARD = [
     *".,!?'\"#_|\\-\u0301\u0600\u094d\u0915\u1112\u1161\u11ab\u4e2d\u3002\u0130\u00df",
     *"\U0001f1ee\U0001f1f8\U0001f469\U0001f3fd\U000e0067\U0010ffff",
     *("can't", "Don't", "im", "IM", "Bees hum. ", "\r\n", "\n\n", "http://a.b/", "TokenRange=0:1"),
+    *("> ", "\n> ", "- ", "The old ferry left\nat noon.", "\u96e8\u304c" * 5 + "\n", "x\u00ad"),
 ]
 TEXTS = st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=40).map("".join)
 BATCHES = st.lists(TEXTS, min_size=1, max_size=6)
 cached_pipeline = cache(load_pipeline)
 
 
-@given(texts=BATCHES, newlines=st.sampled_from(["space", "break", "line"]))
+@given(texts=BATCHES, newlines=st.sampled_from(["auto", "space", "break", "line"]))
 def test_offsets_are_true_and_nothing_visible_is_lost(text_model, segmenter, texts, newlines):
     options = {"tagger": "udpipe", "newlines": newlines, "max_sentence_words": 5}
     sentences = segment(cached_pipeline(text_model, segmenter=segmenter, **options), *texts)

@@ -7,7 +7,7 @@ from pydantic import Field
 from arcmill.settings import Settings
 
 Engine = Literal["udpipe", "network"]
-Newlines = Literal["space", "break", "line"]
+Newlines = Literal["auto", "space", "break", "line"]
 Precision = Literal["int8", "float32"]
 
 
@@ -17,8 +17,9 @@ class TextOptions(Settings):
     tagger: Engine | None = None
     # A UDPipe model to use in place of the one in the model's folder.
     udpipe: str | None = None
-    # A single line break is a space, ends a sentence, or is the only thing that ends one.
-    newlines: Newlines = "space"
+    # A single line break ends a sentence unless the text is hard-wrapped there; is a space; always
+    # ends a sentence; or is the only thing that ends one.
+    newlines: Newlines = "auto"
     max_sentence_words: int = Field(256, ge=1)
     # The networks and UDPipe's tagger see at most this much of a word; the tables hold all of it.
     max_word_chars: int = Field(64, ge=2)

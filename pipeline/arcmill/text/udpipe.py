@@ -16,7 +16,7 @@ from ufal import udpipe
 from arcmill.arrays import Flags, offsets_of, ranges
 from arcmill.errors import ArcmillError
 from arcmill.text.documents.characters import to_text
-from arcmill.text.documents.cleaning import LINE_BREAK, SPACE, CleanText
+from arcmill.text.documents.cleaning import LINE_BREAK, SPACE, CleanText, without_soft_hyphens
 from arcmill.text.documents.cuts import Cuts
 from arcmill.trees.sentences import Sentences
 
@@ -67,10 +67,11 @@ class UDPipeTagger:
     def tag(self, sentences: Sentences) -> Sentences:
         """Sets lemma, upos, xpos and feats."""
         columns = {name: [pa.array([], pa.string())] for name in _TAG_FIELDS}
+        bare = without_soft_hyphens(sentences.words["form"])
         calls = np.flatnonzero(np.diff(sentences.offsets[:-1] // _WORDS_A_TAGGER_CALL, prepend=-1))
         for first, last in zip(calls, [*calls[1:], len(sentences)], strict=False):
             offsets = sentences.offsets[first : last + 1]
-            forms = sentences.words["form"][offsets[0] : offsets[-1]].cast(pa.string())
+            forms = bare[offsets[0] : offsets[-1]].cast(pa.string())
             capped = pc.utf8_slice_codeunits(forms, 0, self._max_word_chars)
             blocks = pc.binary_join(pa.ListArray.from_arrays(offsets - offsets[0], capped), "\n")
             rows = self._pipeline.rows("\n\n".join(blocks.to_pylist()) + "\n")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from arcmill.text.documents.wholes import glue_wholes
 
 SPACE, LINE_BREAK, PARAGRAPH_BREAK = 0x20, 0x0A, 0x2029
 _RETURN, _LINE_SEPARATOR = 0x0D, 0x2028
+_SOFT_HYPHEN = "\u00ad"
 # No language has longer words in ASCII letters and digits: this is a hash or encoded data.
 _LONGEST_ALPHANUMERIC_WORD = 64
 # Nor is anything but base64 so long with no other signs than those of base64.
@@ -64,6 +66,14 @@ class CleanText:
         combining: Flags = _KINDS[self.codes] & _EXTENDS != 0
         return combining & self.glued
 
+    @property
+    def soft_hyphens(self) -> Offsets:
+        """Those inside a word."""
+        places: Offsets = np.flatnonzero(self.codes[1:-1] == ord(_SOFT_HYPHEN)) + 1
+        before, after = _KINDS[self.codes[places - 1]], _KINDS[self.codes[places + 1]]
+        inside: Flags = (before & (_JOINABLE | _EXTENDS) != 0) & (after & _JOINABLE != 0)
+        return places[inside]
+
 
 def clean(original: Codes) -> CleanText:
     codes = original.copy()
@@ -85,6 +95,16 @@ def clean_forms(forms: pa.Array) -> pa.Array:
     cleaned = [joined[starts[i] : starts[i + 1]].strip() or "\ufffd" for i in range(len(distinct))]
     recoded = pa.array(cleaned, pa.string()).dictionary_encode()
     return recoded.take(encoded.indices)
+
+
+def without_soft_hyphens(forms: pa.Array) -> pa.DictionaryArray:
+    """Words as a tagger reads them, and as their lemmas are spelled."""
+    encoded = forms.dictionary_encode()
+    distinct = encoded.dictionary
+    if not pc.any(pc.match_substring(distinct, _SOFT_HYPHEN)).as_py():
+        return encoded
+    bare = pc.replace_substring(distinct, _SOFT_HYPHEN, "")
+    return pc.if_else(pc.equal(bare, ""), distinct, bare).dictionary_encode().take(encoded.indices)
 
 
 @kernel

@@ -6,10 +6,14 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from arcmill.arrays import Flags, Offsets
+from arcmill.arrays import Flags, Offsets, Scores
 from arcmill.text.documents.cleaning import CleanText, clean
 from arcmill.text.documents.composing import compose
+from arcmill.text.documents.lines import HIDDEN, LIKELY_ENDS, MAY_END, WRAPPED, Layout
 from arcmill.text.options import Newlines
+
+# What a doubtful line break adds to the log-odds of a sentence end. Chosen on dev.
+_LEANINGS = {MAY_END: 2.0, LIKELY_ENDS: 5.0}
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Cuts:
     multiword_ends: Offsets
     # A list of strings for each multiword token.
     multiword_words: pa.Array
+    # For each token, the log-odds that it starts a sentence, if the segmenter tells them.
+    sentence_odds: Scores | None = None
 
 
 class Segmenter(Protocol):
@@ -46,27 +52,50 @@ class Tokens:
     spaced: bool
 
 
-def find_tokens(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens:
+def find_tokens(
+    text: CleanText, layout: Layout, segmenter: Segmenter, newlines: Newlines
+) -> Tokens:
     """Treebanks are in NFC, so a segmenter reads each accent joined to its letter."""
     if not text.has_marks or not (composed := compose(text)):
-        return _settle(text, segmenter, newlines)
+        return _settle(text, layout, segmenter, newlines)
     codes, places = composed
-    tokens = _settle(clean(codes), segmenter, newlines)
+    tokens = _settle(clean(codes), layout[places[:-1]], segmenter, newlines)
     return replace(tokens, starts=places[tokens.starts], ends=places[tokens.ends])
 
 
-def _settle(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens:
+def _cut(text: CleanText, paragraphs: Flags, hidden: Flags, segmenter: Segmenter) -> Cuts:
+    """The cuts of the text as it reads without the `hidden` characters."""
+    if not hidden.any() or (hidden | text.blank).all():
+        return segmenter.cut(text, paragraphs)
+    places = np.flatnonzero(~hidden)
+    shown = clean(text.codes[places])
+    numbers = np.searchsorted(text.chunk_starts[paragraphs], places[shown.chunk_starts], "right")
+    cuts = segmenter.cut(shown, np.diff(numbers, prepend=0) > 0)
+    return replace(
+        cuts,
+        token_starts=places[cuts.token_starts],
+        sentence_starts=places[cuts.sentence_starts],
+        multiword_starts=places[cuts.multiword_starts],
+        multiword_ends=places[cuts.multiword_ends - 1] + 1,
+    )
+
+
+def _settle(text: CleanText, layout: Layout, segmenter: Segmenter, newlines: Newlines) -> Tokens:
     size = len(text.codes)
     if not len(text.chunk_starts):
         none = np.zeros(0, np.int64)
         return Tokens(none, none, none > 0, none, pa.array([], pa.list_(pa.string())), False)
-    paragraphs = text.breaks >= (2 if newlines == "space" else 1)
-    cuts = segmenter.cut(text, paragraphs)
+    wrapped = newlines == "space" or layout[text.chunk_starts] & WRAPPED != 0
+    paragraphs = text.breaks > wrapped
+    hidden = layout >= HIDDEN
+    if text.has_marks:
+        hidden[text.soft_hyphens] = True
+    cuts = _cut(text, paragraphs, hidden, segmenter)
 
     begins = np.zeros(size, np.bool_)
     begins[cuts.token_starts] = True
     begins &= ~(text.blank | text.glued)
-    begins[text.chunk_starts[text.breaks > 0]] = True
+    begins[text.chunk_starts[(text.breaks > 0) | hidden[text.chunk_starts]]] = True
     starts = np.flatnonzero(begins)
 
     # A token ends where the next starts inside a chunk, or with the chunk before that one.
@@ -80,6 +109,11 @@ def _settle(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens
     opens[text.chunk_starts[paragraphs]] = True
     if newlines != "line":
         opens[cuts.sentence_starts] = True
+    if cuts.sentence_odds is not None and layout.any():
+        doubts = layout[cuts.token_starts]
+        for doubt, leaning in _LEANINGS.items():
+            opens[cuts.token_starts[(doubts & doubt != 0) & (cuts.sentence_odds > -leaning)]] = True
+    opens = _with_quote_marks(opens[starts], hidden[starts])
 
     # Where the rules moved a multiword token's edges, it is a plain word.
     tokens = np.searchsorted(starts, cuts.multiword_starts).clip(max=len(starts) - 1)
@@ -88,4 +122,14 @@ def _settle(text: CleanText, segmenter: Segmenter, newlines: Newlines) -> Tokens
     lasts = cuts.multiword_ends - 1
     intact &= ~text.glued[lasts] | (text.codes[lasts] > 0x7F)
     words = cuts.multiword_words.filter(pa.array(intact))
-    return Tokens(starts, ends, opens[starts], tokens[intact], words, not separate.all())
+    return Tokens(starts, ends, opens, tokens[intact], words, not separate.all())
+
+
+def _with_quote_marks(opens: Flags, is_mark: Flags) -> Flags:
+    """A sentence that starts on a quoted line starts with that line's `>`."""
+    if not is_mark.any():
+        return opens
+    firsts = np.flatnonzero(np.append(True, ~is_mark[:-1]))
+    moved = np.zeros_like(opens)
+    moved[firsts] = np.logical_or.reduceat(opens, firsts)
+    return moved

@@ -34,7 +34,7 @@ def segment_in_parts(
     texts: pa.Array, segmenter: Segmenter, newlines: Newlines, part_words: int
 ) -> Iterator[Sentences]:
     """One part or more, of whole sentences. Each ends a window or so after `part_words`."""
-    documents = Documents(texts)
+    documents = Documents(texts, with_layout=newlines == "auto")
     found = _Found(documents)
     tokenize = partial(find_tokens, segmenter=segmenter, newlines=newlines)
     for window, tokens, final in documents.walk(segmenter.window, tokenize):

@@ -17,11 +17,14 @@ from arcmill.arrays import Offsets, kernel, offsets_of
 from arcmill.text.documents.characters import Codes, slices
 from arcmill.text.documents.cleaning import PARAGRAPH_BREAK, SPACE, CleanText, clean
 from arcmill.text.documents.cuts import Tokens
+from arcmill.text.documents.lines import CONTEXT, Layout, read_layout
 
 # Cuts this near the end of a stretch lack context, and are made again in the next one.
 _MARGIN = 256
 # Short documents share a window of at most this many bytes, whose arrays stay in the CPU's cache.
 _SHARED_WINDOW = 1 << 16
+
+_Tokenize = Callable[[CleanText, Layout], Tokens]
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Window:
     codes: Codes
     chars: Offsets
     bytes: Offsets
+    layout: Layout
 
     def byte_ends(self, ends: Offsets) -> Offsets:
         after: Offsets = self.bytes[ends - 1] + 1
@@ -43,7 +47,8 @@ class Window:
 class Documents:
     """A batch of texts as one run of UTF-8."""
 
-    def __init__(self, texts: pa.Array | pa.ChunkedArray) -> None:
+    def __init__(self, texts: pa.Array | pa.ChunkedArray, *, with_layout: bool = False) -> None:
+        self._with_layout = with_layout
         if isinstance(texts, pa.ChunkedArray):
             texts = texts.combine_chunks()
         texts = texts.cast(pa.large_string())
@@ -61,9 +66,7 @@ class Documents:
         """The text between each pair of byte positions, which ascend."""
         return slices(self._buffer, starts, ends).view(pa.large_string()).cast(pa.string())
 
-    def walk(
-        self, size: int, tokenize: Callable[[CleanText], Tokens]
-    ) -> Iterator[tuple[Window, Tokens, int]]:
+    def walk(self, size: int, tokenize: _Tokenize) -> Iterator[tuple[Window, Tokens, int]]:
         """Each window, its tokens, and how many of them are final. The rest come again."""
         first = 0
         while first < len(self.offsets) - 1:
@@ -74,7 +77,7 @@ class Documents:
             end = self.offsets[first] + min(size, _SHARED_WINDOW)
             last = max(int(np.searchsorted(self.offsets, end, "right")) - 1, first + 1)
             window = self._decode(self.offsets[first : last + 1])
-            tokens = tokenize(clean(window.codes))
+            tokens = tokenize(clean(window.codes), window.layout)
             yield window, tokens, len(tokens.starts)
             first = last
 
@@ -83,38 +86,57 @@ class Documents:
         most = offsets[-1] - offsets[0] + len(offsets)
         codes, (chars, places) = np.empty(most, np.uint32), np.empty((2, most), np.int64)
         count = _decode(self.utf8, offsets, codes, chars, places)
-        return Window(codes[:count], chars[:count], places[:count])
+        codes, chars, places = codes[:count], chars[:count], places[:count]
+        if not self._with_layout:
+            return Window(codes, chars, places, np.zeros(count, np.uint8))
+        return Window(codes, chars, places, read_layout(codes, np.flatnonzero(chars == 0)))
+
+    def _stretch(self, document: int, start: int, end: int) -> Window:
+        """The characters between two bytes, with the layout that the lines around them show."""
+        first, stop = self.offsets[document : document + 2].tolist()
+        context = CONTEXT if self._with_layout else 0
+        edges = max(start - context, first), min(end + context, stop)
+        wide = self._decode(np.array([self._whole(edge, first, stop) for edge in edges]))
+        own = slice(*np.searchsorted(wide.bytes, [start, end]))
+        chars = wide.chars[own] - wide.chars[own.start]
+        return Window(wide.codes[own], chars, wide.bytes[own], wide.layout[own])
 
     def _walk_long(
-        self, document: int, size: int, tokenize: Callable[[CleanText], Tokens]
+        self, document: int, size: int, tokenize: _Tokenize
     ) -> Iterator[tuple[Window, Tokens, int]]:
         start, stop = self.offsets[document : document + 2].tolist()
-        held = Window(np.zeros(0, np.uint32), np.zeros(0, np.int64), np.zeros(0, np.int64))
+        none = np.zeros(0, np.int64)
+        held = Window(np.zeros(0, np.uint32), none, none, np.zeros(0, np.uint8))
         read = 0
         while True:
-            end = min(start + size, stop)
-            while end < stop and self._splits_a_character(end):
-                end += 1
-            new = self._decode(np.array([start, end]))
+            end = self._whole(min(start + size, stop), start, stop)
+            new = self._stretch(document, start, end)
             window = Window(
-                np.concatenate([held.codes, new.codes[:-1]]),
-                np.concatenate([held.chars, read + new.chars[:-1]]),
-                np.concatenate([held.bytes, new.bytes[:-1]]),
+                np.concatenate([held.codes, new.codes]),
+                np.concatenate([held.chars, read + new.chars]),
+                np.concatenate([held.bytes, new.bytes]),
+                np.concatenate([held.layout, new.layout]),
             )
             text = clean(window.codes)
-            tokens = tokenize(text)
+            tokens = tokenize(text, window.layout)
             if end == stop:
                 yield window, tokens, len(tokens.starts)
                 return
             final, again = _unfinished(text, tokens)
             yield window, tokens, final
-            held = Window(text.codes[again], window.chars[again], window.bytes[again])
-            start, read = end, read + len(new.codes) - 1
+            held = Window(
+                text.codes[again], window.chars[again], window.bytes[again], window.layout[again]
+            )
+            start, read = end, read + len(new.codes)
 
-    def _splits_a_character(self, place: int) -> bool:
-        """CR LF counts as one character."""
-        pair = self.utf8[place - 1 : place + 1].tobytes()
-        return pair[1] & 0xC0 == 0x80 or pair == b"\r\n"
+    def _whole(self, place: int, first: int, stop: int) -> int:
+        """The next place that splits no character. CR LF counts as one."""
+        while first < place < stop:
+            pair = self.utf8[place - 1 : place + 1].tobytes()
+            if pair[1] & 0xC0 != 0x80 and pair != b"\r\n":
+                break
+            place += 1
+        return place
 
 
 @kernel

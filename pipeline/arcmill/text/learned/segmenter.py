@@ -105,8 +105,12 @@ class NetworkSegmenter:
             multiword, words = multiword[several], words.filter(several)
             scores[:, NEXT_TOKEN] = np.maximum(scores[:, NEXT_TOKEN], scores[:, ONE_WORD])
         scores = scores[:-1]
-        ends_sentence = sentence_margins(scores) + self._sentence_bias > 0
+        margins = sentence_margins(scores) + self._sentence_bias
+        ends_sentence = margins > 0
         goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~ends_sentence
         separate = np.append(True, ~goes_on | (ends[:-1] == starts[1:]))
         sentence_starts = starts[1:][ends_sentence]
-        return Cuts(starts[separate], sentence_starts, starts[multiword], ends[multiword], words)
+        margins = np.append(np.float32(0), margins)[separate]
+        return Cuts(
+            starts[separate], sentence_starts, starts[multiword], ends[multiword], words, margins
+        )
