@@ -8,13 +8,16 @@ import pytest
 
 import arcmill
 from arcmill.api.routing import UnsupportedLanguage
+from arcmill.cli.pictures import show
 from arcmill.corpus import run
+from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, ParseOptions, RunOptions
 from arcmill.corpus.worker import stages
-from arcmill.errors import UsageError
+from arcmill.errors import ArcmillError, UsageError
 from arcmill.operations.feeds import Feed
+from arcmill.store import check
 from arcmill.store.folder import ModelConfig
-from arcmill.store.locate import locate_model
+from arcmill.store.locate import locate_model, pinned
 from tests.corpus.support import assert_same_rows
 from tests.support import run_arcmill
 
@@ -135,7 +138,7 @@ def test_a_field_without_labels_is_told(mixed):
     assert "the nearest name is 'lang'" in mixed.parse(language_field="langs").run.notes[0]
 
 
-def test_a_corpus_of_the_default_model_is_told_and_can_be_reparsed_by_language(mixed):
+def test_a_corpus_of_one_model_is_told_and_can_be_reparsed_by_language(mixed):
     [notice] = mixed.parse(model="en").closing_notes()
     assert "not in the model's language, en" in notice and "--model auto" in notice
     own = [f"--model-for={each}" for each in mixed.own]
@@ -167,6 +170,62 @@ def test_a_repair_gives_each_document_its_own_model_again(mixed, table):
 def test_options_that_cannot_be_meant_are_refused(values, message):
     with pytest.raises(UsageError, match=message):
         ParseOptions.checked(values, "")
+
+
+def test_with_no_options_each_text_reaches_its_model(space):
+    texts = {
+        "The crew mended the nets. Bees hum.": ("en", "en"),
+        "Das ist nicht gut.": ("de", "de"),
+        "Ну да.": ("ru", "ru"),
+        **dict.fromkeys(("OK", "12345", ""), ("und", "en")),
+    }
+    space.write("a.jsonl", *({"text": text} for text in [*texts, TEXTS["he"]]))
+    run_arcmill("parse", space.inbox, "--out", space.out, "--workers=1")
+    expected = [(language, model_id(model)) for language, model in texts.values()]
+    assert [
+        row[1:] for row in space.query("documents", "position, text_language, model")
+    ] == expected
+    assert space.query("rejects", "position, reason") == [(7, "unsupported_language")]
+    assert [(d.language, d.model) for d in arcmill.load()(list(texts))] == expected
+
+
+def test_show_goes_by_the_language(capsys):
+    show("Das ist nicht gut.")
+    drawn = capsys.readouterr().out
+    show("Das ist nicht gut.", model="de")
+    assert drawn == capsys.readouterr().out and "advmod" in drawn
+    with pytest.raises(ArcmillError, match="no model for the text's language, he"):
+        show(TEXTS["he"])
+
+
+@pytest.mark.parametrize(
+    ("values", "model"),
+    [
+        ({}, "auto"),
+        ({"languages": "de"}, "auto"),
+        ({"segmenter": "udpipe"}, "en"),
+        ({"tagger": "udpipe", "udpipe": "own.udpipe"}, "en"),
+    ],
+)
+def test_a_default_model_does_not_count_as_given(values, model, tmp_path):
+    options = pinned(ParseOptions(**values))
+    assert options.model == model and "model" not in options.model_fields_set
+    feed = Feed.checked({"inputs": "in", "output": "out", **values}, "")
+    feed = feed.overridden({"model": None}, tmp_path / "feed.toml")
+    for command in ("plan", "parse", "reparse"):
+        assert not any(each.startswith("--model") for each in feed.command(command, "one"))
+
+
+def test_the_api_with_udpipe_and_no_model_is_english():
+    assert arcmill.load(segmenter="udpipe").model == model_id("en")
+
+
+def test_planning_reads_the_files_of_the_fallback_alone(monkeypatch):
+    read, checksum = set(), check.checksum
+    monkeypatch.setattr(
+        check, "checksum", lambda file: read.add(file.parent.name) or checksum(file)
+    )
+    assert "de" in Job.for_parsing("out", ParseOptions()).routes and read == {"en"}
 
 
 def test_a_feed_finds_its_models_beside_its_file(tmp_path):

@@ -113,10 +113,10 @@ def _overrides(feed: Feed) -> dict[str, Param]:
             description="Files, folders or patterns, one a line. Empty means the feed's own.",
         ),
         "model": Param(
-            feed.model,
-            type="string",
+            feed.model if "model" in feed.model_fields_set else None,
+            type=["string", "null"],
             title="Model",
-            description="A shipped model, a folder, or models:/NAME@ALIAS.",
+            description="A name, a folder, models:/NAME@ALIAS or auto. Empty means the feed's own.",
         ),
         "on_model_change": Param(
             feed.on_model_change,

@@ -18,7 +18,7 @@ from arcmill.corpus.inputs.fields import well_formed
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.locate import pinned
-from arcmill.store.options import Device, ParserOptions
+from arcmill.store.options import AUTO, Device, ParserOptions
 from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
 
@@ -29,7 +29,7 @@ _ITEM_CHARS = 20
 
 
 def load(
-    model: str | os.PathLike[str] = "en",
+    model: str | os.PathLike[str] | None = None,
     *,
     device: Device = "auto",
     precision: Precision | None = None,
@@ -44,10 +44,12 @@ def load(
 ) -> "Parser":
     """The parser of a shipped model's name, a folder, a URL, `models:/NAME@ALIAS` or `auto`.
 
-    The options are those of `arcmill parse`.
+    The options are those of `arcmill parse`. The default is `auto`, or with UDPipe `en`.
     """
+    if model is None and not udpipe and "udpipe" not in (segmenter, tagger):
+        model = AUTO
     given = {
-        "model": os.fspath(model),
+        "model": None if model is None else os.fspath(model),
         "device": device,
         "precision": precision,
         "segmenter": segmenter,

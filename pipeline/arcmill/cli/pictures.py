@@ -1,12 +1,13 @@
 """`arcmill show` and `arcmill report`."""
 
+import warnings
 from dataclasses import replace
 from typing import Annotated, Literal, get_args
 
 import typer
 
 from arcmill.cli.results import Directory, Out, choose_format
-from arcmill.errors import UsageError
+from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer()
 
@@ -25,7 +26,9 @@ def show(
     sentence: Annotated[
         int | None, typer.Option(min=1, help="Its number in the document; 1 by default.")
     ] = None,
-    model: Annotated[str, typer.Option(help="The model that parses TEXT.")] = "en",
+    model: Annotated[
+        str, typer.Option(help="The model that parses TEXT. auto goes by its language.")
+    ] = "auto",
     enhanced: Annotated[
         bool, typer.Option("--enhanced", help="Also draw the enhanced graph of TEXT.")
     ] = False,
@@ -47,8 +50,15 @@ def show(
         raise UsageError("--doc and --sentence need --corpus DIR")
     else:
         from arcmill.api.parser import load
+        from arcmill.api.routing import UnsupportedLanguage
 
-        parsed = load(model, enhanced=enhanced).parse(text or "")
+        with warnings.catch_warnings(action="ignore", category=UnsupportedLanguage):
+            parsed = load(model, enhanced=enhanced).parse(text or "")
+        if parsed.model is None:
+            raise ArcmillError(
+                f"there is no model for the text's language, {parsed.language}: "
+                "name one with --model"
+            )
         sentences = [replace(found, doc_id=None) for found in parsed]
     if not sentences:
         raise UsageError("the text holds no words")

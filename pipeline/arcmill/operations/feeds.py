@@ -26,7 +26,7 @@ Stage = Literal["plan", "segment", "predict", "decode", "publish"]
 SCHEDULER_VARIABLE = "ARCMILL_SCHEDULER"
 # Options whose default in a feed is not that of the command.
 _OWN_DEFAULTS = {"on_model_change", "compact_above"}
-_OF_A_REPARSE = ("model", "model_for", "precision", "shard_mb", "compact_above")
+_OF_A_REPARSE = ("model_for", "precision", "shard_mb", "compact_above")
 
 
 class Feed(Definition, ParseOptions):
@@ -95,7 +95,9 @@ class Feed(Definition, ParseOptions):
             common.append(f"--scheduler={scheduler}")
         where = ("device", *RunOptions.model_fields)
         if stage == "reparse":
-            return [stage, *common, *self.arguments(*_OF_A_REPARSE, *where), "--", self.output]
+            # With no model of the feed's, the corpus's own applies.
+            own = (*_OF_A_REPARSE, *where, *self.model_fields_set & {"model"})
+            return [stage, *common, *self.arguments(*own), "--", self.output]
         name = [stage, "--allow-empty"] if stage == "parse" else ["stage", stage]
         arguments = [*name, f"--out={self.output}", *common]
         if stage not in ("plan", "parse"):

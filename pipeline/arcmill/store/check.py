@@ -10,8 +10,8 @@ from arcmill.store.options import ParserOptions
 from arcmill.text.config import UDPIPE_FILE, check_text_options
 
 
-def check_model(options: ParserOptions) -> ModelConfig:
-    return check_folder(locate_model(options.model), options)
+def check_model(options: ParserOptions, *, read_files: bool = True) -> ModelConfig:
+    return check_folder(locate_model(options.model), options, read_files=read_files)
 
 
 def gpus_for(options: ParserOptions) -> list[str]:
@@ -24,7 +24,7 @@ def gpus_for(options: ParserOptions) -> list[str]:
     return usable_gpus(options.device)
 
 
-def check_folder(folder: Path, options: ParserOptions) -> ModelConfig:
+def check_folder(folder: Path, options: ParserOptions, *, read_files: bool = True) -> ModelConfig:
     config = ModelConfig.load(folder)
     engines = config.text.overridden(options)
     reads_own_udpipe = "udpipe" in (engines.segmenter, engines.tagger) and not options.udpipe
@@ -33,7 +33,7 @@ def check_folder(folder: Path, options: ParserOptions) -> ModelConfig:
             continue
         if not (folder / name).is_file():
             raise damaged(folder, f"{name} is missing")
-        if checksum(folder / name) != expected:
+        if read_files and checksum(folder / name) != expected:
             raise damaged(folder, f"{name} is not the file that it was saved with")
     if config.network.tags and engines.tagger != "udpipe":
         raise UsageError(f"the model '{config.name}' reads UDPipe's tags: use --tagger udpipe")

@@ -13,13 +13,16 @@ Device = Literal["auto", "cpu", "cuda"]
 
 # In the place of a model's name: the model of each document's language.
 AUTO = "auto"
+# The only shipped model that holds a UDPipe model.
+_ENGLISH = "en"
 # Whoever gives one of these, and no model, does not mean English alone.
-_IMPLY_AUTO = ("model_for", "languages", "language_field")
+_OF_LANGUAGES = ("model_for", "languages", "language_field")
 
 
 class ParserOptions(TextOptions, FallbackOptions):
     # A shipped model's name, a folder, an fsspec URL, models:/NAME@ALIAS or AUTO.
-    model: str = "en"
+    # If it was not given, `model_fields_set` lacks it, whatever stands in for it.
+    model: str = AUTO
     # Each is LANGUAGE=MODEL, and goes before a shipped model.
     model_for: tuple[str, ...] = ()
     device: Device = "auto"
@@ -28,7 +31,8 @@ class ParserOptions(TextOptions, FallbackOptions):
     @model_validator(mode="before")
     @classmethod
     def _implied_model(cls, values: Any) -> Any:
-        implied = isinstance(values, dict) and any(map(values.get, _IMPLY_AUTO))
+        """As if it were given, so that it goes before the one model that a corpus remembers."""
+        implied = isinstance(values, dict) and values.get("model_for")
         return {"model": AUTO, **values} if implied else values
 
     @field_validator("model_for", mode="before")
@@ -52,6 +56,9 @@ class ParserOptions(TextOptions, FallbackOptions):
 
     @model_validator(mode="after")
     def _fit_the_model(self) -> Self:
+        if "model" not in self.model_fields_set and self._for_one_model:
+            # Assigning would count as giving it.
+            self.__dict__["model"] = _ENGLISH
         if self.model_for and self.model != AUTO:
             raise ValueError(f"--model-for needs --model {AUTO}, and the model is {self.model}")
         if self.udpipe and self.by_language:
@@ -59,9 +66,17 @@ class ParserOptions(TextOptions, FallbackOptions):
         return self
 
     @property
+    def _for_one_model(self) -> bool:
+        """A UDPipe model is for one language. So is this class alone, as `LoadedModel` takes it."""
+        with_udpipe = self.udpipe or "udpipe" in (self.segmenter, self.tagger)
+        mixed = any(getattr(self, name, None) for name in _OF_LANGUAGES)
+        return not mixed and (bool(with_udpipe) or type(self) is ParserOptions)
+
+    @property
     def by_language(self) -> bool:
-        """A model's folder that happens to be called `auto` stays that model."""
-        return self.model == AUTO and not Path(AUTO, "config.json").exists()
+        """A model's folder that happens to be called `auto` stays that model, if it is named."""
+        named = "model" in self.model_fields_set
+        return self.model == AUTO and not (named and Path(AUTO, "config.json").exists())
 
     @property
     def own_models(self) -> dict[str, str]:
@@ -74,8 +89,9 @@ class ParserOptions(TextOptions, FallbackOptions):
     def renaming(self, rename: Callable[[str], str]) -> Self:
         """With another name for each model."""
         others = tuple(f"{code}={rename(model)}" for code, model in self.own_models.items())
-        names = {"model": AUTO if self.by_language else rename(self.model)}
-        return self.model_copy(update=names | ({"model_for": others} if others else {}))
+        names = {"model": AUTO if self.by_language else rename(self.model), "model_for": others}
+        changed = {key: value for key, value in names.items() if value != getattr(self, key)}
+        return self.model_copy(update=changed)
 
     def of_one_model(self, model: str) -> Self:
         return self.model_copy(update={"model": model, "model_for": ()})

@@ -23,10 +23,13 @@ class Route(NamedTuple):
 
 
 def find_routes(options: ParserOptions) -> dict[str, Route]:
-    """Checks every model, so that none fails in the middle of a run."""
-    routes = {}
+    """Checks every model, so that none fails in the middle of a run.
+
+    Most runs need few of the shipped ones, so their files are read only when they are loaded.
+    """
+    routes, likely = {}, {options.fallback_language, *options.own_models}
     for language, name in model_names(options).items():
-        config = check_model(options.of_one_model(name))
+        config = check_model(options.of_one_model(name), read_files=language in likely)
         routes[language] = Route(pin_model(name), config.id)
     if options.fallback_language not in routes:
         raise UsageError(

@@ -4,7 +4,7 @@ MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
     "model": (
         "MODEL",
         "A shipped model, a folder, a URL, models:/NAME@ALIAS, "
-        "or auto for the model of each document's language.",
+        "or auto for the model of each document's language. With UDPipe the default is en.",
     ),
     "model_for": ("LANGUAGE=MODEL", "Under auto, your own model for a language. Repeatable."),
     "fallback_language": ("LANGUAGE", "What a text that is too short to tell counts as."),

@@ -86,7 +86,8 @@ def _shared(one: Checked, other: Checked) -> Iterator[str]:
 def _check_feed(checked: Checked, feed: Feed, trained: set[str]) -> None:
     from arcmill.operations.preparing.dry_run import check_destination, check_inputs, check_writable
 
-    for name in feed.own_models.values() if feed.by_language else [feed.model]:
+    routed = {feed.fallback_language: feed.fallback_language} | feed.own_models
+    for name in routed.values() if feed.by_language else [feed.model]:
         _check_model(checked, feed.of_one_model(name), trained)
     if feed.storage_connection and any(map(is_url, (feed.output, *feed.inputs))):
         checked.notes.append("its inputs and output were not tried: they need Airflow's connection")

@@ -20,8 +20,8 @@ inputs = "../data/inbox"
 output = "../data/corpus"
 schedule = "@hourly"
 
-# Or "models:/tuned@champion", once the retraining has made one.
-model = "en"
+# By language. Or "models:/tuned@champion", once the retraining has made one.
+model = "auto"
 
 # One task for the whole run. Take this out to send `predict` to GPU workers.
 fused = true
