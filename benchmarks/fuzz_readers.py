@@ -20,7 +20,6 @@ from arcmill.corpus.inputs.readers import reader_class
 from arcmill.corpus.inputs.readers.base import Reader, Span
 from arcmill.corpus.inputs.readers.lines import LineReader
 from arcmill.corpus.inputs.readers.streams import Stream
-from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.options import MIB, FormatName, ReadOptions
@@ -75,7 +74,11 @@ def _check_spoiled(file: _File, random: Random) -> None:
 
 
 def _check_line_count(file: _File, records: int) -> None:
-    if file.options.encoding != "utf-8" or wide_encoding(file.data[:HEAD_BYTES]):
+    reader = file.reader(None, MIB)
+    assert isinstance(reader, LineReader)
+    # Bytes that are no text are one reject as a whole.
+    list(reader.frames())
+    if reader.encoding != "utf-8" or reader.stream.damage:
         return
     lines = [line.removeprefix(b"\xef\xbb\xbf") for line in re.split(b"\r\n|\r|\n", file.data)]
     limit = file.options.max_record_bytes

@@ -40,7 +40,7 @@ def test_a_line_break_ends_a_sentence_in_wet_and_wikiextractors_text(space, name
     space.parse(model="en")
     rows = space.rows()["sentences"]
     assert [row["text"] for row in rows if row["doc_id"] != "plain"] == MENU
-    assert any("\n" in row["text"] for row in rows if row["doc_id"] == "plain")
+    assert [row["text"] for row in rows if row["doc_id"] == "plain"] == MENU
     assert all(
         "\n" in r["text"] for r in space.fresh_rows(model="en", newlines="space")["sentences"][:1]
     )
@@ -64,6 +64,13 @@ def test_a_kept_field_that_no_record_has_is_a_warning(space):
     space.write("a.jsonl", *LINES)
     figures, messages = parse(space, "--keep=topik")
     assert "topic" in messages and any("'topic'" in note for note in figures["notes"])
+
+
+def test_a_mistyped_field_in_where_is_refused_and_nothing_enters(space):
+    space.write("a.jsonl", *LINES)
+    _, messages = parse(space, "--where=topik!=none", status=2)
+    assert "the nearest name is 'topic'" in messages
+    assert list(space.out.glob("documents/*")) == []
 
 
 def test_15_rejects_of_16_fail_the_run(space):

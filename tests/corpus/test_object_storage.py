@@ -1,8 +1,9 @@
-"""Inputs, output and models on S3."""
+"""Inputs, output and models on S3 and on an FTP server."""
 
 import gzip
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from arcmill.storage.folders import Storage
 from arcmill.store.remote import upload_folder
 from benchmarks.faults import Trial
 from benchmarks.object_store import BUCKET, s3_server
+from tests.corpus.readers.dumps import ftp_server, sources_at
 from tests.corpus.support import LINES, assert_same_rows
 from tests.support import run_arcmill
 
@@ -48,6 +50,46 @@ def test_everything_on_s3_grows_as_on_a_disk(s3, space):
     assert_same_rows(space.rows(f"{ROOT}/corpus"), space.rows(), ["source"])
     count = run_arcmill("sql", f"{ROOT}/corpus", "SELECT count(*) AS n FROM documents", "--json")
     assert json.loads(count.stdout) == [{"n": 34}]
+
+
+def test_folders_and_globs_on_s3(s3):
+    for name in ["a.txt", "b/c.txt", "b/d/e.txt", "b/_temporary/f.txt", "b/_SUCCESS"]:
+        s3.pipe_file(f"{ROOT}/tree/{name}", b"Bees")
+    everything = ["a.txt", "b/c.txt", "b/d/e.txt"]
+    patterns = {"": everything, "**/*.txt": everything, "*": everything, "*/*.txt": ["b/c.txt"]}
+    for pattern, names in patterns.items():
+        found = [source.path for source in sources_at(f"{ROOT}/tree/{pattern}")]
+        assert found == [f"{ROOT}/tree/{name}" for name in names]
+
+
+def test_a_corpus_on_ftp_keeps_its_host_and_stores_no_password(space):
+    space.write("a.jsonl", *LINES[:3])
+    with ftp_server(space.folder) as url:
+        out = f"{url}/deep/corpus"
+        command = ["parse", f"{url}/{space.inbox.name}", f"--out={out}", "--model", space.model]
+        said = run_arcmill(*command, "--workers=1")
+        space.write("b.jsonl", *LINES[3:5])
+        again = run_arcmill(*command, "--workers=1")
+        count = run_arcmill("sql", out, "SELECT count(*) AS n FROM documents", "--json")
+        refused = run_arcmill("status", out.replace("secret", "secrets"), status=1)
+    assert json.loads(count.stdout) == [{"n": 5}]
+    assert len(space.rows(space.folder / "deep/corpus")["documents"]) == 5
+    assert out.replace(":secret", "") in refused.stderr and refused.stderr.count("\n") == 1
+    assert all("secret" not in run.stdout + run.stderr for run in (said, again, refused))
+    files = [path for path in (space.folder / "deep").rglob("*") if path.is_file()]
+    assert files and all(b"secret" not in path.read_bytes() for path in files)
+
+
+def test_threads_share_a_folder_on_ftp(tmp_path):
+    with ftp_server(tmp_path) as url, ThreadPoolExecutor(4) as threads:
+        storage = Storage(f"{url}/a/b")
+        assert storage.url == f"{url}/a/b".replace(":secret", "")
+        list(threads.map(lambda n: storage.write_json(f"c/{n}", n), range(8)))
+        assert list(threads.map(lambda n: storage.read_json(f"c/{n}"), range(8))) == [*range(8)]
+        with pytest.raises(FileExistsError):
+            storage.create("c/1", b"")
+        storage.remove(["c/1", "c/1"])
+        assert len(Storage(storage.url).sizes("c")) == 7
 
 
 def test_a_claim_on_s3_is_exclusive(s3):

@@ -19,12 +19,13 @@ from pydantic import ValidationError
 from arcmill.errors import UsageError, require_extra
 from arcmill.settings import Settings
 from arcmill.storage.drafts import appearing_whole
+from arcmill.storage.urls import file_url, with_password, without_password
 
 Stored = TypeVar("Stored", bound=Settings)
 
 # These have no rename, and need none: an object exists only once its upload is complete.
 _OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
-_CLIENTS = {"botocore", "aiobotocore", "aiohttp"}
+_CLIENTS = {"botocore", "aiobotocore", "aiohttp", "ftplib", "paramiko"}
 SCRATCH = "_arcmill/scratch"
 
 
@@ -34,12 +35,25 @@ def locate(location: str) -> tuple[AbstractFileSystem, str]:
         return LocalFileSystem(), str(Path(location).expanduser().absolute())
     if location.startswith(("s3://", "s3a://")):
         require_extra("s3fs", "s3")
+    url = with_password(location)
     try:
-        # Other processes write here too, so a remembered listing would be a wrong one.
-        fs, path = url_to_fs(location, use_listings_cache=False)
+        with _failing_as_os_error():
+            if url.startswith("ftp://"):
+                from arcmill.storage.ftp import Ftp
+
+                return Ftp.at(url)
+            # Other processes write here too, so a remembered listing would be a wrong one.
+            fs, path = url_to_fs(url, use_listings_cache=False)
     except (ImportError, ValueError) as error:
-        raise UsageError(f"{location}: {error}") from None
+        raise UsageError(without_password(f"{location}: {error}")) from None
+    except OSError as error:
+        raise OSError(without_password(f"{location}: {error}")) from None
     return fs, path
+
+
+def is_object_store(fs: AbstractFileSystem) -> bool:
+    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
+    return not _OBJECT_STORES.isdisjoint(protocols)
 
 
 def exists(location: str) -> bool:
@@ -48,18 +62,19 @@ def exists(location: str) -> bool:
 
 
 def url_of(fs: AbstractFileSystem, path: str) -> str:
+    """A name for a library that is handed `fs` as well. Any other reader needs `file_url`."""
     return path if isinstance(fs, LocalFileSystem) else str(fs.unstrip_protocol(path))
 
 
 @contextmanager
 def _failing_as_os_error() -> Iterator[None]:
-    """S3's client has errors of its own for missing credentials or an endpoint that is down."""
+    """Clients have errors of their own for bad credentials or a server that is down."""
     try:
         yield
     except Exception as error:
         library = type(error).__module__.partition(".")[0]
         if library in _CLIENTS and not isinstance(error, OSError):
-            raise OSError(str(error) or type(error).__name__) from error
+            raise OSError(without_password(str(error)) or type(error).__name__) from error
         raise
 
 
@@ -70,9 +85,9 @@ class Storage:
         self.fs, root = locate(os.fspath(location))
         self.local = isinstance(self.fs, LocalFileSystem)
         self.root = os.path.realpath(root) if self.local else root.rstrip("/")
-        self.url = url_of(self.fs, self.root)
-        protocols = [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
-        self._renames = _OBJECT_STORES.isdisjoint(protocols)
+        # With the host, and without the password.
+        self.url = file_url(os.fspath(location), self.fs, root, self.root).rstrip("/") or "/"
+        self._renames = not is_object_store(self.fs)
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -144,9 +159,13 @@ class Storage:
 
     @_failing_as_os_error()
     def create(self, name: str, content: bytes) -> None:
-        """Write a new file, or raise FileExistsError. Of two who try at once, one succeeds."""
+        """Write a new file, or raise FileExistsError.
+
+        Of two who try at once, one succeeds; but on FTP, SFTP and HDFS fsspec looks, then writes.
+        """
         if self._renames:
             self.fs.makedirs(posixpath.dirname(self.path(name)), exist_ok=True)
+        if self.local:
             with self.fs.open(self.path(name), "xb") as file:
                 file.write(content)
         else:

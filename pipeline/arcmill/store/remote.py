@@ -6,18 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import fsspec
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from arcmill.errors import ArcmillError, require_extra
+from arcmill.errors import ArcmillError
 from arcmill.storage.drafts import appearing_whole
+from arcmill.storage.folders import locate
+from arcmill.storage.urls import without_password
 from arcmill.store.folder import CONFIG_FILE, ModelConfig, checksum, damaged
 
 
 def download_folder(url: str) -> Path:
     """Once a machine. The config holds every checksum, so it names the copy."""
     with _opened(url) as (fs, root):
+        url = without_password(url)
         if not fs.isfile(f"{root}/{CONFIG_FILE}"):
             raise ArcmillError(f"{url} is not a model: it has no {CONFIG_FILE}")
         config = fs.cat_file(f"{root}/{CONFIG_FILE}")
@@ -48,12 +50,10 @@ def upload_folder(folder: Path, url: str) -> None:
 
 @contextmanager
 def _opened(url: str) -> Iterator[tuple[Any, str]]:
-    if url.startswith("s3://"):
-        require_extra("s3fs", "s3")
     try:
-        fs, root = fsspec.url_to_fs(url, use_listings_cache=False)
+        fs, root = locate(url)
         yield fs, root.rstrip("/")
     except ArcmillError:
         raise
     except Exception as error:  # each backend has errors of its own
-        raise ArcmillError(f"{url}: {type(error).__name__}: {error}") from None
+        raise ArcmillError(without_password(f"{url}: {type(error).__name__}: {error}")) from None

@@ -4,10 +4,17 @@ import bz2
 import gzip
 import io
 import json
+import logging
 import lzma
+import threading
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyftpdlib.authorizers import DummyAuthorizer
+from pyftpdlib.handlers import FTPHandler
+from pyftpdlib.ioloop import IOLoop
+from pyftpdlib.servers import FTPServer
 
 from arcmill.corpus.inputs.listing import list_sources
 from arcmill.corpus.inputs.readers import reader_class
@@ -51,6 +58,30 @@ def conllu(*sentences):
         "".join(f"{n}\t{form}" + "\t_" * 8 + "\n" for n, form in enumerate(words.split(), 1)) + "\n"
         for words in sentences
     ).encode()
+
+
+@contextmanager
+def ftp_server(folder, shut=None):
+    """Gives its URL, with the password `secret`. It refuses to list the subfolder `shut`."""
+    logging.getLogger("pyftpdlib").addHandler(logging.NullHandler())
+    users = DummyAuthorizer()
+    users.add_user("reader", "secret", str(folder), perm="elrdfmw")
+    if shut:
+        users.override_perm("reader", str(shut), "e")
+    handler = type("Own", (FTPHandler,), {"authorizer": users, "auth_failed_timeout": 0})
+    server, done = FTPServer(("127.0.0.1", 0), handler, IOLoop()), threading.Event()
+
+    def serve():
+        while not done.is_set():
+            server.ioloop.loop(0.01, blocking=False)
+        server.close_all()
+
+    (thread := threading.Thread(target=serve, daemon=True)).start()
+    try:
+        yield f"ftp://reader:secret@127.0.0.1:{server.address[1]}"
+    finally:
+        done.set()
+        thread.join()
 
 
 def sources_at(location, format_name=None):

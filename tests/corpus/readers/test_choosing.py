@@ -6,9 +6,10 @@ import duckdb
 import pytest
 from pydantic import ValidationError
 
-from arcmill.corpus.inputs.preflight import check_text_field, preview
+from arcmill.corpus.inputs.preflight import check_language_field, check_text_field, preview
 from arcmill.corpus.options import ReadOptions
-from tests.corpus.readers.dumps import jsonl
+from arcmill.errors import UsageError
+from tests.corpus.readers.dumps import jsonl, parquet
 
 
 def taken(dumps, values, *where, field="v"):
@@ -39,9 +40,14 @@ def test_where_takes_any_value_of_a_field_and_every_field(dumps):
         ('v in ["en", 7]', ["en", 7, 7.0], ["de"]),
         ("v not in (en, de)", ["fr", None], ["en", "de"]),
         ("v>=2020-03-04", ["2020-03-04", 1583280000, 1583280000000], ["2020-03-03T23:59", "n/a"]),
-        ("v<=2020-03", ["2020/03/31 23:00", "2020-03", 20200331], ["2020-04-01", "03/01/2020"]),
+        ("v<=2020-03", ["2020/03/31 23:00", "2020-03", 20200331], ["2020-04-01", "14/04/2020"]),
         ("v>2020", ["2021-01-01"], ["2020-12-31"]),
         ("v<2020-03-04T12:00+01:00", ["2020-03-04 10:59"], ["2020-03-04T11:00Z"]),
+        ("v>14/03/2024", ["2024-03-15", "3/15/2024", "05/06/2024"], ["13.03.2024", "01/02/2024"]),
+        ("v<3,5", ["3,25", 3.25], ["3,75", "1.000,5", 4]),
+        ("v!=no", ["yes", "none", None], ["no", "No", " NO ", False]),
+        ("v not in 1,out", ["10", "1.05", "without"], ["1.0", " out "]),
+        ("v=true", [True, "TRUE"], ["FALSE", 1]),
         ("v = en", ["en"], ["de"]),
         # As release 0.1 read them.
         ("v=a,b", ["a,b"], ["a", "b"]),
@@ -110,7 +116,7 @@ def test_rejects_and_records_without_ids_are_sampled_but_damage_always_shows(dum
 def doubts(dumps, **values):
     rows = [{"text": "", "year": n, "lang": "en", "meta": {"site": "a"}} for n in range(3)]
     source = dumps.source("a.jsonl", b"broken\n" + jsonl(*rows, {"text": "", "rare": None}))
-    check_text_field([source], ReadOptions(**values))
+    check_text_field([source], ReadOptions(**values, optional_fields="yr"))
     return [tuple(doubt) for doubt in preview([source], ReadOptions(**values))]
 
 
@@ -136,3 +142,88 @@ def test_a_condition_that_no_record_meets_is_explained(dumps, where, ending):
     ((message, column),) = doubts(dumps, where=(where, "meta.site=a"))
     assert message.endswith(ending)
     assert column is None
+
+
+@pytest.mark.parametrize(
+    ("where", "value", "cause", "option"),
+    [
+        ("v>2024-03-31", "03/04/2024", "2024-04-03 with --date-order dmy", {"date_order": "dmy"}),
+        ("v>1000", "1,234", "1234 with --decimal-mark point", {"decimal_mark": "point"}),
+    ],
+)
+def test_a_value_whose_meaning_decides_is_not_filtered_out(dumps, where, value, cause, option):
+    content = jsonl({"text": "Bees", "v": value})
+    (record,) = dumps.read("a.jsonl", content, where=(where,))
+    assert record.reason == "ambiguous_value" and cause in record.detail
+    assert dumps.texts("a.jsonl", content, where=(where,), **option) == ["Bees"]
+    assert dumps.texts("a.jsonl", content, where=(where, "text=Owls")) == []
+
+
+def test_a_bound_with_two_meanings_names_its_option(dumps):
+    for where, option in [("v>03/04/2024", "--date-order"), ("v>1,234", "--decimal-mark")]:
+        with pytest.raises(ValidationError, match=option):
+            ReadOptions(where=(where,))
+    content = jsonl({"text": "Bees", "v": "2024-03-20"})
+    assert dumps.texts("a.jsonl", content, where=("v>03/04/2024",), date_order="mdy") == ["Bees"]
+    assert dumps.texts("a.jsonl", content, where=("v>03/04/2024",), date_order="dmy") == []
+
+
+def test_a_kept_value_with_two_meanings_is_explained(dumps):
+    source = dumps.source("a.csv", "text;day;n\nBees;14/03/2024;3,5\nOwls;03/04/2024;1,234\n")
+    day, number = check_language_field([source], ReadOptions(keep="day:date,n:float"))
+    assert "'03/04/2024' is ambiguous" in day and "2024-03-04 with --date-order mdy" in day
+    assert "1.234 with --decimal-mark comma" in number
+    settled = ReadOptions(keep="day:date,n:float", date_order="dmy", decimal_mark="comma")
+    assert check_language_field([source], settled) == []
+
+
+def test_a_kept_figure_that_cannot_be_read_is_named(dumps):
+    source = dumps.source("a.csv", "text,day\nBees,n/a\nOwls,45365\n")
+    (note,) = check_language_field([source], ReadOptions(keep="day:date"))
+    assert "'45365' cannot be read as date" in note
+
+
+def test_a_point_among_decimal_commas_is_not_taken_for_a_decimal_point(dumps):
+    source = dumps.source("a.csv", "text;n\nBees;1.234\nOwls;3,5\n")
+    with pytest.raises(UsageError, match="1234 with --decimal-mark comma"):
+        check_language_field([source], ReadOptions(keep="n:float"))
+
+
+TABLE = {"text": ["Bees"], "consent": ["no"]}
+WITH_CONSENT = {
+    "a.jsonl": jsonl({"text": "Bees", "consent": "no"}),
+    "a.csv": "text,consent\nBees,no\n",
+    "a.parquet": parquet(TABLE),
+}
+
+
+@pytest.mark.parametrize("name", WITH_CONSENT)
+@pytest.mark.parametrize(
+    "option", [{"where": ("concent!=no",)}, {"id_field": "concent"}, {"language_field": "concent"}]
+)
+def test_a_mistyped_field_is_refused(dumps, name, option):
+    source = dumps.source(name, WITH_CONSENT[name])
+    with pytest.raises(UsageError, match="field 'concent'; the nearest name is 'consent'"):
+        check_text_field([source], ReadOptions(**option))
+    check_text_field([source], ReadOptions(**option, optional_fields="concent"))
+
+
+def test_a_field_that_only_the_last_record_of_many_files_has_is_no_typo(dumps):
+    plain = jsonl({"text": "Bees"})
+    sources = [dumps.source(f"{n}.jsonl", plain) for n in range(25)]
+    sources.append(dumps.source("z.jsonl", plain * 1500 + jsonl({"text": "", "meta": {"ban": 1}})))
+    options = ReadOptions(where=("meta.ban!=1",))
+    check_text_field(iter(sources), options)
+    (note,) = check_language_field(sources, options)
+    assert note.endswith("/0.jsonl and 19 more files have no field 'meta.ban'")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("b.csv", "text\nOwls\n"), ("b.txt", "Owls"), ("b.parquet", parquet({"text": ["Owls"]}))],
+    ids=["csv", "text", "parquet"],
+)
+def test_a_file_without_the_column_does_not_pass_a_negation(dumps, name, content):
+    where = {"where": ("consent!=no",)}
+    assert dumps.texts(name, content, **where) == ["[missing_field]"]
+    assert dumps.texts(name, content, **where, optional_fields="consent") == ["Owls"]

@@ -52,4 +52,4 @@ def test_a_batch_knows_whether_its_lines_are_sentences(dumps):
     files = {"a.jsonl": line, "a.wet": warc(b"Home\nNews"), "wiki_00.json": line, "a.txt": "Home"}
     records = [record for name, content in files.items() for record in dumps.read(name, content)]
     found = [(len(batch), usual_newlines(batch)) for batch in batches(records, ReadOptions())]
-    assert found == [(1, "space"), (2, "break"), (1, "space")]
+    assert found == [(1, "auto"), (2, "break"), (1, "auto")]

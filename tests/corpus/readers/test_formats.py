@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from tests.corpus.readers.dumps import conllu, jsonl, parquet, warc
@@ -59,10 +61,33 @@ def test_a_named_encoding_is_read(dumps, name, encoding):
     assert texts == ["Bees hum.", "Café\nopen."]
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])
-def test_utf16_is_not_read_as_utf8(dumps, name):
-    (record,) = dumps.read(name, TWO[name][0].encode("utf-16"))
-    assert "--encoding" in record.detail
+@pytest.mark.parametrize("name", TWO)
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "utf-8"])
+def test_a_byte_order_mark_names_the_encoding(dumps, name, encoding):
+    content, options = TWO[name]
+    saved = ("\ufeff" + content.replace("\n", "\r\n")).encode(encoding)
+    for given in ("utf-8", "cp1252", "utf-16-le"):
+        assert dumps.texts(name, saved, encoding=given, **options) == ["Bees hum.", "Café\nopen."]
+    assert dumps.texts(f"{name}.gz", gzip.compress(saved), **options)[1] == "Café\nopen."
+
+
+def test_utf16_that_is_cut_in_a_character_is_damaged(dumps):
+    content = "Bees hum.\nOwls 🦉".encode("utf-16")[:-2]
+    assert dumps.texts("a.txt", content, documents="line")[::2] == ["Bees hum.", "[damaged_file]"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8"])
+def test_the_table_that_excel_names_txt_is_read_as_one(dumps, encoding):
+    content = 'ID\tText\r\n1\tПчёлы гудят.\r\n2\t"Café\nopen."\r\n'.encode(encoding)
+    found = [(record.doc_id, record.text) for record in dumps.read("a.txt", content)]
+    assert found == [("1", "Пчёлы гудят."), ("2", "Café\nopen.")]
+    assert len(dumps.read("a.txt", content, format="text")) == 1
+
+
+def test_excels_unicode_text_with_no_text_column_is_not_prose_but_indented_prose_is(dumps):
+    (record,) = dumps.read("a.txt", "id\tbody\r\n1\tBees hum.\r\n".encode("utf-16"))
+    assert record.detail.endswith("the fields are: id, body")
+    assert dumps.texts("a.txt", "\tText\n\tBees hum.".encode("utf-16")) == ["\tText\n\tBees hum."]
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.jsonl"])

@@ -1,4 +1,5 @@
 import os
+import re
 
 import fsspec
 import pytest
@@ -118,3 +119,52 @@ def test_a_skipped_archive_is_a_loss_and_says_how_to_read_it(dumps, format_name)
 def test_an_input_that_matches_nothing_is_noted_where_that_is_allowed(tmp_path):
     (note,) = list_sources([f"{tmp_path}/*.csv"], None, "", allow_empty=True).notes()
     assert (note.kind, note.paths) == ("no_match", (f"{tmp_path}/*.csv",))
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/*", "in/*/*.txt", "in/**/*.txt"])
+def test_a_subfolder_that_cannot_be_listed_is_named(dumps, monkeypatch, pattern):
+    def listdir(path, real=os.listdir):
+        # File modes do not stop root.
+        if os.path.realpath(path).endswith("shut"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    for name in ["in/open/a.txt", "in/shut/b.txt"]:
+        dumps.write(name, "")
+    monkeypatch.setattr(os, "listdir", listdir)
+    with pytest.raises(ArcmillError, match="in/shut cannot be listed: Permission denied"):
+        listed(dumps.folder, pattern)
+    assert listed(dumps.folder, "in/op*/*.txt")[0] == ["in/open/a.txt"]
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/*/*.txt", "in/**/*.txt"])
+def test_a_linked_folder_is_read_and_one_that_is_gone_is_named(dumps, pattern):
+    disk = dumps.write("disk/b.txt", "").parent
+    dumps.write("in/open/a.txt", "")
+    (dumps.folder / "in/linked").symlink_to(disk)
+    (dumps.folder / "in/open/loop").symlink_to(dumps.folder / "in")
+    assert listed(dumps.folder, pattern)[0] == ["disk/b.txt", "in/open/a.txt"]
+    disk.rename(dumps.folder / "unmounted")
+    with pytest.raises(
+        ArcmillError, match=re.escape(f"in/linked cannot be listed: it links to {disk}")
+    ):
+        listed(dumps.folder, pattern)
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/*", "in/**/*"])
+def test_what_spark_leaves_is_never_data(dumps, pattern):
+    for name in ["part-0", "_SUCCESS", "_temporary/0/part-1", ".part-0.crc", "_committed_12"]:
+        dumps.write(f"in/{name}", "")
+    paths, listing = listed(dumps.folder, pattern, format_name="jsonl")
+    assert (paths, listing.notes()) == (["in/part-0"], [])
+
+
+def test_a_hidden_name_is_left_out_with_a_note_unless_it_is_an_input(dumps):
+    for name in ["in/a.txt", "in/_drafts/b.txt", "in/.c.txt"]:
+        dumps.write(name, "")
+    paths, listing = listed(dumps.folder, "in")
+    (note,) = listing.notes()
+    assert paths == ["in/a.txt"]
+    assert f"left out {dumps.folder}/in/.c.txt, {dumps.folder}/in/_drafts: " in note.message
+    paths, listing = listed(dumps.folder, "in", "in/_drafts", "in/.c.txt")
+    assert (len(paths), listing.notes()) == (3, [])

@@ -1,7 +1,6 @@
 """Inputs as fsspec means them, from archives and from servers on loopback."""
 
 import gzip
-import logging
 import socket
 import tarfile
 import threading
@@ -10,15 +9,13 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from pyftpdlib.authorizers import DummyAuthorizer
-from pyftpdlib.handlers import FTPHandler
-from pyftpdlib.ioloop import IOLoop
-from pyftpdlib.servers import FTPServer
+from fsspec import AbstractFileSystem
 
 from arcmill.corpus.inputs.names import compression_of, format_of
-from arcmill.corpus.inputs.urls import file_url, shown
+from arcmill.corpus.inputs.urls import shown
 from arcmill.errors import ArcmillError
-from tests.corpus.readers.dumps import jsonl, parquet, records_of, sources_at
+from arcmill.storage.urls import file_url
+from tests.corpus.readers.dumps import ftp_server, jsonl, parquet, records_of, sources_at
 
 FILES = {
     "in/a.jsonl.gz": gzip.compress(jsonl({"text": "Bees"})),
@@ -46,23 +43,8 @@ def web(served):
 
 @pytest.fixture
 def ftp(served):
-    logging.getLogger("pyftpdlib").addHandler(logging.NullHandler())
-    users = DummyAuthorizer()
-    users.add_user("reader", "secret", str(served))
-    server = FTPServer(
-        ("127.0.0.1", 0), type("Own", (FTPHandler,), {"authorizer": users}), IOLoop()
-    )
-    done = threading.Event()
-
-    def serve():
-        while not done.is_set():
-            server.ioloop.loop(0.01, blocking=False)
-        server.close_all()
-
-    (thread := threading.Thread(target=serve, daemon=True)).start()
-    yield f"ftp://reader:secret@127.0.0.1:{server.address[1]}"
-    done.set()
-    thread.join()
+    with ftp_server(served) as url:
+        yield url
 
 
 def read(location):
@@ -130,9 +112,35 @@ def test_a_server_that_refuses_is_not_a_missing_file(form):
             read(form.format(f"127.0.0.1:{closed.getsockname()[1]}"))
 
 
-@pytest.mark.parametrize("host", ["hdfs://node:8020", "hdfs://me@node", "ftp://[::1]:21"])
-def test_a_host_stays_in_the_url_of_each_file(host):
-    assert file_url(f"{host}/node/*", None, "/node/a.txt") == f"{host}/node/a.txt"
+@pytest.mark.parametrize("ending", ["/", "/*/*.gz", "/**/*.gz"])
+def test_a_subfolder_that_the_server_refuses_to_list_is_named(served, ending):
+    (served / "shut").mkdir()
+    with (
+        ftp_server(served, shut=served / "shut") as url,
+        pytest.raises(ArcmillError, match=r"ftp://reader@[\d.:]+/shut cannot be listed: 550"),
+    ):
+        read(url + ending)
+
+
+def test_a_glob_on_a_web_server(web):
+    assert read(f"{web}/*/*.gz") == [(f"{web}/in/a.jsonl.gz", "Bees")]
+
+
+@pytest.mark.parametrize(
+    ("host", "root"),
+    [
+        ("hdfs://node:8020", ""),
+        ("hdfs://me@node", ""),
+        ("sftp://me@node:2222", ""),
+        ("ftp://[::1]:21", ""),
+        ("abfss://node@account.dfs.core.windows.net", "node"),
+        ("abstract://node", "node"),
+    ],
+)
+def test_a_host_stays_in_the_url_of_each_file(host, root):
+    """`root` is what the file system's paths keep of the host."""
+    url = file_url(f"{host}/node/*", AbstractFileSystem(), f"{root}/node/*", f"{root}/node/a.txt")
+    assert url == f"{host}/node/a.txt"
 
 
 @pytest.mark.parametrize(
@@ -141,6 +149,9 @@ def test_a_host_stays_in_the_url_of_each_file(host):
         ("https://host/a%20b.jsonl.zst?download=true#top", ("jsonl", ".zst")),
         ("https://host/get.php?file=a.csv.gz", ("csv", ".gz")),
         ("s3://bucket/a.csv.gz?versionId=3", ("csv", ".gz")),
+        ("/logs/app.jsonl.2.gz", ("jsonl", ".gz")),
+        ("/logs/app.csv-20260101", ("csv", None)),
+        ("/logs/app.log.1", (None, None)),
         ("s3://bucket/why?.txt", ("text", None)),
         ("zip://a.csv::s3://bucket/b.zip", ("csv", None)),
         ("/data/a::b?.tsv.xz", ("tsv", ".xz")),
@@ -152,4 +163,5 @@ def test_the_name_in_a_url(url, expected):
 
 def test_only_a_password_is_hidden():
     assert shown("zip://a::sftp://me:p@ss@host/b@c.zip") == "zip://a::sftp://me@host/b@c.zip"
+    assert shown("github://org:repo@main/a.txt") == "github://org:repo@main/a.txt"
     assert shown("https://host:80/@a?b=c:d@e") == "https://host:80/@a?b=c:d@e"

@@ -2,7 +2,7 @@
 
 READING_FLAGS: dict[str, tuple[str | None, str]] = {
     "format": (None, "The default is each file's extension."),
-    "encoding": ("NAME", "The encoding of text files."),
+    "encoding": ("NAME", "The encoding of text files that have no byte order mark."),
     "text_field": ("FIELD", "The field, or dotted path, that holds the text."),
     "id_field": ("FIELD", "The field that holds the document's id."),
     "keep": ("FIELD[:TYPE],...", "Fields to copy to documents. Repeatable."),
@@ -11,6 +11,9 @@ READING_FLAGS: dict[str, tuple[str | None, str]] = {
         "Take only the records that meet it: lang=en, 'year>=2000', 'lang!=en', "
         "'lang in en,de'. Repeatable.",
     ),
+    "optional_fields": ("FIELD,...", "Fields that a whole file, or all of the input, may lack."),
+    "date_order": (None, "How to read a date such as 03/04/2024 in --keep and --where."),
+    "decimal_mark": (None, "How to read a number such as 1,234 in --keep and --where."),
     "language_field": ("FIELD", "Trust this field's label in place of detection. Implies auto."),
     "languages": ("LANGUAGE,...", "Take only the records in these languages. Implies auto."),
     "sample": ("SHARE", "Take only this share of the records, such as 0.01."),

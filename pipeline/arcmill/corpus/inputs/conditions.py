@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from arcmill.corpus.inputs.fields import MISSING, as_text, convert
+from arcmill.corpus.inputs.fields import (
+    MISSING,
+    TRUTH_WORDS,
+    Ambiguous,
+    Notation,
+    as_number,
+    as_text,
+    folded,
+    typed,
+)
 
 _ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -21,6 +30,8 @@ _BARE_LIST = re.compile(rf"([^=<>]+?){_IN}\s+([^=<>]+)", re.IGNORECASE)
 # The first `=` decides, so that a value may hold anything.
 _COMPARISON = re.compile(r"([^=]*?)([<>!]?=)(.*)|([^<>]*)(<>|<|>)(.*)", re.DOTALL)
 _PERIOD = re.compile(r"\d{4}(-\d\d){0,2}")
+# Spaces around a cell, and the `.0` that pandas gives the integers of a column with gaps.
+_PADDING = re.compile(r"^\s+|(?<=\d)\.0$|(?<!\s)\s+$")
 _FIGURES = re.compile(r"\d[\d\s.,:/-]*")
 
 Test = Callable[[Any], bool]
@@ -51,8 +62,8 @@ class Condition(NamedTuple):
         value = value.strip()
         if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
             value = value[1:-1]
-        if sign in _ORDERS:
-            _check_bound(value, text)
+        if sign in _ORDERS and (not value or value[0] in "<>="):
+            raise ValueError(f"'{text}' has no value to compare with")
         return cls(field.strip(), sign.replace("<>", "!="), (value,))
 
     def __str__(self) -> str:
@@ -60,10 +71,14 @@ class Condition(NamedTuple):
             return f"{self.field} {'not ' * (self.operator == '!=')}in {','.join(self.values)}"
         return f"{self.field}{self.operator}{self.values[0]}"
 
-    def test(self) -> Test:
-        """Whether a value meets it. A list does if an item does; `!=` is just `=` negated."""
+    def test(self, notation: Notation) -> Test:
+        """Whether a value meets it. A list does if an item does; `!=` is just `=` negated.
+
+        Raises ValueError for a bad bound. The test raises `Ambiguous` if a value's meanings differ
+        in the outcome.
+        """
         if self.operator in _ORDERS:
-            one = _ordering(_ORDERS[self.operator], self.values[0])
+            one = _ordering(_ORDERS[self.operator], self.values[0], notation)
         else:
             one = _equality(self.values)
         negated = self.operator == "!="
@@ -97,18 +112,10 @@ def _items(text: str) -> tuple[str, ...]:
     return tuple(cell.strip() for cell in cells)
 
 
-def _check_bound(bound: str, text: str) -> None:
-    if not bound or bound[0] in "<>=":
-        raise ValueError(f"'{text}' has no value to compare with")
-    figures = _FIGURES.fullmatch(bound) and not _PERIOD.fullmatch(bound)
-    if figures and _number(bound) is None and convert(bound, "timestamp")[1]:
-        raise ValueError(f"'{bound}' is neither a number like 1200.5 nor a date like 2024-01-31")
-
-
-def _number(value: Any) -> Decimal | None:
+def _number(value: Any, notation: Notation = Notation(None, "point")) -> Decimal | None:  # noqa: B008
     try:
         # By its text, so that the float 0.1 equals the 0.1 that was typed.
-        number = Decimal(value if isinstance(value, str) else str(value))
+        number = as_number(value, notation) if isinstance(value, str) else Decimal(str(value))
     except ArithmeticError:
         return None
     return None if number.is_nan() else number
@@ -118,27 +125,43 @@ def _equality(values: Iterable[str]) -> Test:
     """As text, so `007` is not 7. But a column of floats has 2000.0 where the user means 2000."""
     texts = set(values)
     numbers = set(map(_number, texts)) - {None}
+    # A spreadsheet turns `false` into `FALSE`, and a form may have `No`.
+    truths = {TRUTH_WORDS.get(folded(text)) for text in texts} - {None}
     return lambda item: (
-        as_text(item) in texts or (isinstance(item, float | Decimal) and _number(item) in numbers)
+        (text := as_text(item)) in texts
+        or _PADDING.sub("", text) in texts
+        or (isinstance(item, float | Decimal) and _number(item) in numbers)
+        or (bool(truths) and TRUTH_WORDS.get(folded(text)) in truths)
     )
 
 
-def _ordering(holds: Callable[[Any, Any], Any], bound: str) -> Test:
+def _ordering(holds: Callable[[Any, Any], Any], bound: str, notation: Notation) -> Test:
     """The bound says how to compare: as numbers, as times, or else as text."""
-    number, period = _number(bound), _PERIOD.fullmatch(bound)
-    moment, _ = convert(bound, "timestamp")
+    number, period = _number(bound, notation), _PERIOD.fullmatch(bound)
+    moment = typed(bound, "timestamp", notation)
     if number is None and moment is None and not period:
+        if _FIGURES.fullmatch(bound):
+            kinds = "neither a number like 1200.5 nor a date like 2024-01-31"
+            raise ValueError(f"'{bound}' is {kinds}")
         return lambda item: bool(holds(as_text(item), bound))
 
-    def meets(item: Any) -> bool:
-        if number is not None and (own := _number(item)) is not None:
+    def compare(item: Any) -> bool:
+        if number is not None and (own := _number(item, notation)) is not None:
             return bool(holds(own, number))
-        if (time := convert(item, "timestamp")[0]) is None:
+        if (time := typed(item, "timestamp", notation)) is None:
             # A year or month alone, in a field of dates, counts as far as it goes.
             text = as_text(item).strip()
             return bool(period and _PERIOD.fullmatch(text) and holds(text[: len(bound)], bound))
         if period:
             return bool(holds(time.isoformat()[: len(bound)], bound))
         return moment is not None and bool(holds(time, moment))
+
+    def meets(item: Any) -> bool:
+        try:
+            return compare(item)
+        except Ambiguous as ambiguous:
+            if len(outcomes := set(map(compare, ambiguous.meanings))) > 1:
+                raise
+            return outcomes.pop()
 
     return meets

@@ -23,6 +23,8 @@ _FORMATS: dict[FormatName, re.Pattern[str]] = {
     "wet": re.compile(r".*\.wet"),
     "conllu": re.compile(r".*\.conllu"),
 }
+# What logrotate adds: app.jsonl.1, app.jsonl-20260101.
+_ROTATED = re.compile(r"[.-]\d[\d-]*$")
 _ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tbz2?|txz|7z|rar)")
 # Compressions that are not read.
 _PACKED = (".lz4", ".br", ".lzma", ".lzo", ".snappy", ".z")
@@ -40,7 +42,10 @@ def bare_name(path: str) -> str:
 
 def format_of(path: str) -> FormatName | None:
     name = bare_name(path)
-    found = next((kind for kind, pattern in _FORMATS.items() if pattern.fullmatch(name)), None)
+    names = (name, _ROTATED.sub("", name))
+    found = next(
+        (kind for n in names for kind, form in _FORMATS.items() if form.fullmatch(n)), None
+    )
     return "jsonl" if not found and compression_of(path) and has_reddit_name(path) else found
 
 

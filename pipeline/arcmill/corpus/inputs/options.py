@@ -2,11 +2,12 @@
 
 import codecs
 import io
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from arcmill.corpus.inputs.conditions import Condition
+from arcmill.corpus.inputs.fields import DateOrder, DecimalMark, Notation
 from arcmill.languages.options import FallbackOptions, LanguageCode
 
 FormatName = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text", "wiki", "wet", "conllu"]
@@ -57,6 +58,11 @@ class ReadOptions(FallbackOptions):
     id_field: str = "id"
     keep: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
+    # Fields that a whole file, or the whole input, may lack.
+    optional_fields: tuple[str, ...] = ()
+    # How to read a kept or compared value that has two meanings, such as 03/04/2024 or 1,234.
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     # The field whose label is trusted. A record that has none there has its language detected.
     language_field: str | None = None
     # Take only the records in these; with none, all.
@@ -74,7 +80,7 @@ class ReadOptions(FallbackOptions):
     max_record_mb: float = Field(64, gt=0, le=1024)
     max_json_depth: int = Field(100, ge=1, le=500)
 
-    @field_validator("keep", "columns", "languages", mode="before")
+    @field_validator("keep", "columns", "languages", "optional_fields", mode="before")
     @classmethod
     def _split_at_commas(cls, value: Any) -> Any:
         items = [value] if isinstance(value, str) else value
@@ -100,6 +106,12 @@ class ReadOptions(FallbackOptions):
     def _conditions(cls, where: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(_respelled, where))
 
+    @model_validator(mode="after")
+    def _readable_bounds(self) -> Self:
+        for text in self.where:
+            Condition.parse(text).test(self.notation)
+        return self
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str) -> str:
@@ -108,6 +120,10 @@ class ReadOptions(FallbackOptions):
         except LookupError:
             raise ValueError(f"'{encoding}' is not a text encoding that Python knows") from None
         return codecs.lookup(encoding).name.removesuffix("-sig")
+
+    @property
+    def notation(self) -> Notation:
+        return Notation(self.date_order, self.decimal_mark)
 
     @property
     def kept_fields(self) -> list[KeptField]:

@@ -13,9 +13,11 @@ from arcmill.corpus.inputs.conditions import combined
 from arcmill.corpus.inputs.fields import (
     AMBIGUOUS,
     MISSING,
+    Ambiguous,
     as_text,
     convert,
     field_names,
+    folded,
     look_up,
     well_formed,
 )
@@ -26,17 +28,18 @@ from arcmill.corpus.inputs.readers.base import (
     Reader,
     Rejected,
     Span,
+    check_is_text,
     measure,
     too_large,
     undecodable,
 )
-from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
+from arcmill.corpus.inputs.readers.streams import HEAD_BYTES
 from arcmill.corpus.inputs.sampling import in_sample
 from arcmill.corpus.inputs.sources import Source, open_source
 from arcmill.corpus.inputs.tally import Tally
 from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.tables.schema import KEPT_TYPES, KEYS_PER_SOURCE
-from arcmill.languages.codes import language_code
+from arcmill.languages.codes import UNDETERMINED, language_code
 from arcmill.languages.detection import detect_language
 
 # About 50,000 words: enough for the network to sort by length, and little to hold.
@@ -88,13 +91,21 @@ _TYPES = [pa.int64(), pa.string(), pa.int64(), pa.int64(), *[pa.string()] * 5]
 class Interpreter:
     """Takes from a reader's frames what the options ask for."""
 
-    def __init__(self, options: ReadOptions, language: str | None = None) -> None:
-        """`language` is that of the run's one model."""
+    def __init__(
+        self, options: ReadOptions, language: str | None = None, *, detecting: bool = True
+    ) -> None:
+        """`language` is that of the run's one model. Without `detecting`, numba is not imported."""
+        self._detecting = detecting
         self._options = options
         self._expected = options.expected.including(*options.languages or [language])
         self._kept = options.kept_fields
         self._limit = options.max_record_bytes
-        self._tests = [(each.field, each.test()) for each in combined(options.where)]
+        self._notation, conditions = options.notation, combined(options.where)
+        self._tests = [(each.field, each.test(self._notation)) for each in conditions]
+        # A file with no such column would pass `!=` whole.
+        optional = set(map(folded, options.optional_fields))
+        negated = (each.field for each in conditions if each.operator == "!=")
+        self._needed = [field for field in negated if folded(field) not in optional]
 
     def read(self, source: Source, span: Span | None, tally: Counts) -> Iterator[Record]:
         with open_source(source) as stream:
@@ -121,7 +132,7 @@ class Interpreter:
                     text_field = dialects.reddit_text_field(fields, asked)
                     escaped = options.escapes != "keep"
                 find = _find_unescaped if escaped else _find
-                if self._tests and not all(meets(find(fields, p)) for p, meets in self._tests):
+                if self._tests and not self._passes(fields, find, reader):
                     tally.filtered += 1
                     continue
                 text, own_id = self._text(fields, text_field, escaped), _find(fields, id_field)
@@ -129,7 +140,7 @@ class Interpreter:
                 if sampling and not self._sampled(doc_id or position, text):
                     tally.filtered += 1
                     continue
-                language = self._language(fields, text, source)
+                language = self._language(fields, text, source) if self._detecting else UNDETERMINED
                 if options.languages and options.counted_as(language) not in options.languages:
                     tally.filtered += 1
                     continue
@@ -149,6 +160,22 @@ class Interpreter:
                 key, name, position, line, own, text, reason, detail, language, kept, by_line
             )
 
+    def _passes(self, fields: Mapping[str, Any], find: _Find, reader: Reader) -> bool:
+        doubt = None
+        for path, meets in self._tests:
+            try:
+                if not meets(find(fields, path)):
+                    return False
+            except Ambiguous as ambiguous:
+                doubt = Rejected("ambiguous_value", f"--where {path}: {ambiguous}")
+        for path in self._needed if reader.fixed_fields else ():
+            if find(fields, path) is MISSING and find(fields, path.partition(".")[0]) is MISSING:
+                advice = f"to take its records, pass --optional-fields {path}"
+                raise Rejected("missing_field", f"--where: the file has no '{path}'; {advice}")
+        if doubt:
+            raise doubt
+        return True
+
     def _language(self, fields: Mapping[str, Any], text: str, source: Source) -> str:
         field = self._options.language_field
         if field and (code := language_code(_find(fields, field))):
@@ -163,7 +190,7 @@ class Interpreter:
     def _kept_values(
         self, fields: Mapping[str, Any], find: _Find, tally: Counts
     ) -> tuple[Any, ...]:
-        converted = [convert(find(fields, field.field), field.type) for field in self._kept]
+        converted = [convert(find(fields, f.field), f.type, self._notation) for f in self._kept]
         values, misfits = zip(*converted, strict=True)
         tally.misfits += sum(misfits)
         return tuple(values)
@@ -176,8 +203,8 @@ class Interpreter:
         if size > self._limit:
             raise too_large(self._options)
         text = text if valid else well_formed(text)
-        if "\0" in text and (likely := wide_encoding(text[:HEAD_BYTES].encode())):
-            raise undecodable(self._options, likely)
+        if "\0" in text:
+            check_is_text(text[:HEAD_BYTES].encode(), self._options)
         return dialects.unescaped(text) if escaped else text
 
     def _search_for_text(self, fields: Mapping[str, Any], path: str) -> str:
@@ -247,6 +274,6 @@ def _as_columns(records: list[Record], types: list[pa.DataType]) -> pa.RecordBat
     return pa.record_batch(columns)
 
 
-def usual_newlines(records: pa.RecordBatch) -> Literal["space", "break"]:
+def usual_newlines(records: pa.RecordBatch) -> Literal["auto", "break"]:
     """What a line break means in these records unless --newlines says. A batch is of one kind."""
-    return "break" if len(records) and records["by_line"][0].as_py() else "space"
+    return "break" if len(records) and records["by_line"][0].as_py() else "auto"

@@ -1,8 +1,10 @@
 """What every reader offers."""
 
+import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from arcmill.corpus.inputs.options import ReadOptions
 from arcmill.corpus.inputs.readers.streams import Stream
@@ -11,6 +13,8 @@ from arcmill.corpus.inputs.readers.streams import Stream
 DAMAGED = "damaged_file"
 # To encode a string, Python first sets aside up to four bytes a character.
 _MEASURED_AT_ONCE = 1 << 20
+_PADDING = re.compile(rb"\x00{4,}")
+_CONTROLS = bytes(range(0x20))
 
 
 class Rejected(Exception):
@@ -43,7 +47,9 @@ class Span(NamedTuple):
 
 class Reader(ABC):
     # The format itself says where the text is, whatever --text-field names.
-    fixed_text: ClassVar[bool] = False
+    fixed_text = False
+    # All records of a file have the same fields, so a field that one lacks is not just unset.
+    fixed_fields = False
 
     def __init__(self, stream: Stream, options: ReadOptions, span: Span | None = None) -> None:
         self.stream, self.options, self.span = stream, options, span
@@ -67,11 +73,21 @@ def too_large(options: ReadOptions, advice: str = "") -> Rejected:
     return Rejected("too_large", limit + advice)
 
 
-def undecodable(options: ReadOptions, likely: str | None = None) -> Rejected:
-    advice = f", which may be {likely}" if likely else ""
+def undecodable(options: ReadOptions, advice: str = "") -> Rejected:
     return Rejected(
         "invalid_encoding", f"not {options.encoding}: name the file's --encoding{advice}"
     )
+
+
+def check_is_text(head: bytes, options: ReadOptions) -> None:
+    """Reject bytes of which every second is a control character, as in UTF-16 with no BOM."""
+    if b"\0" not in head or len(bare := _PADDING.sub(b"", head)) < 4:
+        return
+    halves = (half for half in (bare[::2], bare[1::2]) if b"\0" in half)
+    gaps = any(len(half.translate(None, _CONTROLS)) <= 0.3 * len(half) for half in halves)
+    if gaps and bare.strip(b"\0 \r\n"):
+        likely = json.detect_encoding(head).replace("utf-8", "utf-16-le or utf-16-be")
+        raise undecodable(options, f", which may be {likely}")
 
 
 def measure(text: str) -> tuple[int, bool]:

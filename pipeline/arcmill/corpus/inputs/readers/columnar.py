@@ -28,6 +28,8 @@ _ABSURD_REQUEST = re.compile(r"alloc of size \d{13,}|size overflows|size too lar
 
 
 class ColumnarReader(Reader):
+    fixed_fields = True
+
     @contextmanager
     def seekable_file(self) -> Iterator[IO[bytes]]:
         if not self.stream.compression and self.stream.file.seekable():

@@ -31,6 +31,7 @@ Cells = list[str] | Rejected
 
 
 class CsvReader(LineReader):
+    fixed_fields = True
     delimiters = ",;\t|"
 
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 from abc import abstractmethod
@@ -16,16 +17,18 @@ from arcmill.corpus.inputs.readers.base import (
     Reader,
     Rejected,
     Span,
+    check_is_text,
     measure,
     too_large,
     undecodable,
 )
-from arcmill.corpus.inputs.readers.wide_text import HEAD_BYTES, wide_encoding
 
 BOM = "\ufeff"
 BLANK_LINE = re.compile(r"\n\ufeff?[^\S\n]*+\n")
 # Room for a byte order mark and a CR, which do not count towards a record's size.
 MARGIN = 4
+# What `json.detect_encoding` calls the encodings that it knows by their byte order marks.
+_MARKED = {"utf-8-sig": "utf-8", "utf-16": "utf-16", "utf-32": "utf-32"}
 _LONG_LINE = 1 << 20
 _LONE_CR = re.compile("\r(?!\n)")
 
@@ -77,6 +80,11 @@ class LineReader(Reader):
     # The pattern sees the LF in front of a line.
     join_until: re.Pattern[str] | None = None
 
+    @property
+    def encoding(self) -> str:
+        """The one that a byte order mark names, or else --encoding."""
+        return _MARKED.get(json.detect_encoding(self.stream.head), self.options.encoding)
+
     @abstractmethod
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
         """The records that `lines` make up."""
@@ -87,7 +95,7 @@ class LineReader(Reader):
             yield Frame(Rejected(DAMAGED, self.stream.damage))
 
     def spans(self, size: int) -> list[Span] | None:
-        if self.stream.compression or self.options.encoding != "utf-8":
+        if self.stream.compression or {self.options.encoding, self.encoding} != {"utf-8"}:
             return None
         starts = [(0, 1, 1)]
         for position, frame in enumerate(self.frames(), 1):
@@ -176,7 +184,7 @@ class LineReader(Reader):
 
     def decoded(self, span: Span | None, *, translate: bool) -> Iterator[str]:
         """The text in chunks, in which a byte that the encoding lacks is a lone surrogate."""
-        codec = codecs.getincrementaldecoder(self.options.encoding)("surrogateescape")
+        codec = codecs.getincrementaldecoder("utf-8" if span else self.encoding)("surrogateescape")
         decoder = io.IncrementalNewlineDecoder(codec, translate)
         for data in chain(self._chunks(span), [b""]):
             if not data and self.stream.damage:
@@ -190,20 +198,21 @@ class LineReader(Reader):
             if text:
                 yield text
 
+    def is_wide(self) -> bool:
+        """Whether it is known to be UTF-16 or UTF-32, in a known byte order."""
+        marked = json.detect_encoding(self.stream.head) in ("utf-16", "utf-32")
+        return marked or self.encoding.endswith(("-le", "-be"))
+
     def _chunks(self, span: Span | None) -> Iterator[bytes]:
-        left = span.end - self.stream.file.seek(span.start) if span else 2**63
-        head = b""
-        if not span or span.start == 0:
-            while len(head) < HEAD_BYTES and (data := self.stream.read(HEAD_BYTES - len(head))):
-                head += data
-            encoding = self.options.encoding
-            likely = None if encoding.endswith(("-le", "-be")) else wide_encoding(head)
-            if likely and likely != encoding:
-                self.stream.damage = undecodable(self.options, likely).detail
+        left = span.end - span.start if span else 2**63
+        if not (span and span.start) and not self.is_wide():
+            try:
+                check_is_text(self.stream.head, self.options)
+            except Rejected as rejected:
+                self.stream.damage = rejected.detail
                 return
-        head, left = head[:left], max(left - len(head), 0)
-        for start in range(0, len(head), self.chunk_size):
-            yield head[start : start + self.chunk_size]
+        if span:
+            self.stream.start_at(span.start)
         while data := self.stream.read(min(self.chunk_size, left)):
             left -= len(data)
             yield data

@@ -1,7 +1,10 @@
-"""Plain text: a document is the file, a paragraph or a line."""
+"""Plain text: a document is the file, a paragraph or a line. Or a table that Excel saved."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+from arcmill.corpus.inputs.fields import folded
+from arcmill.corpus.inputs.options import ReadOptions
 from arcmill.corpus.inputs.readers.base import (
     Frame,
     Rejected,
@@ -11,11 +14,22 @@ from arcmill.corpus.inputs.readers.base import (
     undecodable,
 )
 from arcmill.corpus.inputs.readers.lines import BLANK_LINE, BOM, Line, LineBlock, LineReader
+from arcmill.corpus.inputs.readers.streams import Stream
+from arcmill.corpus.inputs.readers.tabbed import TsvReader
 
 
 class TextReader(LineReader):
-    fixed_text = True
+    fixed_fields = True
     keeps_partial_line = True
+
+    def __init__(self, stream: Stream, options: ReadOptions, span: Span | None = None) -> None:
+        super().__init__(stream, options, span)
+        chosen = options.format or options.documents != "file"
+        self._table = TsvReader(stream, options, span) if not chosen and self._is_table() else None
+        self.fixed_text = not self._table
+
+    def frames(self) -> Iterator[Frame]:
+        return self._table.frames() if self._table else super().frames()
 
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
         if self.options.documents == "paragraph":
@@ -27,11 +41,27 @@ class TextReader(LineReader):
         elif (content := self._whole_file()) or not self.stream.damage:
             yield Frame(content)
 
-    def fields(self, content: str) -> Mapping[str, str]:
-        return {"text": content}
+    def fields(self, content: Any) -> Mapping[str, Any]:
+        return self._table.fields(content) if self._table else {"text": content}
 
     def spans(self, size: int) -> list[Span] | None:
+        if self._table:
+            return self._table.spans(size)
         return None if self.options.documents == "file" else super().spans(size)
+
+    def _is_table(self) -> bool:
+        """Excel names its "Unicode text" and "Text (Tab delimited)" `.txt`."""
+        try:
+            head = self.stream.head.decode(self.encoding, "replace").removeprefix(BOM)
+        except UnicodeError:
+            return False
+        header, row, *_ = [*(line for line in head.splitlines() if line.strip()), "", ""]
+        names = [folded(name).strip('"') for name in header.split("\t") if name.strip()]
+        if len(names) < 2:
+            return False
+        # In UTF-16 even with no text field, so that the message lists the columns.
+        aligned = self.is_wide() and row.count("\t") == header.count("\t")
+        return folded(self.options.text_field) in names or aligned
 
     def _paragraphs(self, lines: Iterator[Line]) -> Iterator[Frame]:
         block: LineBlock | None = None

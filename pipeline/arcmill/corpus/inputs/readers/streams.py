@@ -7,10 +7,11 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import IO, Any, Protocol
 
 _BLOCK = 1 << 16
+HEAD_BYTES = 4096
 # How zstd, which may need a window of 2 GiB, and zlib report a failed allocation.
 _NO_MEMORY = re.compile("not enough memory|Error -4 ")
 
@@ -72,6 +73,22 @@ class Stream(io.RawIOBase):
         self._member: _Decompressor | None = None
         self._has_member = False
         self._unread = b""
+        # What `head` has read, and `read` has not yet given.
+        self._ahead = b""
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, which `read` still gives. To be asked for before any other reading."""
+        head = b""
+        while len(head) < HEAD_BYTES and (data := self.read(HEAD_BYTES - len(head))):
+            head += data
+        self._ahead = head
+        return head
+
+    def start_at(self, offset: int) -> None:
+        """Only in a file that is not compressed."""
+        self._ahead = b""
+        self.file.seek(offset)
 
     def readable(self) -> bool:
         return True
@@ -87,6 +104,9 @@ class Stream(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         if size < 0:
             return self.readall()
+        if self._ahead:
+            data, self._ahead = self._ahead[:size], self._ahead[size:]
+            return data
         if self.compression is None:
             return self.file.read(size)
         while size and not self.damage:
