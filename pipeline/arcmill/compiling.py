@@ -12,8 +12,8 @@ from typing import Any
 
 import numba
 from filelock import FileLock
-from llvmlite.binding import get_host_cpu_features
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
@@ -69,8 +69,9 @@ def instructions() -> str:
 
 @cache
 def _features() -> str:
+    """Those that numba compiles for. `NUMBA_ENABLE_AVX=0` takes some of the CPU's away."""
     chosen: str | None = numba.config.CPU_FEATURES
-    return get_host_cpu_features().flatten() if chosen is None else chosen
+    return get_host_cpu_features() if chosen is None else chosen
 
 
 def _in_turn(compile_for: Callable[[Any], Any], root: Path) -> Callable[[Any], Any]:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from arcmill.compiling import NOTICE
+from arcmill.compiling import INSTRUCTIONS_VARIABLE, NOTICE
 from tests.support import ROOT
 
 PROGRAM = """
@@ -46,3 +46,14 @@ def test_two_processes_compile_once_and_a_third_not_at_all(tmp_path, blocked, ex
     assert sorted(p.communicate() for p in both) == [("0\n", ""), ("1\n", f"{NOTICE}\n")]
     assert start().communicate() == ("0\n", "")
     assert list(tmp_path.glob(f"{expected}/kernels/**/*.nbi"))
+
+
+def test_kernels_use_no_instruction_that_numba_has_turned_off():
+    code = (
+        "from tests.network.test_int8 import check_products; check_products();"
+        "from arcmill.compiling import instructions; print(instructions())"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != INSTRUCTIONS_VARIABLE}
+    environment["NUMBA_ENABLE_AVX"] = "0"
+    used = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT)
+    assert used == b"portable\n"
