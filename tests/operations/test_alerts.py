@@ -1,3 +1,6 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -98,6 +101,30 @@ def test_a_webhook_is_tried_again_and_its_url_is_never_told(monkeypatch):
     assert hook.posts[0]["message"] == alert.message
     with pytest.raises(ArcmillError, match=r"alert: ConnectionRefusedError$"):
         posting.post_alert(url, alert, "parse_news", "run 1")
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+def test_a_redirect_is_not_followed_and_is_no_delivery(status):
+    asked = []
+
+    class Moved(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            asked.append((self.command, self.path))
+            self.send_response(status if self.path == "/old" else 200)
+            self.send_header("Location", "/new")
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_POST()
+
+    with HTTPServer(("127.0.0.1", 0), Moved) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url, key = f"http://127.0.0.1:{server.server_port}/old", {"Authorization": "Bearer k"}
+        with pytest.raises(ArcmillError, match=f"status {status}, a redirect"):
+            posting.post_alert(url, Alert("fault", "cut"), "parse_news", "run 1", key)
+        server.shutdown()
+    assert asked == [("POST", "/old")]
 
 
 def test_prometheus_reads_the_metrics_of_a_real_run(tmp_path):

@@ -7,12 +7,19 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from http.client import HTTPException
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from arcmill.errors import ArcmillError
 from arcmill.operations.monitoring.alerts import Alert
 
 _WAITS = (0, 1, 5)
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """urllib would follow one as a GET, without the alert but with its credentials."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
 
 
 def post_alert(
@@ -32,10 +39,13 @@ def post_alert(
         time.sleep(wait)
         try:
             # Unlike httpx and requests, urllib logs no URL.
-            urlopen(Request(url, json.dumps(body).encode(), sent), timeout=10).close()
+            request = Request(url, json.dumps(body).encode(), sent)
+            build_opener(_NoRedirects).open(request, timeout=10).close()
             return
         except HTTPError as error:
             cause = f"status {error.code}"
+            if error.code < HTTPStatus.BAD_REQUEST:
+                cause += ", a redirect, which is not followed: give the webhook's final URL"
             if error.code < 500 and error.code != HTTPStatus.TOO_MANY_REQUESTS:
                 break
         except (OSError, HTTPException, ValueError) as error:
