@@ -4,12 +4,12 @@
 --   by      the column of documents, such as a kept field (default source)
 --   other   the value of the group to compare it with (default all other documents)
 --   upos    only this part of speech
---   top     how many rows on each side (default 20)
+--   top     how many rows on each side (default all; 20 on a terminal)
 
 SELECT lemma, upos, count, other_count,
     round(log_likelihood, 1) AS log_likelihood, round(log_ratio, 2) AS log_ratio
 FROM keywords(coalesce(getvariable('by'), 'source'), getvariable('value'), other := getvariable('other')) found
 WHERE getvariable('upos') IS NULL OR upos = getvariable('upos')
 QUALIFY row_number() OVER (PARTITION BY found.log_likelihood > 0 ORDER BY abs(found.log_likelihood) DESC, lemma, upos)
-    <= coalesce(getvariable('top')::BIGINT, 20)
+    <= getvariable('top')::BIGINT OR getvariable('top') IS NULL
 ORDER BY found.log_likelihood DESC, lemma, upos;

@@ -2,7 +2,7 @@
 --
 --   relation   the relation of the phrase's top word (required)
 --   head       only under a head with this lemma
---   top        how many rows (default 50)
+--   top        how many rows (default all)
 
 SELECT doc_id, sentence, word, head_lemma, subtree_text(doc_key, sentence, word) AS text
 FROM (
@@ -10,6 +10,6 @@ FROM (
     WHERE deprel = getvariable('relation')
         AND (getvariable('head') IS NULL OR head_lemma = getvariable('head'))
     ORDER BY doc_key, sentence, word
-    LIMIT coalesce(getvariable('top')::BIGINT, 50)
+    LIMIT getvariable('top')::BIGINT
 )
 ORDER BY doc_key, sentence, word;

@@ -3,7 +3,7 @@
 --   subject   only this subject lemma
 --   verb      only this verb lemma, with its particle if it has one
 --   object    only this object lemma
---   top       how many rows (default 50)
+--   top       how many rows (default all)
 
 SELECT subject, verb, object, negated, count(*) AS count
 FROM triples
@@ -12,4 +12,4 @@ WHERE (getvariable('subject') IS NULL OR subject = getvariable('subject'))
     AND (getvariable('object') IS NULL OR object = getvariable('object'))
 GROUP BY ALL
 ORDER BY count DESC, subject, verb, object, negated
-LIMIT coalesce(getvariable('top')::BIGINT, 50);
+LIMIT getvariable('top')::BIGINT;

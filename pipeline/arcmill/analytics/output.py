@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
 from arcmill.analytics.printable import without_controls
 from arcmill.errors import UsageError
 from arcmill.storage.folders import locate
@@ -12,7 +15,7 @@ from arcmill.storage.folders import locate
 
 @contextmanager
 def open_output(out: str | None) -> Iterator[IO[bytes]]:
-    """The file at a path or fsspec URL, or standard output for None."""
+    """The file at a path or fsspec URL, compressed as its ending says, or standard output."""
     if out is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -21,7 +24,11 @@ def open_output(out: str | None) -> Iterator[IO[bytes]]:
     if filesystem.isdir(path):
         raise UsageError(f"{out} is a folder: --out needs a file")
     with filesystem.transaction, filesystem.open(path, "wb") as file:
-        yield file
+        if compression := infer_compression(path):
+            with compr[compression](file, mode="w") as compressed:
+                yield compressed
+        else:
+            yield file
 
 
 def is_terminal(out: str | None) -> bool:

@@ -6,7 +6,15 @@ from typing import Annotated, Literal, get_args
 import typer
 
 from arcmill.cli import pictures, search
-from arcmill.cli.results import AsJson, Directory, Out, choose_format
+from arcmill.cli.results import (
+    PAGE,
+    AsJson,
+    Directory,
+    Out,
+    check_ending,
+    choose_format,
+    tell_left_out,
+)
 from arcmill.errors import UsageError
 
 app = typer.Typer()
@@ -27,6 +35,9 @@ def sql(
         list[str] | None,
         typer.Option("--param", "-p", metavar="NAME=VALUE", help="A value for $NAME. Repeatable."),
     ] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=0, help=f"At most this many rows; {PAGE} on a terminal.")
+    ] = None,
     format_name: Annotated[
         RowFormat | None,
         typer.Option("--format", help="csv is safe in a spreadsheet; raw-csv is exact."),
@@ -36,8 +47,9 @@ def sql(
 ) -> None:
     """Query the tables and their views with DuckDB."""
     from arcmill.analytics.database.connection import connect, explained, restarting
-    from arcmill.analytics.database.formats import begin_rows
+    from arcmill.analytics.database.formats import begin_rows, first_rows
     from arcmill.analytics.database.queries import ready_queries, run_query
+    from arcmill.analytics.output import is_terminal
     from arcmill.corpus.tables.folder import open_folder
     from arcmill.trees.files import read_text
 
@@ -58,13 +70,30 @@ def sql(
         query = read_text(query)
     chosen = choose_format("json" if as_json else format_name, out, get_args(RowFormat))
 
-    def begin() -> Callable[[], None] | None:
-        rows = run_query(connect(corpus), query, parameters)
-        return None if rows is None else begin_rows([rows], chosen, out)
+    named = ready_queries().get(query)
+    paged = is_terminal(out) and limit is None and not (named and "top" in parameters)
+
+    def begin() -> tuple[Callable[[], None], int] | None:
+        connection, left_out = connect(corpus), 0
+        if (rows := run_query(connection, query, parameters)) is None:
+            return None
+        if limit is not None:
+            rows = rows.limit(limit)
+        elif paged and named and (top := named.terminal_top):
+            total = len(rows)
+            tops = run_query(connection, query, {**parameters, "top": top})
+            assert tops is not None
+            rows, _ = first_rows(connection, tops, total)
+            left_out = total - len(rows)
+        elif paged:
+            rows, left_out = first_rows(connection, rows, PAGE)
+        return begin_rows([rows], chosen, out), left_out
 
     with explained(corpus):
-        if write := restarting(corpus, begin):
+        if begun := restarting(corpus, begin):
+            write, left_out = begun
             write()
+            tell_left_out(left_out, "Rows")
 
 
 @app.command()
@@ -81,6 +110,7 @@ def export(
     from arcmill.analytics.output import write_text
     from arcmill.corpus.tables.folder import open_folder
 
+    check_ending(out, "conllu")
     corpus = open_folder(directory)
     if least_confident:
         from arcmill.analytics.least_confident import least_confident_conllu

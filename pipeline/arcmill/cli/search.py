@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
-from arcmill.cli.results import AsJson, Directory, Out, choose_format
+from arcmill.cli.results import (
+    PAGE,
+    AsJson,
+    Directory,
+    Out,
+    check_ending,
+    choose_format,
+    tell_left_out,
+)
 
 if TYPE_CHECKING:
     from arcmill.analytics.search.matches import Search
@@ -13,7 +21,6 @@ app = typer.Typer()
 
 Format = Literal["text", "conllu", "html", "table", "csv", "raw-csv", "json", "jsonl", "parquet"]
 _COUNT_FORMATS = tuple(name for name in get_args(Format) if name not in ("conllu", "html"))
-_TREES_ON_A_PAGE = 100
 
 
 @app.command()
@@ -34,9 +41,7 @@ def search(
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(
-            min=0, help=f"At most this many matches or groups; {_TREES_ON_A_PAGE} in HTML."
-        ),
+        typer.Option(min=0, help=f"At most this many matches or groups; {PAGE} on a terminal."),
     ] = None,
     context: Annotated[int, typer.Option(min=0, help="Words shown on each side.")] = 12,
     sql: Annotated[bool, typer.Option("--sql", help="Print the SQL and run nothing.")] = False,
@@ -49,13 +54,16 @@ def search(
     """Find the trees that match a pattern in Grew's syntax."""
     from arcmill.analytics.database.connection import explained
     from arcmill.analytics.database.formats import write_rows
-    from arcmill.analytics.output import write_text
+    from arcmill.analytics.output import is_terminal, write_text
     from arcmill.analytics.search.matches import Search
     from arcmill.corpus.tables.folder import open_folder
 
     counting = count or bool(by)
     formats = _COUNT_FORMATS if counting else get_args(Format)
-    chosen = choose_format("json" if as_json else format_name, out, formats)
+    if sql:
+        check_ending(out, "sql")
+    chosen = "sql" if sql else choose_format("json" if as_json else format_name, out, formats)
+    paged = is_terminal(out) and limit is None
     found = Search(open_folder(directory), pattern, by or ())
     with explained():
         if sql:
@@ -65,10 +73,13 @@ def search(
             total = found.count()
             write_text([f"{total}\n" if chosen == "text" else f'{{"count": {total}}}\n'], out)
         elif counting:
-            groups = found.counts() if limit is None else found.counts().limit(limit)
+            groups, left_out = found.first_counts(PAGE) if paged else (found.counts(), 0)
+            groups = groups if limit is None else groups.limit(limit)
             write_rows([groups], "table" if chosen == "text" else chosen, out)
+            tell_left_out(left_out, "Groups")
         else:
-            _write_matches(found, chosen, limit, context, out)
+            _write_matches(found, chosen, PAGE if paged else limit, context, out)
+            tell_left_out(found.count() - PAGE if paged else 0, "Matches")
 
 
 def _write_matches(
@@ -91,6 +102,6 @@ def _write_matches(
     elif format_name == "html":
         from arcmill.analytics.pages.render import search_page
 
-        write_text(search_page(found, _TREES_ON_A_PAGE if limit is None else limit), out)
+        write_text(search_page(found, limit), out)
     else:
         write_rows(found.pages(limit), format_name, out)

@@ -5,6 +5,7 @@ Rows come as pages: one or more relations with the same columns, each read befor
 
 import csv
 import io
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -13,7 +14,7 @@ from typing import Any
 import duckdb
 from rich.cells import cell_len
 
-from arcmill.analytics.database.connection import Relation, quote_name
+from arcmill.analytics.database.connection import Connection, Relation, quote_name
 from arcmill.analytics.output import is_terminal, open_output, write_text
 from arcmill.analytics.printable import printable
 from arcmill.errors import UsageError
@@ -29,6 +30,14 @@ Pages = Iterable[Relation]
 
 def write_rows(pages: Pages, format_name: str, out: str | None) -> None:
     begin_rows(pages, format_name, out)()
+
+
+def first_rows(connection: Connection, rows: Relation, most: int) -> tuple[Relation, int]:
+    """At most so many rows, and how many are left out. The query runs again only to count those."""
+    name = f"page_{uuid.uuid4().hex}"
+    rows.project("*").limit(most + 1).create(name)
+    page = connection.table(name)
+    return page.limit(most), (len(rows) - most if len(page) > most else 0)
 
 
 def begin_rows(pages: Pages, format_name: str, out: str | None) -> Callable[[], None]:

@@ -32,6 +32,12 @@ class ReadyQuery:
         """What each parameter means."""
         return dict(_PARAMETER.findall(self.text))
 
+    @property
+    def terminal_top(self) -> int | None:
+        """The `top` that gives a terminal the first rows of every group, if it has groups."""
+        found = re.search(r"(\d+) on a terminal", self.parameters.get("top", ""))
+        return int(found[1]) if found else None
+
 
 def ready_queries() -> dict[str, ReadyQuery]:
     names = sorted(file.name.removesuffix(".sql") for file in (SQL / "queries").iterdir())

@@ -23,7 +23,7 @@ def report_page(corpus: CorpusFolder) -> Iterator[str]:
     return _render("report.html", report=describe_corpus(corpus), trends=describe_trends(corpus))
 
 
-def search_page(search: "Search", limit: int) -> Iterator[str]:
+def search_page(search: "Search", limit: int | None) -> Iterator[str]:
     total = search.count()
     matches = search.matches(limit)
     return _render("search.html", pattern=search.pattern, total=total, limit=limit, matches=matches)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from arcmill.analytics.database.connection import Relation, connect, explained, restarting
+from arcmill.analytics.database.formats import first_rows
 from arcmill.analytics.database.reading import WINDOW_WORDS, read_sentences
 from arcmill.analytics.database.windows import visit_windows
 from arcmill.analytics.search.compiler import compile_pattern
@@ -68,6 +69,10 @@ class Search:
             columns = ", ".join([*groups, f"sum({total})::BIGINT AS count"])
             order = ", ".join([f"{len(groups) + 1} DESC", *(group[1:] for group in groups)])
             return connection.sql(f"SELECT {columns} FROM tallies GROUP BY ALL ORDER BY {order}")
+
+    def first_counts(self, most: int) -> tuple[Relation, int]:
+        """The largest groups, and how many others there are."""
+        return first_rows(self._connection, self.counts(), most)
 
     def count(self) -> int:
         return sum(row[-1] for row in self.counts().fetchall())
