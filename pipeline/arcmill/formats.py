@@ -56,7 +56,8 @@ class StoredFormat:
 
 
 # 2: one manifest names the parts. A writer upgrades the folder, in `corpus.ledger.upgrade`.
-CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"), Version("0.2.0")))
+# 3: it remembers its options and deleted ids, which an earlier writer would ignore.
+CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"), Version("0.2.0"), Version("0.3.0")))
 # 2: an output may have the role "entities", a lexicon file may choose among lemmas, and weights
 # may have 8 bits.
 MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"), Version("0.2.0")))

@@ -26,7 +26,16 @@ app = typer.Typer()
 
 _SHOWN_RUNS = 10
 _READING = ("keep", "where", "documents", "encoding", "max_record_mb", "max_rejects")
-_IMPORT_FLAGS = (*_READING, "workers", "scheduler", "shard_mb", "on_model_change", "lease")
+_IMPORT_FLAGS = (
+    *_READING,
+    "workers",
+    "scheduler",
+    "shard_mb",
+    "on_model_change",
+    "on_overwrite",
+    "forget",
+    "lease",
+)
 
 
 @app.command()

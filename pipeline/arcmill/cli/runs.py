@@ -29,8 +29,9 @@ NamedRun = Annotated[
 FiguresAsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 _OTHER_COUNTS = {
     "filtered": ("records", "filtered out by --where, --languages or --sample"),
-    "duplicates": ("duplicates", "dropped by --dedup"),
+    "duplicates": ("duplicates", "dropped"),
     "deleted": ("records", "kept out by delete"),
+    "removed": ("documents", "removed, as their files no longer have them"),
     "lost": ("records", "lost with a damaged part"),
     "misfits": ("kept values", "of another type made null"),
 }
@@ -59,8 +60,8 @@ def end_run(summary: "Summary", as_json: bool, idle: str = "Nothing is new.") ->
         print(
             json.dumps({**figures, "notes": [*summary.run.notes, *notes], "faulty_inputs": faulty})
         )
-    elif not figures["files"]:
-        print(idle)
+    elif not any(figures[name] for name in ("files", "duplicates", "removed")):
+        print("Nothing was parsed." if figures["faults"] else idle)
     else:
         print(describe_counts(figures))
         print(f"{figures['seconds']:,.1f} s, {figures['words_per_second']:,} words/s")

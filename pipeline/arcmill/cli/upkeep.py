@@ -55,7 +55,7 @@ def delete(
     as_json: FiguresAsJson = False,
     **flags: Any,
 ) -> None:
-    """Take documents out of every table. They stay out when their source is read again."""
+    """Take documents out of every table. They stay out, even if they are edited."""
     if (ids is None) == (where is None):
         raise UsageError("choose the documents with either --ids or --where")
     lease = chosen_options(flags).lease
@@ -72,7 +72,7 @@ def delete(
         else:
             with changing(directory, run_id or new_run_id("delete"), lease) as ledger:
                 found = select(corpus, wanted, where)
-                deletion.delete(ledger, found.keys)
+                deletion.delete(ledger, found.keys, wanted or [])
     counts = {"documents": len(found.keys), "sentences": found.sentences, "words": found.words}
     if as_json:
         print(json.dumps({**counts, "dry_run": dry_run, "unknown_ids": found.unknown}))
@@ -83,7 +83,10 @@ def delete(
             print(f"  {printable(doc_id)}")
     if found.unknown:
         first = printable(found.unknown[0])
-        say(f"no document has {len(found.unknown):,} of the ids, such as '{first}'")
+        say(
+            f"no document has {len(found.unknown):,} of the ids, such as '{first}'"
+            + ("" if dry_run else "; they stay out if they come")
+        )
 
 
 @app.command()
@@ -96,18 +99,22 @@ def reparse(
     **flags: Any,
 ) -> None:
     """Parse the documents of other models again, from their stored text."""
-    if flags["model"] is None:
-        raise UsageError("name the model with --model")
-    options, started = chosen_options(flags), time.time()
+    started = time.time()
     with running():
         from arcmill.analytics.database.selection import select
         from arcmill.corpus.job import Job
         from arcmill.corpus.ledger.claim import new_run_id
         from arcmill.corpus.ledger.opening import changing
+        from arcmill.corpus.remembered import own_model
         from arcmill.corpus.tables.folder import open_folder
         from arcmill.corpus.upkeep import reparsing
 
         corpus = open_folder(directory)
+        if not (flags["model"] or flags["model_for"]):
+            if not (own := own_model(corpus.storage)):
+                raise UsageError("name the model with --model")
+            flags |= own
+        options = chosen_options(flags)
         job = Job.for_parsing(corpus.storage.url, options)
         job = job.begun(run_id or new_run_id("reparse"), started)
         with changing(directory, job.run_id, options.lease) as ledger:
@@ -157,6 +164,8 @@ def verify(
             + f"{figures['rejects']:,} rejects and {figures['filtered']:,} filtered out; "
             f"{figures['sentences']:,} sentences are trees."
         )
+        if figures["removed"]:
+            print(f"{plural(figures['removed'], 'documents')} went when their files changed.")
     if faults:
         advice = "" if repair else "; arcmill verify --repair mends damaged files"
         raise ArcmillError(f"{directory} is not sound: {printable(faults[0])}{advice}")

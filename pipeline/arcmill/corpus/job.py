@@ -12,7 +12,7 @@ from arcmill.settings import Settings
 from arcmill.store.check import check_model
 from arcmill.store.locate import pinned
 from arcmill.store.routes import Route, find_routes, routes_id
-from arcmill.text.options import TextOptions
+from arcmill.text.options import Newlines, TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
 IMPORTED = "imported"
@@ -36,19 +36,37 @@ class Job(Settings):
     kept: dict[str, str] = Field(default_factory=dict)
     # Unless --newlines was given, each format says what a line break means.
     newlines_given: bool = False
+    # The corpus has deleted documents, so a reject does not quote its record.
+    has_deletions: bool = False
     # The number of the claim under which it may write.
     claim: int = 0
 
     @classmethod
-    def for_parsing(cls, out: str, options: ParseOptions) -> Self:
-        """Checks the model, and names it so that any worker finds the same one at any time."""
+    def for_parsing(cls, out: str, options: ParseOptions, newlines: Newlines = "auto") -> Self:
+        """Checks the model, and names it so that any worker finds the same one at any time.
+
+        `newlines` is the corpus's own default.
+        """
         options = pinned(options)
-        newlines_given = "newlines" in options.model_fields_set
+        newlines_given = "newlines" in options.model_fields_set and options.newlines != "auto"
+        if "newlines" not in options.model_fields_set:
+            options = options.model_copy(update={"newlines": newlines})
         job = partial(cls, out=out, options=options, newlines_given=newlines_given)
         if options.by_language:
             return job(model=routes_id(routes := find_routes(options)), routes=routes)
         config = check_model(options)
         return job(model=config.id, language=config.language)
+
+    @classmethod
+    def for_importing(cls, out: str, options: ParseOptions) -> Self:
+        """Nothing is segmented, so the default for line breaks is no part of its reading."""
+        return cls(
+            out=out, options=options.model_copy(update={"newlines": "space"}), model=IMPORTED
+        )
+
+    def newlines(self, by_line: bool) -> Newlines:
+        """For a format whose lines are paragraphs or headings, or for any other."""
+        return "break" if by_line and not self.newlines_given else self.options.newlines
 
     def for_language(self, language: str | None) -> Self:
         """The job of that language's model. One that has a single model stays as it is."""
@@ -97,7 +115,9 @@ class Job(Settings):
 
 def reading_options(options: ParseOptions) -> dict[str, Any]:
     """Those that decide the rows. Defaults are left out, so more can come."""
-    return options.model_dump(include=DECIDE_THE_ROWS, exclude_defaults=True)
+    chosen = options.model_dump(include=DECIDE_THE_ROWS - {"newlines"}, exclude_defaults=True)
+    # What a stored reading leaves out is the default of the first release.
+    return chosen | ({} if options.newlines == "space" else {"newlines": options.newlines})
 
 
 def reading_digest(chosen: dict[str, Any]) -> str:

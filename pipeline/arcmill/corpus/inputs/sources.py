@@ -24,6 +24,7 @@ _VERSIONS = (
     *("ETag", "etag", "generation", "mtime", "last_modified", "LastModified", "created"),
     "CRC",
 )
+_INODE = " inode "
 # The archive that this thread read last. Opening one reads its whole index.
 _archive = threading.local()
 
@@ -55,7 +56,8 @@ class Source(NamedTuple):
 def local_info(path: str) -> dict[str, int]:
     """fsspec's own takes several times as long, and rounds the time."""
     status = os.stat(path)  # noqa: PTH116
-    return {"size": status.st_size, "mtime": status.st_mtime_ns, "mode": status.st_mode}
+    times = {"mtime": status.st_mtime_ns, "ctime_ns": status.st_ctime_ns}
+    return {"size": status.st_size, "mode": status.st_mode, **times}
 
 
 def size_and_stamp(info: Mapping[str, Any]) -> tuple[int, str]:
@@ -66,7 +68,15 @@ def size_and_stamp(info: Mapping[str, Any]) -> tuple[int, str]:
         version = info["modify"]
     # A file system may give one time as a number in a listing, and as a date for a single file.
     stamp = str(version.timestamp() if isinstance(version, datetime) else version)
-    return int(info["size"] or 0), stamp
+    # A writer can set the time of a local file back, but not that of its inode.
+    return int(info["size"] or 0), stamp + (
+        f"{_INODE}{info['ctime_ns']}" if "ctime_ns" in info else ""
+    )
+
+
+def modified(source: Source) -> tuple[int, str]:
+    """Its size and stamp as every machine sees them, and as a change of owner leaves them."""
+    return source.size, source.stamp.partition(_INODE)[0]
 
 
 @contextmanager
@@ -75,7 +85,7 @@ def open_source(source: Source) -> Iterator[Stream]:
 
     def check() -> None:
         info = local_info(path) if local else fs.info(path)
-        if size_and_stamp(info) != (source.size, source.stamp):
+        if modified(Source(path, source.format, *size_and_stamp(info))) != modified(source):
             raise SourceError(source, "changed during the run")
 
     with ExitStack() as stack:

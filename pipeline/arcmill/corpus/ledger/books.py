@@ -31,7 +31,13 @@ def read_books(storage: Storage) -> Books:
         if read_description(storage) == description:
             bundles = tuple(shard.bundle for shard in old.shards)
             run = old.run.model_dump() if old.run else None
-            manifest = Manifest(kept=description.kept, columns=(), bundles=bundles, run=run)
+            manifest = Manifest(
+                kept=description.kept,
+                columns=(),
+                bundles=bundles,
+                run=run,
+                chosen=(old.run.model,) if old.run else (),
+            )
             return Books(manifest, old.register, None, old.faults)
     while True:
         edition, manifest = read_manifest(storage)

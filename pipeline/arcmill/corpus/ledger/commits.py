@@ -77,7 +77,7 @@ class Ledger:
         storage, gone = self.storage, set(map(id, removed))
         check_claim(storage, self.claim)
         if self.register.unsaved:
-            lists = {**lists, "sources": self.register.rows}
+            lists = {**lists, "sources": self.register.stored()}
         stored = {kind: write_list(storage, kind, rows) for kind, rows in lists.items()}
         bundles = [b for b in self.manifest.bundles if id(b) not in gone]
         bundles += (bundle for bundle in added if bundle.parts)

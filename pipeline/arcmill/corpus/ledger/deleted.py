@@ -1,23 +1,61 @@
 """What is remembered of deleted documents, to keep them out: keys and hashes, and never a word."""
 
+from functools import partial
+
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.hashes import id_hashes
 from arcmill.corpus.ledger.lists import read_list
-from arcmill.corpus.ledger.parts import rows_of
+from arcmill.corpus.ledger.parts import rows_of, runs_of
+from arcmill.corpus.ledger.rewriting import holdings, side_by_side, without
 from arcmill.corpus.tables.manifest import Bundle
-from arcmill.corpus.tables.schema import provenance_columns
+from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, provenance_columns
 
 DELETED = "deleted"
 # What tells one document from another.
 IDENTITY = pa.schema([("key", pa.int64()), ("id", pa.string()), ("hash", pa.string())])
-# The same of a record, whose text has both kinds of hash.
-SURVEYED = IDENTITY.append(pa.field("loose", pa.string()))
+# The ids that `delete --ids` was given, whether or not a document had them.
+DELETED_IDS, NAMES = "deleted_ids", pa.schema([("name", pa.string())])
+LISTS = {DELETED: IDENTITY, DELETED_IDS: NAMES}
+# The identity of a record, with the loose hash of its text and its id as `delete` hashes it.
+SURVEYED = pa.schema([*IDENTITY, ("loose", pa.string()), *NAMES])
+# What a reject's detail, or a message that repeats it, quotes of its record.
+_QUOTED = r"(?s)(?:: |, found | the head )b?['\"].*"
+_VALUE = r"(?s)' is .*, not a string"
 
 
-def read_deleted(ledger: Ledger) -> pa.Table:
-    return read_list(ledger.storage, ledger.manifest, DELETED, IDENTITY)
+def read_deleted(ledger: Ledger, kind: str = DELETED) -> pa.Table:
+    return read_list(ledger.storage, ledger.manifest, kind, LISTS[kind])
+
+
+def unquoted(details: pa.Array) -> pa.Array:
+    """A broken record may be part of a deleted one, and nothing tells which part."""
+    details = pc.replace_substring_regex(details, _VALUE, "' is not a string")
+    return pc.replace_substring_regex(details, _QUOTED, "")
+
+
+def with_unquoted_details(rows: pa.RecordBatch) -> pa.RecordBatch:
+    return rows.set_column(
+        rows.schema.get_field_index("detail"), "detail", unquoted(rows["detail"])
+    )
+
+
+def take_out(ledger: Ledger, keys: np.ndarray, fate: str) -> tuple[list[Bundle], list[Bundle]]:
+    """Count these documents under `fate`. Gives the bundles without them, and those with them.
+
+    `keys` are in order, and all the corpus's.
+    """
+    held = list(holdings(ledger.storage, ledger.manifest, keys))
+    rewrite = partial(without, ledger.storage, ledger.manifest.kept)
+    remaining = list(side_by_side(lambda holding: rewrite(*holding), held))
+    for number, count in runs_of(keys // KEYS_PER_SOURCE):
+        origin = ledger.register[number]
+        counts = {"documents": origin.documents - count, fate: getattr(origin, fate) + count}
+        ledger.register.put(origin.counting(counts))
+    return remaining, [bundle for bundle, _ in held]
 
 
 def identities(ledger: Ledger, bundle: Bundle) -> pa.Table:

@@ -12,7 +12,9 @@ from arcmill.storage.folders import Storage
 FAULTS_FILE = "_arcmill/faults.json"
 ACKNOWLEDGED_FILE = "_arcmill/acknowledged.json"
 
-FaultKind = Literal["damaged", "unreadable", "emptied", "skipped", "lost"]
+FaultKind = Literal["damaged", "unreadable", "emptied", "overwritten", "skipped", "lost"]
+# Every run meets these again.
+_LASTING = ("unreadable", "overwritten")
 
 
 class InputFault(Settings):
@@ -56,15 +58,25 @@ def acknowledge(storage: Storage, wanted: Callable[[str], bool]) -> list[str]:
 def update_faults(
     storage: Storage, met: Iterable[InputFault], mended: Callable[[InputFault], bool]
 ) -> None:
-    """Add what a run has met. An input that is as unreadable as before keeps its first entry."""
+    """Add what a run has met. An input that is at fault just as before keeps its first entry."""
     before = known_faults(storage)
     faults = {fault.source: fault for fault in before if not mended(fault)}
     for fault in met:
         earlier = faults.get(fault.source)
-        if not (earlier and earlier.kind == fault.kind == "unreadable"):
+        if not (earlier and earlier.kind == fault.kind and fault.kind in _LASTING):
             faults[fault.source] = fault
     if list(faults.values()) != before:
         storage.save(FAULTS_FILE, _Faults(faults=tuple(faults.values())))
+
+
+def edit_faults(storage: Storage, detail_of: Callable[[InputFault], str | None]) -> None:
+    """Rewrite each fault's detail, acknowledged or not. None drops the fault."""
+    for name in (FAULTS_FILE, ACKNOWLEDGED_FILE):
+        before = _load(storage, name)
+        details = zip(before, map(detail_of, before), strict=True)
+        faults = [f.model_copy(update={"detail": detail}) for f, detail in details if detail]
+        if faults != before:
+            storage.save(name, _Faults(faults=tuple(faults)))
 
 
 def _load(storage: Storage, name: str) -> list[InputFault]:

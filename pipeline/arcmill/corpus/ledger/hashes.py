@@ -8,6 +8,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import methodcaller
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,16 @@ LOOSE = "~"
 _DIGITS = 32
 _HEX_DIGEST = methodcaller("hexdigest")
 _UNSEEN = r"[\pZ\pC\x{FE00}-\x{FE0F}]+"
+_BLOCK_BYTES, _HEAD_BYTES = 1 << 20, 1 << 12
+
+
+class Fingerprint(NamedTuple):
+    """Of a file's content, decompressed."""
+
+    digest: str = ""
+    length: int = 0
+    # The hash of its start, which a file that was appended to has among its `head_hashes`.
+    head: str = ""
 
 
 def text_hashes(texts: pa.Array) -> pa.Array:
@@ -51,12 +62,52 @@ def id_hashes(documents: pa.RecordBatch) -> pa.Array:
     return text_hashes(pc.if_else(pc.equal(ids, made), "", ids))
 
 
-def file_hash(source: Source) -> str:
+def name_hashes(ids: pa.Array) -> pa.Array:
+    """Blanks around an id cannot be seen in a list of ids, so they count on neither side."""
+    return text_hashes(pc.utf8_trim(ids, " "))
+
+
+def fingerprint(source: Source) -> Fingerprint:
+    return prefix_digests(source, ())[0]
+
+
+def prefix_digests(source: Source, lengths: Iterable[int]) -> tuple[Fingerprint, dict[int, str]]:
+    """Its fingerprint, and the digest of its first bytes for each of the lengths that it has."""
+    digest, length, start, prefixes = hashlib.sha256(), 0, b"", {}
+    ends = sorted({end for end in lengths if end}, reverse=True)
+    with open_source(source) as stream:
+        while block := stream.read(min(_BLOCK_BYTES, ends[-1] - length if ends else _BLOCK_BYTES)):
+            digest.update(block)
+            start += block[: _HEAD_BYTES - len(start)]
+            length += len(block)
+            if ends and ends[-1] == length:
+                prefixes[ends.pop()] = digest.hexdigest()[:_DIGITS]
+        # A sound copy of a damaged file is another file.
+        digest.update((stream.damage or "").encode())
+    return Fingerprint(digest.hexdigest()[:_DIGITS], length, _heads(start)[-1]), prefixes
+
+
+def head_hashes(source: Source) -> list[str]:
+    """The `head` of every content that this file may begin with."""
+    start = b""
+    with open_source(source) as stream:
+        while block := stream.read(_HEAD_BYTES - len(start)):
+            start += block
+    return _heads(start)
+
+
+def raw_hash(source: Source) -> str:
     with open_source(source) as stream:
         digest = hashlib.sha256()
-        while block := stream.file.read(1 << 20):
+        while block := stream.file.read(_BLOCK_BYTES):
             digest.update(block)
         return digest.hexdigest()[:_DIGITS]
+
+
+def _heads(start: bytes) -> list[str]:
+    """A head covers a power of two of bytes, so a file has few that another's can be."""
+    sizes = [1 << bit for bit in range(len(start).bit_length())] or [0]
+    return [hashlib.sha256(start[:size]).hexdigest()[:16] for size in sizes]
 
 
 def _visible(texts: pa.Array) -> pa.Array:

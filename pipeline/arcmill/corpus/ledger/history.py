@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from arcmill.storage.folders import Storage
@@ -16,7 +16,7 @@ _MOST_RUNS = 1000
 
 def read_history(storage: Storage) -> list[dict[str, Any]]:
     """What `--json` printed for each run that did or lost something, the oldest first."""
-    return [json.loads(line) for line in _lines(storage)[0]]
+    return [{"removed": 0} | json.loads(line) for line in _lines(storage)[0]]
 
 
 def history_is_whole(storage: Storage) -> bool:
@@ -28,11 +28,23 @@ def record_run(storage: Storage, figures: Mapping[str, Any]) -> None:
     lines = _lines(storage)[0]
     if lines and json.loads(lines[-1])["started"] == figures["started"]:
         lines.pop()
-    _write(storage, [*lines, json.dumps(figures, separators=(",", ":")).encode()])
+    _write(storage, [*lines, _line(figures)])
 
 
 def mend_history(storage: Storage) -> None:
     _write(storage, _lines(storage)[0])
+
+
+def edit_history(storage: Storage, edit: Callable[[str], str]) -> None:
+    """Rewrite each run's faults, the only figures that name files and quote records."""
+    runs = read_history(storage)
+    edited = [run | {"faults": list(map(edit, run["faults"]))} for run in runs]
+    if edited != runs:
+        _write(storage, list(map(_line, edited)))
+
+
+def _line(figures: Mapping[str, Any]) -> bytes:
+    return json.dumps(figures, separators=(",", ":")).encode()
 
 
 def _write(storage: Storage, lines: list[bytes]) -> None:

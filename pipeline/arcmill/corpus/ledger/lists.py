@@ -16,7 +16,8 @@ def read_list(storage: Storage, manifest: Manifest, kind: str, schema: pa.Schema
     if (stored := manifest.lists.get(kind)) is None:
         return pa.Table.from_batches([], schema)
     with pq.ParquetFile(pa.BufferReader(sound_copy(storage, stored))) as file:
-        return file.read(schema.names, use_threads=False)
+        stored_names = [name for name in schema.names if name in file.schema_arrow.names]
+        return file.read(stored_names, use_threads=False)
 
 
 def sound_copy(storage: Storage, stored: StoredPart) -> bytes:

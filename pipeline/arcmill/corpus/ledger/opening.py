@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from arcmill.corpus.ledger.claim import claimed
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.rewriting import Columns, with_documents
+from arcmill.corpus.ledger.shards import WORK
 from arcmill.corpus.ledger.upgrade import remove_old_books, upgrade
 from arcmill.corpus.progress import say
 from arcmill.corpus.tables.description import read_description, write_description
@@ -13,6 +14,7 @@ from arcmill.corpus.tables.folder import open_folder
 from arcmill.corpus.tables.manifest import COPIES, Edition, Manifest, read_manifest
 from arcmill.corpus.tables.schema import provenance_columns, table_schemas
 from arcmill.errors import ArcmillError
+from arcmill.formats import CORPUS_FORMAT
 from arcmill.storage.folders import SCRATCH, Storage
 
 
@@ -24,9 +26,15 @@ def open_ledger(
     storage.clear(SCRATCH)
     if description is None:
         return _create(storage, claim, kept or {})
+    if description.version < CORPUS_FORMAT.version:
+        version, release = CORPUS_FORMAT.stamp.values()
+        say(f"upgrading {storage.url} to format {version}, which needs Arcmill {release} or later")
     if description.version == 1:
-        say(f"upgrading {storage.url} to format 2, which needs Arcmill 0.2.0 or later")
         upgrade(storage, claim, description.kept, repairing=repairing)
+    elif description.version == 2:
+        # Its manifest reads as it is, but the plan of an unfinished run does not.
+        storage.clear(WORK)
+        write_description(storage)
     ledger = Ledger(storage, claim, *read_manifest(storage))
     _check_nothing_is_unknown(ledger)
     ledger.settle(repairing=repairing)
@@ -78,7 +86,9 @@ def _create(storage: Storage, claim: int, kept: dict[str, str]) -> Ledger:
     for copy in COPIES:
         storage.clear(copy)
     columns = tuple(table_schemas(kept)["documents"].names)
-    ledger = Ledger(storage, claim, Edition(), Manifest(kept=kept, columns=columns))
+    ledger = Ledger(
+        storage, claim, Edition(), Manifest(kept=kept, columns=columns, newlines="auto")
+    )
     ledger.write([], [], {}, {})
     write_description(storage)
     return ledger

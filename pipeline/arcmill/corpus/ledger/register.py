@@ -3,8 +3,9 @@
 The rows stay in Arrow, and become Python only for the files that a run has to look at.
 """
 
+import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.options import FormatName
 from arcmill.corpus.inputs.sources import Source
+from arcmill.corpus.ledger.hashes import Fingerprint
 
 # new: planned, with no rows yet. partial: some pieces of its first version are published.
 # copy: another source has its content. obsolete: its rows are to go, as its file was overwritten.
@@ -22,6 +24,8 @@ HAS_ROWS = ("whole", "partial")
 # What a source's records became. These add up to `records`.
 FATES = ("documents", "rejects", "filtered", "duplicates", "deleted", "lost")
 TALLIES = ("records", *FATES, "misfits")
+# Begins what is stored in place of the path of a file whose every document was deleted.
+_HIDDEN = "deleted:"
 # A change copies the pages that it falls in, and not every row. A page is whole blocks.
 _BLOCK_ROWS, _PAGE_ROWS = 128, 4096
 
@@ -35,7 +39,7 @@ class Origin(NamedTuple):
     size: int
     stamp: str
     state: State = "new"
-    # Of its bytes; empty for a file that was parsed in format 1.
+    # With `length` and `head`, its fingerprint. Format 1 had none, and format 2 only the digest.
     digest: str = ""
     # The digest of the options that it was read with, and whether its trees were its own.
     reading: str = ""
@@ -60,6 +64,14 @@ class Origin(NamedTuple):
     deleted: int = 0
     lost: int = 0
     misfits: int = 0
+    length: int = 0
+    head: str = ""
+    # Its path belongs to another source now.
+    retired: bool = False
+    # The documents that it had and lost to a change of its file, over all time.
+    removed: int = 0
+    # Its records have been read with more than one --id-field.
+    renamed: bool = False
 
     @property
     def source(self) -> Source:
@@ -67,7 +79,11 @@ class Origin(NamedTuple):
 
     def emptied(self, state: State) -> "Origin":
         """With no rows. The keys that it gave out stay taken."""
-        return Origin(*self[:5], state, top=self.top, in_place=not self.top)
+        lasting = {name: getattr(self, name) for name in ("top", "retired", "removed", "renamed")}
+        return Origin(*self[:5], state, in_place=not self.top, **lasting)
+
+    def holding(self, content: Fingerprint) -> "Origin":
+        return self._replace(**content._asdict())
 
     def counting(self, counts: Mapping[str, Any]) -> "Origin":
         return self._replace(**counts)
@@ -82,8 +98,8 @@ class Origin(NamedTuple):
 # A path is bytes, since a file's name need not be UTF-8.
 _TYPES = {
     "path": pa.large_binary(),
-    **dict.fromkeys(("format", "stamp", "state", "digest", "reading"), pa.string()),
-    **dict.fromkeys(("imported", "stale", "in_place"), pa.bool_()),
+    **dict.fromkeys(("format", "stamp", "state", "digest", "reading", "head"), pa.string()),
+    **dict.fromkeys(("imported", "stale", "in_place", "retired", "renamed"), pa.bool_()),
     **dict.fromkeys(("places", "leans_on"), pa.list_(pa.int64())),
 }
 REGISTER = pa.schema([(name, _TYPES.get(name, pa.int64())) for name in Origin._fields])
@@ -92,6 +108,10 @@ _NO_ROWS = pa.Table.from_batches([], REGISTER)
 
 class Register:
     def __init__(self, rows: pa.Table) -> None:
+        """A column that an earlier format lacked gets its default."""
+        for column in list(REGISTER)[rows.num_columns :]:
+            default = pa.scalar(Origin._field_defaults[column.name], column.type)
+            rows = rows.append_column(column, pa.repeat(default, len(rows)))
         self._count = len(rows)
         self._pages = [rows.slice(first, _PAGE_ROWS) for first in range(0, len(rows), _PAGE_ROWS)]
         self._changed: dict[int, Origin] = {}
@@ -127,6 +147,35 @@ class Register:
         self._merge()
         return pa.concat_tables(self._pages or [_NO_ROWS])
 
+    def stored(self) -> pa.Table:
+        """`rows` without the paths that may be the ids of deleted documents."""
+        rows = self.rows
+        if not (hidden := self._hidden()).any():
+            return rows
+        paths = map(os.fsdecode, rows["path"].filter(hidden).to_pylist())
+        hashes = pa.array(map(hidden_path, paths), pa.large_binary())
+        column = pc.replace_with_mask(rows["path"].combine_chunks(), pa.array(hidden), hashes)
+        return rows.set_column(REGISTER.get_field_index("path"), "path", column)
+
+    def hidden(self) -> list[Origin]:
+        return list(self.where(pa.array(self._hidden())))
+
+    def reveal(self, paths: Iterable[str]) -> None:
+        """Give the hidden sources among these files their paths again, for the time of a run."""
+        if hidden := {o.path: o for o in self.hidden() if o.path.startswith(_HIDDEN)}:
+            for path in paths:
+                if origin := hidden.get(hidden_path(path)):
+                    self.put(origin._replace(path=path))
+
+    def _hidden(self) -> np.ndarray:
+        """The sources of which only deleted records are left, and their copies."""
+        deleted, documents, rejects, copy_of = (
+            self.rows[name].to_numpy() for name in ("deleted", "documents", "rejects", "copy_of")
+        )
+        own = (deleted > 0) & (documents + rejects == 0)
+        hidden: np.ndarray = own | np.append(False, own)[copy_of]
+        return hidden
+
     def where(self, mask: pa.Array | pa.ChunkedArray) -> Iterator[Origin]:
         """The sources for which a mask over `rows` is true."""
         for batch in self.rows.filter(mask).to_batches(_BLOCK_ROWS):
@@ -134,6 +183,11 @@ class Register:
 
     def in_state(self, state: State) -> list[Origin]:
         return list(self.where(pc.equal(self.rows["state"], state)))
+
+    def retired(self) -> list[Origin]:
+        """Those that have documents, and are to keep them."""
+        found = self.where(pc.and_(self.rows["retired"], pc.greater(self.rows["documents"], 0)))
+        return [origin for origin in found if origin.state in HAS_ROWS]
 
     def holds(self, source: Source) -> bool:
         """Whether the corpus has all of this version of a file."""
@@ -153,7 +207,7 @@ class Register:
         return [self[row + 1] for row in rows.tolist()]
 
     def totals(self) -> dict[str, int]:
-        return {name: pc.sum(self.rows[name]).as_py() or 0 for name in TALLIES}
+        return {name: pc.sum(self.rows[name]).as_py() or 0 for name in (*TALLIES, "removed")}
 
     def _merge(self) -> None:
         if not self._changed:
@@ -166,6 +220,12 @@ class Register:
             order[(new["number"].to_numpy() - 1) % _PAGE_ROWS] = len(old) + np.arange(len(new))
             self._pages[page] = pa.concat_tables([old, new]).take(order)
         self._changed, self._block = {}, (-1, [])
+
+
+def hidden_path(path: str) -> str:
+    if path.startswith(_HIDDEN):
+        return path
+    return _HIDDEN + hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
 def _table(origins: list[Origin]) -> pa.Table:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from arcmill.corpus.inputs.readers.base import Span
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.inputs.tally import Tally
+from arcmill.corpus.ledger.hashes import Fingerprint
 from arcmill.corpus.options import MIB
 from arcmill.settings import Settings
 
@@ -41,11 +42,13 @@ class Piece(NamedTuple):
     span: Span | None = None
     tally: Tally = Tally()
     # Of the whole source, once that has been read.
-    digest: str = ""
+    fingerprint: Fingerprint | None = None
     # Its rows take the place of the source's earlier ones; its keys are its positions.
     replaces: bool = False
     in_place: bool = True
     leans_on: tuple[int, ...] = ()
+    # How many documents of the whole source will have no successor under their key.
+    removes: int = 0
     outcome: PieceOutcome = PieceOutcome()
 
     @property

@@ -18,7 +18,7 @@ from arcmill.store.routes import UNSUPPORTED
 DEFAULT_REJECTS, _OF_FEW, _FEW_REJECTS = 0.05, 0.5, 20
 COUNTS = (
     *("records", "documents", "rejects", "filtered", "duplicates", "deleted", "lost"),
-    *("sentences", "words", "misfits"),
+    *("sentences", "words", "misfits", "removed"),
 )
 _NAMED_FAULTS, _NAMED_LANGUAGES = 3, 5
 
@@ -110,6 +110,9 @@ class RunRecord(Settings):
     @classmethod
     def of(cls, manifest: Manifest) -> "RunRecord | None":
         return cls.stored(manifest.run) if manifest.run else None
+
+    def counting(self, **counts: int) -> "RunRecord":
+        return self.model_copy(update={"totals": self.totals + Totals(counts=counts)})
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Format 1, which kept an entry for each shard: reading its books, and bringing it to format 2.
+"""Format 1, which kept an entry for each shard: reading its books, and bringing it up to date.
 
 The upgrade stages new `documents` parts and writes a manifest, none of which format 1 looks at.
-Then it changes the description, and from that moment the corpus is in format 2.
+Then it changes the description, and from that moment the corpus is in today's format.
 """
 
 import json

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.inputs.options import ReadOptions
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
@@ -33,6 +34,9 @@ class Changes:
     held_back: int = 0
     moved: dict[str, str] = field(default_factory=dict)
     copies: dict[str, str] = field(default_factory=dict)
+    # Sources whose files have other content now, and those whose files became another source's.
+    edited: set[int] = field(default_factory=set)
+    overwritten: list[int] = field(default_factory=list)
 
 
 def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
@@ -51,22 +55,31 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
     doubtful, numbers = _doubtful(register, job, files, outdated)
     found = Recogniser(register, numbers, alike).recognise(doubtful, job.options.keep_copies)
     changes = Changes(moved=found.moved, copies=found.copies, held_back=len(held_back))
+    changes.overwritten = found.overwritten
+    if job.options.on_overwrite == "replace":
+        for origin in map(register.__getitem__, found.overwritten):
+            register.put(origin._replace(state="obsolete"))
     changes.abandoned = _abandoned(ledger, found.sources)
     for source in found.sources:
         origin = register[source.number]
         changed, has_rows = origin.source != source, origin.state not in ("new", "copy")
         in_place = not origin.top or (origin.in_place and not changed and alike(origin))
-        piece = Piece(source, digest=found.digests.get(source.path, ""), in_place=in_place)
+        piece = Piece(source, fingerprint=found.fingerprints.get(source.path), in_place=in_place)
+        reread = not alike(origin) or origin.format != source.format
+        # A list of sources that was made anew has no readings.
+        at_stake = has_rows and origin.reading and (origin.documents or origin.deleted)
+        if reread and at_stake and choice is None and (changed or not origin.stale):
+            raise UsageError(f"{source.path} is in {job.out}, read with other options: {CHOICE}")
+        if changed and not (reread and choice == "reparse"):
+            changes.edited.add(source.number)
         if not has_rows and in_place:
             fresh = Origin(source.number, *source[:4], reading=reading, imported=job.importing)
-            register.put(fresh._replace(top=origin.top))
+            register.put(fresh._replace(top=origin.top, removed=origin.removed))
         elif changed or origin.stale or origin.state not in ("whole", "partial"):
             piece = piece._replace(replaces=True)
         elif not alike(origin) and not (origin.documents or origin.deleted):
             # Nothing of worth is lost, as after a first try with the wrong --encoding.
             piece = piece._replace(replaces=True)
-        elif not alike(origin) and choice is None:
-            raise UsageError(f"{source.path} is in {job.out}, read with other options: {CHOICE}")
         elif origin.number in outdated if alike(origin) else choice == "reparse":
             piece = piece._replace(replaces=True)
         elif origin.state == "partial":
@@ -76,8 +89,14 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
         else:
             changes.lacking += [origin.number] * (alike(origin) and origin.reading != reading)
             continue
+        if origin.deleted and _id_field(ledger, origin) != job.options.id_field:
+            register.put(origin._replace(renamed=True))
         changes.pending.append(piece)
     return changes
+
+
+def _id_field(ledger: Ledger, origin: Origin) -> str:
+    return ReadOptions.stored(ledger.manifest.readings.get(origin.reading, {})).id_field
 
 
 def _doubtful(
@@ -92,7 +111,7 @@ def _doubtful(
         return list(files), {}
     paths, formats, sizes, stamps, _ = zip(*files, strict=True)
     listed = pa.array(map(os.fsencode, paths), pa.large_binary(), size=len(paths))
-    place = pc.index_in(listed, rows["path"].combine_chunks())
+    place = pc.index_in(listed, pc.if_else(rows["retired"], None, rows["path"]).combine_chunks())
     expected = {
         "format": pa.array(formats, pa.string()),
         "size": pa.array(sizes, pa.int64()),

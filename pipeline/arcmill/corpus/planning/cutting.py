@@ -11,7 +11,7 @@ from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.hashes import file_hash
+from arcmill.corpus.ledger.hashes import fingerprint
 from arcmill.corpus.ledger.shards import RECORDS, Piece, Shard, shard_name, weight_of, work_file
 from arcmill.storage.folders import Storage
 
@@ -20,7 +20,7 @@ def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | Inp
     """The shards of about `cut_bytes` whose places are not `published`; or why there are none."""
     source = whole.source
     try:
-        whole = whole._replace(digest=whole.digest or file_hash(source))
+        whole = whole._replace(fingerprint=whole.fingerprint or fingerprint(source))
         with open_source(source) as stream:
             spans = reader_class(source.format)(stream, job.options).spans(whole.cut_bytes)
         if spans is None:

@@ -1,33 +1,44 @@
-"""Knows a file by its content, when it was only touched, moved or copied."""
+"""Knows a file by its content, when it was touched, moved, copied, compressed or appended to."""
 
+import os
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.sources import Source, SourceError, open_source
-from arcmill.corpus.ledger.hashes import file_hash
-from arcmill.corpus.ledger.register import HAS_ROWS, Origin, Register, State
+from arcmill.corpus.inputs.names import bare_name
+from arcmill.corpus.inputs.sources import Source, SourceError, modified, open_source
+from arcmill.corpus.ledger.hashes import (
+    Fingerprint,
+    fingerprint,
+    head_hashes,
+    prefix_digests,
+    raw_hash,
+)
+from arcmill.corpus.ledger.register import HAS_ROWS, Origin, Register
 
 # Two notes of a few words that arrive together may well read the same, and still be two.
 _SHORT_TEXT_BYTES = 1024
 _DOWNLOADS = 16
 
-Content = tuple[str, str, str | None]
+Found = TypeVar("Found")
 
 
 @dataclass
 class Recognition:
     # The files that are sources in their own right, with their numbers.
     sources: list[Source] = field(default_factory=list)
-    digests: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)
     # The path of each file that was moved or copied, and the path that its content had.
     moved: dict[str, str] = field(default_factory=dict)
     copies: dict[str, str] = field(default_factory=dict)
+    # The sources that have rows, and whose files another source's content has overwritten.
+    overwritten: list[int] = field(default_factory=list)
 
 
 class Recogniser:
@@ -43,6 +54,12 @@ class Recogniser:
         self._found = Recognition()
         # The sources whose files are accounted for, and those that lost their path to another.
         self._placed, self._displaced = set[int](), set[int]()
+        # By path: the sources whose whole content a file begins with, the longest first.
+        self._within: dict[str, list[int]] = {}
+        # By path: the sources of the same name that it only starts like.
+        self._namesakes: dict[str, list[int]] = {}
+        # The new digest of each source that grew.
+        self._grown: dict[int, str] = {}
 
     def recognise(self, files: list[Source], keep_copies: bool) -> Recognition:
         changed = {o.number for f in files if (o := self._origin(f)) and not _same(o, f)}
@@ -53,19 +70,29 @@ class Recogniser:
                 self._keep(origin)
             elif keep_copies or not (origin and self._still_a_copy(origin, file, changed)):
                 strangers.append(file)
-        holders = self._hash(strangers)
-        strangers = [file for file in strangers if not self._touched(file)]
-        strangers = [file for file in strangers if not self._moved(file, holders)]
-        first: dict[Content, int] = {}
+        self._fingerprint_format_1(strangers)
+        self._compare({f: [o] for f in strangers if (o := self._origin(f)) and _has_rows(o)})
+        strangers = [file for file in strangers if not self._stayed(file)]
+        self._compare(self._candidates(strangers, changed - self._placed))
+        # Of two files that begin with one source, the longer is that source and the other a copy.
+        by_length = sorted(strangers, key=lambda file: -self._fingerprint(file).length)
+        moved = {file for file in by_length if self._moved(file)}
+        moved |= {file for file in strangers if file not in moved and self._moved_and_edited(file)}
+        first: dict[tuple[str, str], int] | None = None if keep_copies else {}
         for file in strangers:
-            self._number(file, {} if keep_copies else holders, {} if keep_copies else first)
-        for origin in map(self._register.__getitem__, self._displaced - self._placed):
-            self._register.put(_without_content(origin, "new"))
+            if file not in moved:
+                self._number(file, first)
+        self._update_copies()
+        displaced = map(self._register.__getitem__, sorted(self._displaced - self._placed))
+        self._found.overwritten = [origin.number for origin in displaced if _has_rows(origin)]
         self._found.sources.sort(key=lambda source: source.number)
         return self._found
 
     def _origin(self, file: Source) -> Origin | None:
         return self._register[number] if (number := self._numbers.get(file.path)) else None
+
+    def _fingerprint(self, file: Source) -> Fingerprint:
+        return self._found.fingerprints.get(file.path, Fingerprint())
 
     def _keep(self, origin: Origin) -> None:
         self._placed.add(origin.number)
@@ -77,109 +104,211 @@ class Recogniser:
         holder = self._register[origin.copy_of]
         return holder.state == "whole" and holder.digest == origin.digest and self._alike(holder)
 
-    def _content(self, file: Source) -> Content | None:
-        digest = self._found.digests.get(file.path)
-        return (digest, file.format, file.compression) if digest else None
+    def _with_rows(self, mask: pa.ChunkedArray) -> list[Origin]:
+        held = pc.is_in(self._register.rows["state"], pa.array(HAS_ROWS))
+        return list(self._register.where(pc.and_(held, mask)))
 
-    def _hash(self, files: list[Source]) -> dict[Content, list[int]]:
-        """Read the files whose size is another's. Gives the sources that have their content."""
-        register, digests, rows = self._register, self._found.digests, self._register.rows
-        sizes = Counter(file.size for file in files if file.size and not _is_short_text(file))
-        held = pc.is_in(rows["state"], pa.array(HAS_ROWS))
-        held = pc.and_(held, pc.is_in(rows["size"], pa.array({f.size for f in files}, pa.int64())))
-        known = set(pc.unique(rows["size"].filter(held)).to_pylist()) - {0}
-        digests |= _hashes([f for f in files if f.size in known or sizes[f.size] > 1])
+    def _fingerprint_format_1(self, files: list[Source]) -> None:
+        """It kept no digests. A file that is gone is known by its name, size and time."""
+        if not files or not (old := self._with_rows(pc.equal(self._register.rows["digest"], ""))):
+            return
+        by_looks = {_looks(file): file for file in files}
+        sources = [by_looks.get(_looks(origin.source), origin.source) for origin in old]
+        found = _each(fingerprint, sources)
+        for origin, source in zip(old, sources, strict=True):
+            if source in found:
+                self._register.put(origin.holding(found[source]))
 
-        # Format 1 kept no digests. A file that is gone is known by its name, size and stamp.
-        old = list(register.where(pc.and_(held, pc.equal(rows["digest"], ""))))
-        read = _hashes([origin.source for origin in old])
-        by_looks = {_looks(file): digests.get(file.path) for file in files if old}
-        for origin in old:
-            if digest := read.get(origin.path) or by_looks.get(_looks(origin.source)):
-                register.put(origin._replace(digest=digest))
+    def _candidates(self, files: list[Source], changed: set[int]) -> dict[Source, list[Origin]]:
+        """The files that are worth reading whole, each with the sources that it may hold."""
+        rows, kin = self._register.rows, defaultdict(list)
+        heads = _each(head_hashes, files) if self._register.count_with_rows() else {}
+        wanted = pa.array({head for own in heads.values() for head in own}, pa.string())
+        for origin in self._with_rows(pc.is_in(rows["head"], wanted)):
+            kin[origin.head].append(origin)
+        # Format 2 kept no heads, so there a size or a name has to hint at a source.
+        sizes = pa.array({file.size for file in files}, pa.int64())
+        stems = pa.array({_stem(file.path) for file in files}, pa.large_binary())
+        stem = pc.struct_field(pc.extract_regex(rows["path"], "(?P<stem>[^/.]*)[^/]*$"), 0)
+        hinted = pc.or_(pc.is_in(rows["size"], sizes), pc.is_in(stem, stems))
+        hinted = pc.or_(hinted, pc.is_in(rows["number"], pa.array(changed, pa.int64())))
+        hints: dict[object, list[Origin]] = defaultdict(list)
+        for origin in self._with_rows(pc.and_(pc.equal(rows["head"], ""), hinted)):
+            for hint in (origin.size, _stem(origin.path), *[None] * (origin.number in changed)):
+                hints[hint].append(origin)
 
-        wanted = pc.is_in(register.rows["digest"], pa.array(set(digests.values()), pa.string()))
-        holders: dict[Content, list[int]] = defaultdict(list)
-        for origin in register.where(pc.and_(held, wanted)):
-            holders[origin.digest, origin.format, origin.source.compression].append(origin.number)
-        return holders
+        # Files that arrive together may be copies of each other.
+        looks = Counter(look for file in files for look in _arrival(file))
+        candidates = {}
+        for file in files:
+            own = [origin for head in heads.get(file, ()) for origin in kin.get(head, ())]
+            own += (o for hint in (file.size, _stem(file.path), None) for o in hints.get(hint, ()))
+            if own or any(looks[look] > 1 for look in _arrival(file)):
+                candidates[file] = list({origin.number: origin for origin in own}.values())
+        return candidates
 
-    def _touched(self, file: Source) -> bool:
-        origin = self._origin(file)
-        if not origin or origin.state not in HAS_ROWS:
+    def _compare(self, candidates: Mapping[Source, Sequence[Origin]]) -> None:
+        def read(file: Source) -> tuple[Fingerprint, dict[int, str], str]:
+            own = candidates[file]
+            # Format 2 hashed a compressed file as it was.
+            packed = any(not o.head and o.source.compression and o.size == file.size for o in own)
+            return *prefix_digests(file, map(_length, own)), raw_hash(file) if packed else "none"
+
+        for file, (whole, prefixes, raw) in _each(read, list(candidates)).items():
+            self._found.fingerprints[file.path] = whole
+            within, namesakes = [], []
+            for origin in (o for o in candidates[file] if o.format == file.format):
+                if origin.digest in (whole.digest, raw):
+                    self._register.put(origin := self._register[origin.number].holding(whole))
+                    within.append(origin)
+                elif origin.records and prefixes.get(_length(origin)) == origin.digest:
+                    within.append(origin)
+                elif origin.length >= _SHORT_TEXT_BYTES and _same_name(origin, file):
+                    namesakes.append(origin.number)
+            self._within[file.path] = [o.number for o in sorted(within, key=_length, reverse=True)]
+            self._namesakes[file.path] = namesakes
+
+    def _stayed(self, file: Source) -> bool:
+        """Whether it was only touched or appended to."""
+        if stayed := self._within.get(file.path):
+            self._place(self._register[stayed[0]], file)
+        return bool(stayed)
+
+    def _moved(self, file: Source) -> bool:
+        for holder in map(self._register.__getitem__, self._within.get(file.path, ())):
+            # A short note may well begin with the words of another.
+            telling = self._is_whole(holder, file) or not _is_short_text(holder.source)
+            if telling and self._is_free(holder):
+                self._place(holder, file)
+                return True
+        return False
+
+    def _moved_and_edited(self, file: Source) -> bool:
+        """It has the name and the start of one source that is gone, and its own path is new."""
+        holders = map(self._register.__getitem__, self._namesakes.get(file.path, ()))
+        gone = [
+            h for h in holders if h.path not in self._numbers and not h.retired and self._is_free(h)
+        ]
+        if len(gone) != 1 or self._origin(file):
             return False
-        if self._content(file) != (origin.digest, origin.format, file.compression):
-            return False
-        self._register.put(origin := origin.at(file))
-        self._keep(origin)
+        self._take_path(gone[0], file)
+        self._found.sources.append(file._replace(number=gone[0].number))
         return True
 
-    def _moved(self, file: Source, holders: Mapping[Content, list[int]]) -> bool:
-        content, displaced = self._content(file), self._origin(file)
-        numbers = holders.get(content, []) if content else []
-        candidates = (self._register[n] for n in numbers if n not in self._placed)
-        holder = next((origin for origin in candidates if not _is_there(origin.source)), None)
-        if holder is None:
+    def _is_whole(self, holder: Origin, file: Source) -> bool:
+        return holder.digest == self._fingerprint(file).digest
+
+    def _is_free(self, holder: Origin) -> bool:
+        """Whether its own file no longer stands for it."""
+        if holder.number in self._placed:
             return False
-        self._found.moved[file.path] = holder.path
-        self._swap(holder, displaced)
-        self._register.put(holder := holder.at(file))
-        self._keep(holder)
-        return True
+        listed = self._numbers.get(holder.path) == holder.number
+        return holder.retired or listed or not _is_there(holder.source)
 
-    def _swap(self, holder: Origin, displaced: Origin | None) -> None:
-        """The source that had the holder's new path takes its old one, as the paths are unique."""
-        self._numbers[holder.path] = displaced.number if displaced else 0
-        if displaced:
-            self._register.put(displaced._replace(path=holder.path, stamp=""))
-            self._displaced.add(displaced.number)
+    def _place(self, holder: Origin, file: Source) -> None:
+        """The file has all of the holder's content, and may have more."""
+        whole = self._is_whole(holder, file)
+        if whole and holder.path != file.path:
+            self._found.moved[file.path] = holder.path
+        # A file that is partly published was cut by its compression.
+        recut = holder.state == "partial" and holder.source.compression != file.compression
+        holder = self._take_path(holder._replace(stale=holder.stale or recut), file)
+        if whole:
+            self._register.put(holder.at(file))
+        else:
+            self._grown[holder.number] = self._fingerprint(file).digest
+        self._found.sources.append(file._replace(number=holder.number))
 
-    def _number(
-        self, file: Source, holders: Mapping[Content, list[int]], first: dict[Content, int]
-    ) -> None:
+    def _take_path(self, holder: Origin, file: Source) -> Origin:
+        if (displaced := self._origin(file)) and displaced.number != holder.number:
+            self._retire(displaced)
+        if self._numbers.get(holder.path) == holder.number:
+            del self._numbers[holder.path]
+        self._numbers[file.path] = holder.number
+        self._placed.add(holder.number)
+        self._register.put(holder := holder._replace(path=file.path, stamp="", retired=False))
+        return holder
+
+    def _retire(self, origin: Origin) -> None:
+        kept = origin if origin.state in (*HAS_ROWS, "obsolete") else origin.emptied("new")
+        self._register.put(kept._replace(retired=True))
+        self._displaced.add(origin.number)
+        del self._numbers[origin.path]
+
+    def _number(self, file: Source, first: dict[tuple[str, str], int] | None) -> None:
+        """`first` has the first file of this run with each content; None keeps copies."""
         register, known = self._register, self._origin(file)
-        origin, content = known or register.add(file), self._content(file)
-        self._placed.add(origin.number)
+        content = self._fingerprint(file).digest, file.format
         # One that an interrupted run planned stays what it was.
         planned = known and known.state == "new" and _same(known, file)
-        if content and not planned:
-            held = (n for n in holders.get(content, ()) if self._alike(register[n]))
-            if (original := next(held, first.get(content))) and original != origin.number:
-                copy = _without_content(origin.at(file), "copy")
-                register.put(copy._replace(copy_of=original, digest=content[0]))
-                if not (known and known.copy_of and _same(known, file)):
-                    self._found.copies[file.path] = register[original].path
+        if first is not None and self._fingerprint(file).length and not planned:
+            holders = map(register.__getitem__, self._within.get(file.path, ()))
+            held = (h.number for h in holders if self._is_whole(h, file) and self._alike(h))
+            if original := next(held, first.get(content)):
+                self._note_copy(file, register[original])
                 return
-        if content and not _is_short_text(file):
+        origin = known or register.add(file)
+        self._placed.add(origin.number)
+        if first is not None and content[0] and not _is_short_text(file):
             first.setdefault(content, origin.number)
-        self._found.sources.append(file._replace(number=self._heir(origin)))
+        self._found.sources.append(file._replace(number=self._heir(origin, file)))
 
-    def _heir(self, origin: Origin) -> int:
+    def _note_copy(self, file: Source, original: Origin) -> None:
+        if (known := self._origin(file)) and known.state in (*HAS_ROWS, "obsolete"):
+            self._retire(known)
+            known = None
+        origin = (known or self._register.add(file)).at(file).emptied("copy")
+        digest = self._fingerprint(file).digest
+        self._register.put(origin._replace(copy_of=original.number, digest=digest))
+        if not (known and known.copy_of and modified(known.source) == modified(file)):
+            self._found.copies[file.path] = original.path
+
+    def _heir(self, origin: Origin, file: Source) -> int:
         """A copy that changes after its original has gone was a move, made in two steps."""
-        if origin.state != "copy" or origin.copy_of in self._placed:
-            return origin.number
-        holder = self._register[origin.copy_of]
-        same = holder.state == "whole" and holder.digest == origin.digest
-        if not same or holder.path in self._numbers or _is_there(holder.source):
-            return origin.number
-        self._register.put(origin._replace(path=holder.path).emptied("new"))
-        self._register.put(holder.at(origin.source))
-        self._placed.add(holder.number)
-        return holder.number
+        if origin.state == "copy":
+            holder = self._register[origin.copy_of]
+            same = holder.state == "whole" and holder.digest == origin.digest
+            if same and holder.path not in self._numbers and self._is_free(holder):
+                return self._take_path(holder, file).number
+        return origin.number
+
+    def _update_copies(self) -> None:
+        """A copy stays one when its original grows."""
+        grown = pc.is_in(self._register.rows["copy_of"], pa.array(self._grown, pa.int64()))
+        for copy in list(self._register.where(grown)):
+            if copy.digest == self._register[copy.copy_of].digest:
+                self._register.put(copy._replace(digest=self._grown[copy.copy_of]))
 
 
-def _without_content(origin: Origin, state: State) -> Origin:
-    if origin.state in (*HAS_ROWS, "obsolete"):
-        return origin._replace(state="obsolete", copy_of=0)
-    return origin.emptied(state)
+def _has_rows(origin: Origin) -> bool:
+    return origin.state in HAS_ROWS
+
+
+def _length(origin: Origin) -> int:
+    return origin.length if origin.head else origin.size
 
 
 def _same(origin: Origin, file: Source) -> bool:
     return origin.source[:4] == file[:4]
 
 
+def _same_name(origin: Origin, file: Source) -> bool:
+    return bare_name(origin.path) == bare_name(file.path)
+
+
 def _looks(file: Source) -> tuple[str, int, str]:
-    return posixpath.basename(file.path), file.size, file.stamp
+    return posixpath.basename(file.path), *modified(file)
+
+
+def _stem(path: str) -> bytes:
+    return os.fsencode(posixpath.basename(path).partition(".")[0])
+
+
+def _arrival(file: Source) -> list[object]:
+    """What a file shares with its copy, or with its compressed twin."""
+    if not file.size or _is_short_text(file):
+        return []
+    return [file.size, (posixpath.dirname(file.path), bare_name(file.path))]
 
 
 def _is_short_text(file: Source) -> bool:
@@ -194,17 +323,17 @@ def _is_there(source: Source) -> bool:
         return False
 
 
-def _hashes(files: list[Source]) -> dict[str, str]:
-    """By path, of those that can be read."""
+def _each(read: Callable[[Source], Found], files: list[Source]) -> dict[Source, Found]:
+    """The results for those that can be read."""
 
-    def attempt(file: Source) -> str:
+    def attempt(file: Source) -> Found | None:
         try:
-            return file_hash(file)
+            return read(file)
         except SourceError:
-            return ""
+            return None
 
-    found: Iterable[str] = map(attempt, files)
+    found: Iterable[Found | None] = map(attempt, files)
     if any("://" in file.path for file in files):
         with ThreadPoolExecutor(_DOWNLOADS) as threads:
             found = list(threads.map(attempt, files))
-    return {file.path: digest for file, digest in zip(files, found, strict=True) if digest}
+    return {file: result for file, result in zip(files, found, strict=True) if result is not None}

@@ -1,9 +1,11 @@
 """The SQL that rules on a run's records, and leaves the table `ruled`. It reads these tables:
 
-seen        the surveyed records: key (by position), id and text as hashes, loose hash, shard
-sources     those being read: source, in_place, replaces, top
+seen        the surveyed records: key (by position), id, hash, loose, name, shard
+sources     those being read: source, in_place, replaces, top, renamed, whole (one document)
 live        the documents of the sources that are replaced: key, id, hash
 deleted     the same of each deleted document
+deleted_ids the name of each id that stays out
+forebears   the documents of earlier files at the path of a source: heir, key, id, hash
 elsewhere   with --dedup, the documents that stay: key, hash
 """
 
@@ -11,6 +13,7 @@ from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 
 RULES = f"""
 CREATE MACRO source_of(key) AS key // {KEYS_PER_SOURCE};
+CREATE MACRO no_id() AS getvariable('no_id');
 CREATE MACRO key_of(source, serial) AS source * {KEYS_PER_SOURCE} + serial;
 
 -- What the sources in hand have had. Twins, which agree in id and text, are paired in order.
@@ -36,14 +39,40 @@ LEFT JOIN earlier same ON same.key = CASE WHEN in_place THEN p.key END
 LEFT JOIN earlier e ON e.source = CASE WHEN NOT in_place THEN p.source END
     AND e.id = p.id AND e.hash = p.mark AND e.twin = p.twin;
 
--- A deleted text stays out of its source under any id, and out of any source under its own.
-UPDATE matched m SET dead = true WHERE old_key IS NULL AND key IN (
-    SELECT n.key FROM (SELECT key, id, unnest([hash, loose]) AS hash FROM matched) n
-    JOIN deleted d ON d.hash = n.hash AND d.id = n.id
-    UNION ALL
-    SELECT n.key FROM (SELECT key, source, unnest([hash, loose]) AS hash FROM matched) n
-    JOIN deleted d ON d.hash = n.hash AND source_of(d.key) = n.source
+CREATE VIEW fresh AS
+SELECT * REPLACE (unnest([hash, loose]) AS hash) FROM matched WHERE old_key IS NULL;
+
+-- What the sources had, and no longer have as it was.
+CREATE TABLE unmatched AS FROM earlier e ANTI JOIN matched m ON m.old_key = e.key;
+
+UPDATE matched SET dead = true WHERE key IN (
+    -- An id made of a position passes to other records, unless its file is one document.
+    SELECT key FROM matched SEMI JOIN deleted_ids USING (name) WHERE id != no_id() OR whole
+    -- The same record elsewhere. In its own source, only the pairing tells those that have no id.
+    UNION ALL SELECT n.key FROM fresh n JOIN deleted d USING (hash, id)
+    WHERE id != no_id() OR source_of(d.key) != n.source
+    -- The record was edited.
+    UNION ALL SELECT n.key FROM fresh n JOIN unmatched d USING (source, id)
+    WHERE d.dead AND (id != no_id() OR whole)
+    -- Its id is read in another way.
+    UNION ALL SELECT n.key FROM fresh n JOIN unmatched d USING (source, hash)
+    WHERE d.dead AND (renamed OR no_id() IN (n.id, d.id))
 );
+
+-- The documents that a source is to lose. One whose record stands in another file has moved.
+CREATE TABLE leaving AS
+SELECT key, source, CASE
+    WHEN (source, hash) IN (SELECT (source, hash) FROM fresh WHERE hash NOT NULL) THEN 'moved'
+    WHEN (id, hash) IN (SELECT (id, hash) FROM fresh WHERE hash NOT NULL) THEN 'moved'
+    WHEN id != no_id() AND (source, id) IN (SELECT (source, id) FROM fresh) THEN 'edited'
+    ELSE 'lost'
+END AS cause
+FROM unmatched WHERE NOT dead AND source IN (SELECT source FROM sources WHERE replaces);
+
+-- The records that an earlier file at the same path brought.
+CREATE TABLE repeated AS
+SELECT n.key, min(source_of(f.key)) AS holder
+FROM fresh n JOIN forebears f ON f.heir = n.source AND f.id = n.id AND f.hash = n.hash GROUP BY ALL;
 
 -- Who holds each text: a document that stays, or else the first new record. 0 is a deleted one.
 CREATE TABLE holders AS
@@ -59,11 +88,13 @@ FROM (
 
 CREATE TABLE ruled AS
 WITH judged AS (
-    SELECT m.*, coalesce(l.holder, h.holder) AS holder, CASE
+    SELECT m.*, coalesce(r.holder, l.holder, h.holder) AS holder, CASE
         WHEN dead THEN 'deleted'
+        WHEN r.key IS NOT NULL THEN 'duplicates'
         WHEN old_key IS NULL AND (l.hash IS NOT NULL OR h.first != m.key) THEN 'duplicates'
     END AS fate
     FROM matched m LEFT JOIN holders h ON h.hash = m.hash LEFT JOIN holders l ON l.hash = m.loose
+    LEFT JOIN repeated r ON r.key = m.key
 )
 -- A new document has its position for a serial number, unless that one has been given out.
 SELECT shard, key, source, fate, holder, hash, loose, CASE

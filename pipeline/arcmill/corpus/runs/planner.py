@@ -1,6 +1,8 @@
 """Makes a run's plan: finds what is to be read, cuts it into shards, and rules on its records."""
 
 import time
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from arcmill.corpus.driver import Driver
 from arcmill.corpus.inputs.listing import Listing
@@ -11,39 +13,57 @@ from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.deleted import DELETED
 from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.opening import set_columns
-from arcmill.corpus.ledger.shards import Shard
+from arcmill.corpus.ledger.shards import Piece, Shard
 from arcmill.corpus.ledger.summary import RunRecord
 from arcmill.corpus.planning.changes import Changes, find_changes, mark_dependents
 from arcmill.corpus.planning.cutting import cut
 from arcmill.corpus.planning.filling import fill_kept_columns
 from arcmill.corpus.planning.models import check_model_change
+from arcmill.corpus.planning.overwrites import OverwriteGuard
 from arcmill.corpus.planning.plan import Plan, kept_columns, outline
+from arcmill.corpus.planning.rulings import Rulings, drop_duplicates, rule
 from arcmill.corpus.progress import say
+from arcmill.corpus.remembered import Recalled
 from arcmill.corpus.runs.records import begin_run, note_skipped_files
 from arcmill.corpus.worker.survey import survey
 
 
-def plan_run(
-    ledger: Ledger, driver: Driver, job: Job, listing: Listing, then_predicts: bool
-) -> Plan:
+class Request(NamedTuple):
+    job: Job
+    listing: Listing
+    # None for a run whose options the corpus is not to remember.
+    recalled: Recalled | None = None
+
+
+def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bool) -> Plan:
     """The plan of a run that has now begun."""
+    job, listing, recalled = request
     manifest, files = ledger.manifest, list(listing.sources.values())
     kept = kept_columns(manifest, job.options.kept_types, job.out)
-    job = job.model_copy(update={"kept": kept, "claim": ledger.claim})
+    own = {"kept": kept, "claim": ledger.claim, "has_deletions": DELETED in manifest.lists}
+    job = job.model_copy(update=own)
     notes = [*(note.message for note in listing.notes() if not note.loss)]
     notes += check_model_change(manifest, job)
+    ledger.register.reveal(listing.sources)
     changes = find_changes(ledger, job, files)
-    moved, copies = changes.moved, changes.copies
     if not ledger.register.has_documents(job.reading):
         check_text_field((piece.source for piece in changes.pending), job.options)
     notes += check_language_field((piece.source for piece in changes.pending), job.options)
     doubts = preview((piece.source for piece in changes.pending), job.options)
+    notes += recalled.notes() if recalled and changes.pending else []
+
+    moved, copies, guard = changes.moved, changes.copies, OverwriteGuard(ledger, job, changes)
+    duplicates = 0
+    if recalled and job.options.dedup and not manifest.deduplicated:
+        duplicates = drop_duplicates(ledger)
     while True:
-        moved, copies = changes.moved | moved, changes.copies | copies
-        shards, faults, losing = _shards(ledger, driver, job, changes, then_predicts)
-        if not mark_dependents(ledger.register, losing | changes.abandoned):
+        shards, faults, rulings = _shards(ledger, driver, job, changes, then_predicts)
+        if guard.intervenes(changes, rulings.leaving):
+            files = [file for file in files if file.path not in guard.held]
+        elif not mark_dependents(ledger.register, rulings.losing | changes.abandoned):
             break
         changes = find_changes(ledger, job, files)
+        moved, copies = changes.moved | moved, changes.copies | copies
 
     set_columns(ledger, kept)
     faults += fill_kept_columns(ledger, job, changes.lacking)
@@ -54,7 +74,9 @@ def plan_run(
             f"{changes.held_back:,} earlier files have records whose language has a model now, "
             "and also rows of another model: --on-model-change reparse reads them again"
         )
-    notes += _recognised(moved, "moved here") + _recognised(copies, "copied", " (--keep-copies)")
+    hidden = {origin.path for origin in ledger.register.hidden()}
+    notes += _recognised(moved, hidden, "moved here")
+    notes += _recognised(copies, hidden, "copied", " (--keep-copies)")
     run = RunRecord(
         run_id=job.run_id,
         command="import" if job.importing else "parse",
@@ -65,29 +87,45 @@ def plan_run(
         files=len(changes.pending),
         moved=len(moved),
         copies=len(copies),
-        notes=tuple(notes),
+        notes=(*notes, *guard.notes),
         doubts={doubt.column or "": doubt.message for doubt in doubts},
         started=job.started,
         planned=time.time(),
-    )
-    faults += note_skipped_files(ledger.storage, listing)
-    chosen = manifest.chosen if job.importing else (job.model,)
+    ).counting(duplicates=duplicates)
+    faults += note_skipped_files(ledger.storage, listing) + guard.faults(listing.sources)
+    remembered, unique = dict(manifest.remembered), ledger.manifest.deduplicated
+    if recalled:
+        remembered[run.command] = recalled.to_remember(job.options, listing)
     begin_run(
-        ledger, job, run, shards, faults, chosen=chosen, readings=manifest.readings | job.readings
+        ledger,
+        job,
+        run,
+        shards,
+        faults,
+        chosen=manifest.chosen if job.importing else (job.model,),
+        readings=manifest.readings | job.readings,
+        remembered=remembered,
+        newlines=recalled.newlines if recalled else manifest.newlines,
+        deduplicated=bool(recalled or unique) if job.options.dedup else unique and not shards,
     )
-    for note in notes:
+    for note in run.notes:
         say(note)
     return Plan.model_construct(job=job, shards=tuple(shards))
 
 
 def _shards(
     ledger: Ledger, driver: Driver, job: Job, changes: Changes, then_predicts: bool
-) -> tuple[list[Shard], list[InputFault], set[int]]:
-    """The shards, the inputs that could not be read, and the sources that are to lose a text."""
+) -> tuple[list[Shard], list[InputFault], Rulings]:
+    """The shards, the inputs that could not be read, and what a survey of the records found."""
     sketch = outline(job, changes.pending)
     shards, faults = sketch.shards, []
     everything = job.options.dedup or DELETED in ledger.manifest.lists
-    surveys = everything or not all(piece.in_place for piece in changes.pending)
+    reused = {origin.path for origin in ledger.register.retired()}
+
+    def needs_survey(pieces: Iterable[Piece]) -> bool:
+        return everything or any(not p.in_place or p.source.path in reused for p in pieces)
+
+    surveys = needs_survey(changes.pending)
     if sketch.tasks and then_predicts:
         driver.open(sketch.tasks, job.options)
     elif sketch.uncut or (sketch.tasks and surveys):
@@ -105,15 +143,13 @@ def _shards(
                 faults.append(result)
             else:
                 shards += result
-    losing = set[int]()
-    if wanted := [s for s in shards if everything or not all(p.in_place for p in s.pieces)]:
-        from arcmill.corpus.planning.rulings import rule
-
+    rulings = Rulings([], set(), {})
+    if wanted := [shard for shard in shards if needs_survey(shard.pieces)]:
         names = {shard.name for shard in wanted}
         surveyed = _surveyed(driver, job, wanted, ledger.manifest.loose, faults)
-        ruled, losing = rule(ledger, surveyed, job.options.dedup) if surveyed else ([], losing)
-        shards = [*(shard for shard in shards if shard.name not in names), *ruled]
-    return sorted(shards, key=lambda shard: shard.name), faults, losing
+        rulings = rule(ledger, surveyed, job.options) if surveyed else rulings
+        shards = [*(shard for shard in shards if shard.name not in names), *rulings.shards]
+    return sorted(shards, key=lambda shard: shard.name), faults, rulings
 
 
 def _surveyed(
@@ -129,8 +165,8 @@ def _surveyed(
     return [shard.model_copy(update={"pieces": pieces}) for shard, pieces in left if pieces]
 
 
-def _recognised(files: dict[str, str], how: str, advice: str = "") -> list[str]:
-    if not files:
+def _recognised(files: dict[str, str], hidden: set[str], how: str, advice: str = "") -> list[str]:
+    if not (files := {path: earlier for path, earlier in files.items() if path not in hidden}):
         return []
     path, earlier = map(shown, next(iter(files.items())))
     more = f", and {len(files) - 1:,} more like it" if len(files) > 1 else ""

@@ -5,10 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.register import TALLIES, Origin
 from arcmill.corpus.ledger.rewriting import bundles_holding, without_sources
 from arcmill.corpus.ledger.shards import Piece, Shard
@@ -96,18 +94,19 @@ class Publisher:
             for piece in result.account.pieces:
                 pieces[piece.source.number].append(piece)
         faults = [fault for _, result in finished for fault in result.account.faults]
-        replaced, read = set(), []
+        replaced, read, removed = set(), [], 0
         for number, own in pieces.items():
             before = ledger.register[number]
             ledger.register.put(after := _entered(before, own, self._job))
             if own[0].replaces:
                 replaced.add(number)
-                faults += _emptied(before, after)
+                removed += after.removed - before.removed
             if own[0].replaces or before.state == "new":
                 read.append(after.path)
         old, new = self._without(replaced)
         new += (result.bundle for _, result in finished if result.bundle)
         self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read)
+        self.run = self.run.counting(removed=removed)
         ledger.commit(new, old, staged=staged, run=self.run.model_dump())
 
     def _without(self, sources: set[int]) -> tuple[list[Bundle], list[Bundle]]:
@@ -122,8 +121,10 @@ class Publisher:
             old, new = self._without({origin.number for origin in obsolete})
             for origin in obsolete:
                 emptied = origin.emptied("copy" if origin.copy_of else "new")
+                emptied = emptied._replace(removed=origin.removed + origin.documents)
                 register.put(emptied._replace(copy_of=origin.copy_of, digest=origin.digest))
-            self._ledger.commit(new, old)
+            self.run = self.run.counting(removed=sum(origin.documents for origin in obsolete))
+            self._ledger.commit(new, old, run=self.run.model_dump())
 
 
 def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
@@ -168,7 +169,7 @@ def _withdrawn(result: Milestone) -> Milestone:
 
 
 def _entered(origin: Origin, pieces: list[Piece], job: Job) -> Origin:
-    first = pieces[0]
+    first, had = pieces[0], origin.documents
     if first.replaces or origin.state == "new":
         origin = origin.at(first.source).emptied("new")
     counts = Counter({name: getattr(origin, name) for name in TALLIES})
@@ -178,23 +179,22 @@ def _entered(origin: Origin, pieces: list[Piece], job: Job) -> Origin:
     places = [*origin.places, *(piece.place for piece in pieces)]
     last = max([origin.last_place, *(piece.place for piece in pieces if piece.last)])
     whole = len(places) == last + 1
-    return origin._replace(
-        state="whole" if whole else "partial",
-        digest=first.digest,
-        reading=job.reading,
-        imported=job.importing,
-        top=max([origin.top, *(piece.outcome.top for piece in pieces)]),
-        in_place=first.in_place,
-        cut_bytes=first.cut_bytes,
-        places=() if whole else places,
-        last_place=last,
-        leans_on=sorted({*origin.leans_on, *(n for piece in pieces for n in piece.leans_on)}),
-    ).counting({name: counts[name] for name in TALLIES})
-
-
-def _emptied(before: Origin, after: Origin) -> list[InputFault]:
-    if not before.documents or after.records > after.rejects:
-        return []
-    state = "has only rejects" if after.records else "is empty"
-    detail = f"{state} now, so its {before.documents:,} documents were removed"
-    return [InputFault(source=shown(after.path), kind="emptied", detail=detail)]
+    assert first.fingerprint is not None
+    # A document may also go because its record is a reject now.
+    removed = max(first.removes, had - counts["documents"]) if first.replaces else 0
+    return (
+        origin.holding(first.fingerprint)
+        ._replace(
+            state="whole" if whole else "partial",
+            removed=origin.removed + removed,
+            reading=job.reading,
+            imported=job.importing,
+            top=max([origin.top, *(piece.outcome.top for piece in pieces)]),
+            in_place=first.in_place,
+            cut_bytes=first.cut_bytes,
+            places=() if whole else places,
+            last_place=last,
+            leans_on=sorted({*origin.leans_on, *(n for piece in pieces for n in piece.leans_on)}),
+        )
+        .counting({name: counts[name] for name in TALLIES})
+    )

@@ -87,7 +87,7 @@ def end_run(ledger: Ledger, run: RunRecord) -> Summary:
     if not run.finished:
         ended = {"finished": time.time(), "done": (), "closing_notes": tuple(_closing_notes(run))}
         run = run.model_copy(update=ended)
-        if run.files or run.faults:
+        if run.files or run.faults or any(run.totals.counts.values()):
             record_run(storage, Summary(run).figures())
         ledger.commit(run=run.model_dump())
     clear_work(ledger)

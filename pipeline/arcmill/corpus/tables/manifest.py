@@ -13,6 +13,7 @@ from pydantic import Field
 from arcmill.errors import ArcmillError
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
+from arcmill.text.options import Newlines
 
 # The order in which a bundle's parts appear. They are removed in the opposite order.
 TABLES = ("arcs", "sentences", "entities", "edges", "rejects", "documents")
@@ -72,6 +73,14 @@ class Bundle(Settings):
         return self.model_copy(update={"parts": parts, **dict(OF_REJECTS)})
 
 
+class Remembered(Settings):
+    """What the latest run of one command was given, or had from the run before."""
+
+    options: dict[str, Any] = Field(default_factory=dict)
+    # The formats, by their files' names, that --format was given in place of.
+    overruled: tuple[str, ...] = ()
+
+
 class Manifest(Settings):
     # The type name of each kept column, and all the columns that `documents` is stored with.
     kept: dict[str, str]
@@ -86,6 +95,12 @@ class Manifest(Settings):
     routes: dict[str, tuple[str, str]] = Field(default_factory=dict)
     # The model of the last parse, and that of a reparse since. Neither needs --on-model-change.
     chosen: tuple[str, ...] = ()
+    # By command: `parse` or `import`.
+    remembered: dict[str, Remembered] = Field(default_factory=dict)
+    # What a line break means where neither an option nor the format says. Before format 3, a space.
+    newlines: Newlines = "space"
+    # Whether no two documents have one text.
+    deduplicated: bool = False
     # Whether some `text_hash` is a loose one.
     loose: bool = False
     # The latest run: a `ledger.summary.RunRecord`.

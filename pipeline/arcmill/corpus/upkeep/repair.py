@@ -14,7 +14,7 @@ from arcmill.corpus.inputs.urls import shown
 from arcmill.corpus.job import IMPORTED, Job, reading_digest
 from arcmill.corpus.ledger.claim import claimed, new_run_id
 from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.deleted import DELETED, read_deleted
+from arcmill.corpus.ledger.deleted import LISTS, read_deleted
 from arcmill.corpus.ledger.faults import InputFault, update_faults
 from arcmill.corpus.ledger.history import history_is_whole, mend_history
 from arcmill.corpus.ledger.opening import open_ledger
@@ -24,6 +24,7 @@ from arcmill.corpus.ledger.register import HAS_ROWS, Origin
 from arcmill.corpus.ledger.row_checks import check_rows
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.run import run_claimed
+from arcmill.corpus.runs.planner import Request
 from arcmill.corpus.tables.description import read_description, write_description
 from arcmill.corpus.tables.folder import find_folder, has_lost_description, open_folder
 from arcmill.corpus.tables.manifest import KEYED_TABLES, OF_REJECTS, Bundle
@@ -64,7 +65,9 @@ class _Repair:
     def steps(self) -> Iterator[str]:
         ledger = self._ledger
         ledger.register.unsaved = True
-        lists = {DELETED: read_deleted(ledger)} if DELETED in ledger.manifest.lists else {}
+        lists = {
+            kind: read_deleted(ledger, kind) for kind in LISTS if kind in ledger.manifest.lists
+        }
         ledger.commit(lists=lists)
         if not history_is_whole(ledger.storage):
             mend_history(ledger.storage)
@@ -89,6 +92,10 @@ class _Repair:
                 return job
         options = self._run.options
         return job_for(options.model, reading) if "model" in options.model_fields_set else None
+
+    def _importing_job(self) -> Job:
+        run = self._run
+        return Job.for_importing(run.out, run.options).begun(run.run_id, run.started)
 
     def _routing_job(self, model_id: str, reading: str) -> Job | None:
         """If that model was one of several, since its source may hold other languages too."""
@@ -147,7 +154,7 @@ class _Repair:
         return "documents" not in bundle.parts or not part_fault(storage, bundle, "documents")
 
     def _gone_source(self, bundle: Bundle) -> str | None:
-        return next((shown(o.path) for o in self._sources_of(bundle) if not exists(o.path)), None)
+        return next((shown(o.path) for o in self._sources_of(bundle) if not _is_there(o)), None)
 
     def _count_as_lost(self, left: list[Bundle], leaving: list[Bundle]) -> None:
         """Until their sources are read again. A bundle that is left damaged counts as it did."""
@@ -175,21 +182,25 @@ class _Repair:
         readings = {reading_digest({}): {}, **ledger.manifest.readings}
         groups: dict[tuple[str, str, Any, bool], list[str]] = {}
         for origin in ledger.register.where(np.asarray(ledger.register.rows["lost"]) > 0):
-            if origin.reading in readings and exists(origin.path):
+            if origin.reading in readings and _is_there(origin):
                 usual = IMPORTED if origin.imported else "".join(chosen[-1:])
                 model = self._models.get(origin.number, usual)
                 way = model, origin.reading, origin.format, bool(origin.duplicates)
                 groups.setdefault(way, []).append(origin.path)
         for (model, reading, format_name, dedup), paths in groups.items():
-            job = self._run.model_copy(update={"model": model}) if model == IMPORTED else None
+            job = self._importing_job() if model == IMPORTED else None
             if job := job or self._routing_job(model, reading) or self._job_for(model, reading):
                 own = {"on_model_change": "keep", "dedup": dedup, "max_rejects": 1}
                 values = readings[reading] | job.options.model_dump(exclude_unset=True) | own
                 job = job.model_copy(update={"options": ParseOptions(**values)})
                 listing = list_sources(paths, format_name, job.out, allow_empty=True)
-                summary = run_claimed(ledger, job.begun(job.run_id, time.time()), listing)
+                summary = run_claimed(ledger, Request(job.begun(job.run_id, time.time()), listing))
                 ledger.commit(chosen=chosen)
                 yield f"read {summary.run.files:,} sources again"
+
+
+def _is_there(origin: Origin) -> bool:
+    return not origin.retired and exists(origin.path)
 
 
 def _rejects_only(bundle: Bundle, parsed: np.ndarray) -> Bundle:

@@ -30,6 +30,7 @@ from arcmill.corpus.ledger.summary import RunRecord, Summary
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.planning.models import keys_of_other_models
 from arcmill.corpus.planning.plan import shard_bytes
+from arcmill.corpus.remembered import with_model
 from arcmill.corpus.runs.compaction import compact_if_crowded
 from arcmill.corpus.runs.publishing import Finished, Queue, advanced
 from arcmill.corpus.runs.records import begin_run, end_run
@@ -57,7 +58,9 @@ def reparse(ledger: Ledger, job: Job, wanted: np.ndarray | None) -> Summary:
     """The documents of other models than the job's, or those of them whose keys are `wanted`."""
     keys = keys_of_other_models(ledger, job)
     keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
-    job_for = jobs_as_read(ledger, job)
+    job_for, remembered = jobs_as_read(ledger, job), dict(ledger.manifest.remembered)
+    if wanted is None:
+        remembered["parse"] = with_model(ledger.manifest, ledger.register, job.options)
     return parse_again(
         ledger,
         job,
@@ -65,6 +68,7 @@ def reparse(ledger: Ledger, job: Job, wanted: np.ndarray | None) -> Summary:
         lambda _, origin: job_for(job.options.model, origin.reading),
         lambda bundle, done: without(ledger.storage, ledger.manifest.kept, bundle, done),
         chosen=tuple(dict.fromkeys([*ledger.manifest.chosen[:1], job.model])),
+        remembered=remembered,
     )
 
 
@@ -73,7 +77,8 @@ def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
 
     Those that were set for the `run` go before them.
     """
-    given = run.options.model_dump(exclude_unset=True)
+    given = run.options.model_dump(exclude_unset=True, exclude={"newlines"})
+    given |= {"newlines": run.options.newlines} if run.newlines_given else {}
     earlier = {code: name for code, (name, _) in ledger.manifest.routes.items() if name != code}
     own_models = run.options.model_for if run.routes else earlier
 
@@ -82,7 +87,7 @@ def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
         stored = ledger.manifest.readings.get(reading, {})
         inherited = {name: stored[name] for name in stored.keys() & HOW_TO_PARSE}
         models = {"model": model, "model_for": own_models if model == AUTO else ()}
-        job = Job.for_parsing(run.out, ParseOptions(**inherited | given | models))
+        job = Job.for_parsing(run.out, ParseOptions(**inherited | given | models), "space")
         own = {"kept": ledger.manifest.kept, "claim": ledger.claim}
         return job.begun(run.run_id, run.started).model_copy(update=own)
 

@@ -12,7 +12,7 @@ from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
 from arcmill.corpus.inputs.sources import SourceError, open_source
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.hashes import file_hash
+from arcmill.corpus.ledger.hashes import fingerprint
 from arcmill.corpus.ledger.parts import read_batches
 from arcmill.corpus.ledger.shards import RECORDS, RULINGS, Piece, Shard, work_file
 from arcmill.corpus.planning.cutting import unreadable
@@ -63,9 +63,9 @@ class ShardReader:
 
     def _records(self, pieces: Sequence[Piece]) -> Iterator[Record]:
         for piece in pieces:
-            counts, digest = Counts(), piece.digest or file_hash(piece.source)
+            counts, content = Counts(), piece.fingerprint or fingerprint(piece.source)
             yield from self._interpreter.read(piece.source, piece.span, counts)
-            self.read.append(piece._replace(tally=counts.total(), digest=digest))
+            self.read.append(piece._replace(tally=counts.total(), fingerprint=content))
 
     def _ruled(self, records: pa.RecordBatch) -> pa.RecordBatch:
         if self._rulings is None:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from arcmill.corpus.inputs.sources import SourceError
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.claim import check_claim
+from arcmill.corpus.ledger.deleted import with_unquoted_details
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.parts import Drafts, drafting, read_batches
 from arcmill.corpus.ledger.shards import Shard, short_digest, work_file
@@ -114,6 +115,7 @@ class _Attempt:
                 accountant.add_documents(documents)
                 accountant.add_languages(records)
                 if rows.has_rejects(records):
+                    records = with_unquoted_details(records) if job.has_deletions else records
                     drafts.add("rejects", rows.reject_rows(records))
                     accountant.add_rejects(records)
 

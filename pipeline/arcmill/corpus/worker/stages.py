@@ -62,7 +62,7 @@ def segment(
     With `in_words`, each record's text is CoNLL-U.
     """
     if not in_words:
-        newlines = job.options.newlines if job.newlines_given else usual_newlines(records)
+        newlines = job.newlines(usual_newlines(records) == "break")
         parts = parser_for(job).segment_in_parts(records["text"], newlines, _SLICE_WORDS)
         return records, with_keys(parts, records)
     if STORED_WORDS in records.schema.names:

@@ -9,7 +9,7 @@ from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.deleted import SURVEYED
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.hashes import id_hashes, loose_hashes, text_hashes
+from arcmill.corpus.ledger.hashes import id_hashes, loose_hashes, name_hashes, text_hashes
 from arcmill.corpus.ledger.shards import SURVEY, Shard, work_file
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.storage.folders import Storage
@@ -25,7 +25,8 @@ def survey(job: Job, shard: Shard, loosely: bool) -> tuple[set[int], list[InputF
                     records = batch.filter(pc.is_null(batch["reason"]))
                     texts = records["text"]
                     loose = loose_hashes(texts) if loosely else pa.nulls(len(texts), pa.string())
-                    columns = [records["doc_key"], id_hashes(records), text_hashes(texts), loose]
+                    hashes = id_hashes(records), text_hashes(texts), loose
+                    columns = [records["doc_key"], *hashes, name_hashes(records["doc_id"])]
                     draft.add(pa.record_batch(columns, SURVEYED))
                 check_claim(storage, job.claim)
                 draft.put(storage, work_file(shard.name, SURVEY))
