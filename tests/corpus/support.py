@@ -38,6 +38,17 @@ class Workspace:
         (self.inbox / name).write_bytes(content)
         return self.inbox / name
 
+    def append(self, name, *records):
+        return self.write(name, (self.inbox / name).read_bytes(), *records)
+
+    def rerun(self, **values):
+        """With no model, and no option but these."""
+        return run.parse([str(self.inbox)], str(self.out), ParseOptions(**values))
+
+    def doc_ids(self):
+        """In order, each as often as it stands in the corpus, which must be sound."""
+        return sorted(row["doc_id"] for row in self.rows()["documents"])
+
     def options(self, **values):
         return ParseOptions(**{"model": self.model, **values})
 

@@ -1,4 +1,5 @@
 import gzip
+import json
 import shutil
 
 import pyarrow.parquet as pq
@@ -104,3 +105,81 @@ def test_a_document_of_format_1_stays_out_too(space):
     space.write("again.jsonl", {"id": "b", "text": "Bees  hum.\n"})
     summary = space.parse(keep="year:int", on_model_change="keep")
     assert summary.figures()["deleted"] == 1 and list(space.ids()) == ["a"]
+
+
+def delete_ids(space, *ids):
+    (file := space.folder / "ids.txt").write_text("\n".join(ids))
+    return space.command("delete", "--ids", file)
+
+
+@pytest.mark.parametrize("by", ["ids", "where"])
+def test_a_deleted_record_stays_out_when_it_is_edited(corpus, by):
+    if by == "ids":
+        delete_ids(corpus, "zanzibar-1")
+    else:
+        corpus.command("delete", "--where", "year = 1999")
+    source = corpus.inbox / "a.jsonl"
+    for word in ("treasure", "map"):
+        source.write_text(source.read_text().replace("keeps a", f"keeps a {word} and a"))
+        assert corpus.rerun().figures()["deleted"] == 1
+        assert corpus.doc_ids() == ["one", "three"] and traces(corpus.out) == []
+
+
+def test_an_id_that_was_deleted_before_it_came_stays_out(space):
+    space.write("a.jsonl", *records("one"))
+    space.parse()
+    assert delete_ids(space, "zanzibar-1")["unknown_ids"] == ["zanzibar-1"]
+    space.write("zanzibar-1.json", SECRET)
+    assert space.parse().figures()["deleted"] == 1
+    assert space.doc_ids() == ["one"] and traces(space.out) == []
+    assert space.parse().run.files == 0 and traces(space.out) == []
+
+
+def test_a_deleted_record_stays_out_under_another_id_field(corpus):
+    delete_ids(corpus, "zanzibar-1")
+    corpus.rerun(id_field="year", on_model_change="reparse")
+    corpus.append("a.jsonl", *records("four", year=2004))
+    corpus.rerun()
+    assert corpus.doc_ids() == ["2001", "2003", "2004"]
+
+
+@pytest.mark.parametrize("own_ids", [True, False])
+def test_the_same_words_of_another_record_are_parsed(space, own_ids):
+    def thanks(name):
+        return {"id": name, "text": "Thanks!"} if own_ids else {"text": "Thanks!"}
+
+    space.write("a.jsonl", thanks("first"))
+    space.parse()
+    space.command("delete", "--where", "true")
+    space.append("a.jsonl", thanks("second"))
+    figures = space.parse().figures()
+    assert (figures["deleted"], space.query("documents", "position")) == (1, [(2,)])
+
+
+def test_a_rejected_copy_leaves_no_trace_now_or_later(space):
+    line = json.dumps(SECRET)
+    space.write("a.jsonl", *records("one"), SECRET, line[:45] + "\n")
+    space.write("b.jsonl", line[12:] + "\n", {"text": [SECRET["text"]]})
+    assert space.parse(max_rejects=0).faults() and len(traces(space.out)) > 5
+    delete_ids(space, "zanzibar-1")
+    assert traces(space.out) == []
+    space.append("a.jsonl", *records("two"))
+    space.parse(max_rejects=0)
+    assert traces(space.out) == [] and space.doc_ids() == ["one", "two"]
+    details = [row["detail"] for row in space.rows()["rejects"]]
+    assert "line 3: Unterminated string starting at column 30" in details and len(details) == 3
+
+
+@pytest.mark.parametrize("name", ["zanzibar-1.txt", "zanzibar-1.json", "zanzibar-1.json.gz"])
+def test_a_file_that_is_named_after_the_id_leaves_no_trace(space, name):
+    content = (SECRET["text"] if name.endswith("txt") else json.dumps(SECRET)).encode()
+    space.write("a.jsonl", *records("one"))
+    file = space.write(name, gzip.compress(content)[:-20] if name.endswith("gz") else content)
+    space.parse()
+    delete_ids(space, f"{file}:1" if name.endswith("txt") else "zanzibar-1")
+    assert traces(space.out) == []
+    assert space.parse().run.files == 0 and traces(space.out) == []
+    content = content.replace(b"secret", b"treasure")
+    space.write(name, gzip.compress(content) if name.endswith("gz") else content)
+    assert space.parse().figures()["deleted"] == 1
+    assert space.doc_ids() == ["one"] and traces(space.out) == []

@@ -162,7 +162,7 @@ class Register:
 
     def reveal(self, paths: Iterable[str]) -> None:
         """Give the hidden sources among these files their paths again, for the time of a run."""
-        if hidden := {o.path: o for o in self.hidden() if o.path.startswith(_HIDDEN)}:
+        if hidden := {o.path: o for o in self.hidden() if not o.retired}:
             for path in paths:
                 if origin := hidden.get(hidden_path(path)):
                     self.put(origin._replace(path=path))

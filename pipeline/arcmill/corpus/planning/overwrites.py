@@ -37,7 +37,7 @@ class OverwriteGuard:
             if origin.state == "obsolete" or not origin.documents:
                 continue
             fact = f"holds another source now, and its own {origin.documents:,} documents stay"
-            # A move is how logs are rotated: the oldest is gone, and its rows stay as any others do.
+            # A move is how logs are rotated: the oldest is gone, and that is no fault.
             if origin.path in changes.copies and not job.options.on_overwrite:
                 self._copied_over[origin.path] = f"{fact}: restore it, or acknowledge it"
             else:

@@ -24,6 +24,7 @@ from arcmill.corpus.ledger.faults import edit_faults
 from arcmill.corpus.ledger.hashes import name_hashes
 from arcmill.corpus.ledger.history import edit_history
 from arcmill.corpus.ledger.parts import check_parts, drafting, reject_sources, rows_of
+from arcmill.corpus.ledger.register import Origin
 from arcmill.corpus.ledger.rewriting import bundles_holding, holdings, without
 from arcmill.corpus.ledger.summary import RunRecord
 from arcmill.corpus.runs.records import clear_work
@@ -77,22 +78,28 @@ def _unquote_rejects(ledger: Ledger) -> None:
 
 
 def _drop_files_named(ledger: Ledger, ids: set[str], keys: np.ndarray) -> None:
-    """The rejects of a file that is named after a deleted id, and that keeps no document."""
+    """A file that is named after a deleted id, and keeps no document, counts as deleted whole."""
     register, leaving = (
         ledger.register,
         np.bincount(keys // KEYS_PER_SOURCE, minlength=len(ledger.register) + 1),
     )
     bare = register.where(pa.array(register.rows["documents"].to_numpy() == leaving[1:]))
-    named = [origin for origin in bare if origin.rejects and ids & _names(origin.path)]
+    named = [origin for origin in bare if _spare(origin) and ids & _names(origin.path)]
     old = list(bundles_holding(ledger.manifest, numbers := [origin.number for origin in named]))
     storage, kept, nothing = ledger.storage, ledger.manifest.kept, keys[:0]
     new = [without(storage, kept, b, nothing, np.isin(reject_sources(b), numbers)) for b in old]
     for origin in named:
-        register.put(origin._replace(rejects=0, deleted=origin.deleted + origin.rejects))
+        register.put(
+            origin._replace(rejects=0, duplicates=0, deleted=origin.deleted + _spare(origin))
+        )
     if named:
         # Their paths are about to be hidden, and nothing would tell them afterwards.
         run = _without_traces(ledger, {shown(origin.path) for origin in named})
         ledger.commit(new, old, run=run.model_dump() if run else None)
+
+
+def _spare(origin: Origin) -> int:
+    return origin.rejects + origin.duplicates
 
 
 def _names(path: str) -> set[str]:
