@@ -171,6 +171,7 @@ def test_a_backup_stays_a_copy_when_its_original_grows(space, source):
     for late in ("x", "y"):
         space.append("app.jsonl", *records(late))
         space.parse()
+    space.inbox = space.inbox.rename(space.folder / "moved")
     assert space.parse().run.files == 0 and space.doc_ids() == [*IDS, "x", "y"]
 
 

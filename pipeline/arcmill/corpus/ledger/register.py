@@ -72,6 +72,8 @@ class Origin(NamedTuple):
     removed: int = 0
     # Its records have been read with more than one --id-field.
     renamed: bool = False
+    # For a copy whose original has grown since: the digest that the original has now.
+    copy_within: str = ""
 
     @property
     def source(self) -> Source:
@@ -98,7 +100,9 @@ class Origin(NamedTuple):
 # A path is bytes, since a file's name need not be UTF-8.
 _TYPES = {
     "path": pa.large_binary(),
-    **dict.fromkeys(("format", "stamp", "state", "digest", "reading", "head"), pa.string()),
+    **dict.fromkeys(
+        ("format", "stamp", "state", "digest", "reading", "head", "copy_within"), pa.string()
+    ),
     **dict.fromkeys(("imported", "stale", "in_place", "retired", "renamed"), pa.bool_()),
     **dict.fromkeys(("places", "leans_on"), pa.list_(pa.int64())),
 }

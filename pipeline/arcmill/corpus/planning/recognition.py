@@ -58,22 +58,27 @@ class Recogniser:
         self._within: dict[str, list[int]] = {}
         # By path: the sources of the same name that it only starts like.
         self._namesakes: dict[str, list[int]] = {}
+        # By path: a known copy that has its content.
+        self._twins: dict[str, Origin] = {}
+        # The sources whose files were neither left alone nor appended to.
+        self._rewritten = set[int]()
         # The new digest of each source that grew.
         self._grown: dict[int, str] = {}
 
     def recognise(self, files: list[Source], keep_copies: bool) -> Recognition:
-        changed = {o.number for f in files if (o := self._origin(f)) and not _same(o, f)}
         strangers = []
         for file in files:
-            origin = self._origin(file)
-            if origin and _same(origin, file) and origin.state in HAS_ROWS:
+            if (origin := self._origin(file)) and _same(origin, file) and _has_rows(origin):
                 self._keep(origin)
-            elif keep_copies or not (origin and self._still_a_copy(origin, file, changed)):
+            else:
                 strangers.append(file)
         self._fingerprint_format_1(strangers)
-        self._compare({f: [o] for f in strangers if (o := self._origin(f)) and _has_rows(o)})
+        changed = {f: [o] for f in strangers if (o := self._origin(f)) and _has_rows(o)}
+        self._compare(changed)
         strangers = [file for file in strangers if not self._stayed(file)]
-        self._compare(self._candidates(strangers, changed - self._placed))
+        self._rewritten = {origin.number for [origin] in changed.values()} - self._placed
+        strangers = [file for file in strangers if keep_copies or not self._still_a_copy(file)]
+        self._compare(self._candidates(strangers))
         # Of two files that begin with one source, the longer is that source and the other a copy.
         by_length = sorted(strangers, key=lambda file: -self._fingerprint(file).length)
         moved = {file for file in by_length if self._moved(file)}
@@ -82,7 +87,7 @@ class Recogniser:
         for file in strangers:
             if file not in moved:
                 self._number(file, first)
-        self._update_copies()
+        self._update_copies(self._grown)
         displaced = map(self._register.__getitem__, sorted(self._displaced - self._placed))
         self._found.overwritten = [origin.number for origin in displaced if _has_rows(origin)]
         self._found.sources.sort(key=lambda source: source.number)
@@ -98,14 +103,19 @@ class Recogniser:
         self._placed.add(origin.number)
         self._found.sources.append(origin.source)
 
-    def _still_a_copy(self, origin: Origin, file: Source, changed: set[int]) -> bool:
-        if not origin.copy_of or not _same(origin, file) or origin.copy_of in changed:
-            return False
-        holder = self._register[origin.copy_of]
-        return holder.state == "whole" and holder.digest == origin.digest and self._alike(holder)
+    def _still_a_copy(self, file: Source) -> bool:
+        origin = self._origin(file)
+        return bool(origin and _same(origin, file) and self._is_held(origin))
 
-    def _with_rows(self, mask: pa.ChunkedArray) -> list[Origin]:
-        held = pc.is_in(self._register.rows["state"], pa.array(HAS_ROWS))
+    def _is_held(self, copy: Origin) -> bool:
+        """Whether the source that it is a copy of still has all of its content."""
+        if not copy.copy_of or copy.copy_of in self._rewritten - self._placed:
+            return False
+        holder = self._register[copy.copy_of]
+        return _holds(holder, copy) and self._alike(holder)
+
+    def _with_rows(self, mask: pa.ChunkedArray, *states: str) -> list[Origin]:
+        held = pc.is_in(self._register.rows["state"], pa.array([*HAS_ROWS, *states]))
         return list(self._register.where(pc.and_(held, mask)))
 
     def _fingerprint_format_1(self, files: list[Source]) -> None:
@@ -119,12 +129,12 @@ class Recogniser:
             if source in found:
                 self._register.put(origin.holding(found[source]))
 
-    def _candidates(self, files: list[Source], changed: set[int]) -> dict[Source, list[Origin]]:
+    def _candidates(self, files: list[Source]) -> dict[Source, list[Origin]]:
         """The files that are worth reading whole, each with the sources that it may hold."""
-        rows, kin = self._register.rows, defaultdict(list)
+        rows, kin, changed = self._register.rows, defaultdict(list), self._rewritten
         heads = _each(head_hashes, files) if self._register.count_with_rows() else {}
         wanted = pa.array({head for own in heads.values() for head in own}, pa.string())
-        for origin in self._with_rows(pc.is_in(rows["head"], wanted)):
+        for origin in self._with_rows(pc.is_in(rows["head"], wanted), "copy"):
             kin[origin.head].append(origin)
         # Format 2 kept no heads, so there a size or a name has to hint at a source.
         sizes = pa.array({file.size for file in files}, pa.int64())
@@ -158,7 +168,11 @@ class Recogniser:
             self._found.fingerprints[file.path] = whole
             within, namesakes = [], []
             for origin in (o for o in candidates[file] if o.format == file.format):
-                if origin.digest in (whole.digest, raw):
+                if origin.state == "copy":
+                    self._twins |= {file.path: origin} if origin.digest == whole.digest else {}
+                elif origin.digest in (whole.digest, raw):
+                    if origin.digest != whole.digest:
+                        self._update_copies({origin.number: whole.digest})
                     self._register.put(origin := self._register[origin.number].holding(whole))
                     within.append(origin)
                 elif origin.records and prefixes.get(_length(origin)) == origin.digest:
@@ -244,6 +258,9 @@ class Recogniser:
         if first is not None and self._fingerprint(file).length and not planned:
             holders = map(register.__getitem__, self._within.get(file.path, ()))
             held = (h.number for h in holders if self._is_whole(h, file) and self._alike(h))
+            if (twin := self._twins.get(file.path)) and self._is_held(twin):
+                self._note_copy(file, register[twin.copy_of], twin.copy_within)
+                return
             if original := next(held, first.get(content)):
                 self._note_copy(file, register[original])
                 return
@@ -253,13 +270,13 @@ class Recogniser:
             first.setdefault(content, origin.number)
         self._found.sources.append(file._replace(number=self._heir(origin, file)))
 
-    def _note_copy(self, file: Source, original: Origin) -> None:
+    def _note_copy(self, file: Source, original: Origin, within: str = "") -> None:
         if (known := self._origin(file)) and known.state in (*HAS_ROWS, "obsolete"):
             self._retire(known)
             known = None
         origin = (known or self._register.add(file)).at(file).emptied("copy")
-        digest = self._fingerprint(file).digest
-        self._register.put(origin._replace(copy_of=original.number, digest=digest))
+        origin = origin.holding(self._fingerprint(file))
+        self._register.put(origin._replace(copy_of=original.number, copy_within=within))
         if not (known and known.copy_of and modified(known.source) == modified(file)):
             self._found.copies[file.path] = original.path
 
@@ -267,17 +284,24 @@ class Recogniser:
         """A copy that changes after its original has gone was a move, made in two steps."""
         if origin.state == "copy":
             holder = self._register[origin.copy_of]
-            same = holder.state == "whole" and holder.digest == origin.digest
-            if same and holder.path not in self._numbers and self._is_free(holder):
+            if (
+                _holds(holder, origin)
+                and holder.path not in self._numbers
+                and self._is_free(holder)
+            ):
                 return self._take_path(holder, file).number
         return origin.number
 
-    def _update_copies(self) -> None:
-        """A copy stays one when its original grows."""
-        grown = pc.is_in(self._register.rows["copy_of"], pa.array(self._grown, pa.int64()))
+    def _update_copies(self, digests: Mapping[int, str]) -> None:
+        """A copy stays one when its original grows, and so gets a new digest."""
+        grown = pc.is_in(self._register.rows["copy_of"], pa.array(digests, pa.int64()))
         for copy in list(self._register.where(grown)):
-            if copy.digest == self._register[copy.copy_of].digest:
-                self._register.put(copy._replace(digest=self._grown[copy.copy_of]))
+            if _holds(self._register[copy.copy_of], copy):
+                self._register.put(copy._replace(copy_within=digests[copy.copy_of]))
+
+
+def _holds(holder: Origin, copy: Origin) -> bool:
+    return holder.state == "whole" and holder.digest in (copy.digest, copy.copy_within)
 
 
 def _has_rows(origin: Origin) -> bool:
