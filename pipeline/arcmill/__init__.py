@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from arcmill.api.parser import Parser, load
     from arcmill.api.tables import ParsedTables
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ArcmillError",
     "Corpus",

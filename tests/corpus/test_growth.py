@@ -47,16 +47,16 @@ def test_a_changed_file_is_replaced_and_its_neighbours_stay_even_when_gone(space
     space.write("b.jsonl", *LINES[:2])
     expected = space.fresh_rows()
     (space.inbox / "a.jsonl").unlink()
-    assert space.parse(shard_mb=shard_mb).figures()["records"] == 2
+    assert space.parse(shard_mb=shard_mb, on_overwrite="replace").figures()["records"] == 2
     assert_same_rows(space.rows(), expected)
     assert corpus_status(open_folder(space.out))["reasons"] == {"invalid_json": 2}
 
 
-def test_a_file_that_became_empty_loses_its_rows(space):
+def test_a_file_that_became_empty_can_give_up_its_rows(space):
     space.write("a.jsonl", *LINES)
     space.parse()
     space.write("a.jsonl")
-    space.parse()
+    space.parse(on_overwrite="replace")
     assert not any(space.rows().values())
 
 
@@ -90,12 +90,12 @@ def test_a_full_disk_at_any_write_leaves_a_run_that_can_be_finished(space, monke
         with monkeypatch.context() as patch:
             fail_on_call(patch, Storage, "write", failures + 1)
             try:
-                space.parse(out)
+                space.parse(out, on_overwrite="replace")
                 break
             except OSError:
                 failures += 1
         check_whole_and_single(read_rows(str(out)))
-        space.parse(out)
+        space.parse(out, on_overwrite="replace")
         assert_same_rows(by_position(space.rows(out)), by_position(expected))
     assert failures > 12
 
@@ -116,7 +116,7 @@ def test_at_each_step_of_a_replacement_every_reader_sees_whole_documents(space, 
 
     for name in ("write", "move", "remove"):
         monkeypatch.setattr(Storage, name, watched(getattr(Storage, name)))
-    space.parse()
+    space.parse(on_overwrite="replace")
     assert [count for count, _ in groupby(seen)] == [len(LINES), 1]
 
 

@@ -92,9 +92,9 @@ def test_an_emptied_file_fails_the_run_and_stays_listed(space):
     space.parse()
     space.write("a.jsonl")
     figures, messages = parse(space, status=1)
-    assert "a.jsonl is empty now, so its 8 documents were removed" in messages
-    assert [fault["kind"] for fault in figures["faulty_inputs"]] == ["emptied"]
-    assert "a.jsonl is empty now" in run_arcmill("status", space.out).stdout
+    assert "a.jsonl no longer has 8 of its 8 documents, so its rows stay" in messages
+    assert [fault["kind"] for fault in figures["faulty_inputs"]] == ["overwritten"]
+    assert "a.jsonl no longer has" in run_arcmill("status", space.out).stdout
     space.command("acknowledge", "--all")
     assert space.command("status")["faulty_inputs"] == []
 

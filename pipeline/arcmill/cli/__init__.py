@@ -8,6 +8,7 @@ import typer
 from arcmill.analytics.printable import without_controls
 from arcmill.cli import analytics, corpus, labels, models, operations, sweep, training, upkeep
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.storage.urls import without_password
 
 app = typer.Typer(
     help="Parse large text dumps into Parquet tables of dependency arcs.",
@@ -39,5 +40,5 @@ def main() -> None:
             and "botocore" not in type(error).__module__
         ):
             raise
-        print(f"arcmill: {without_controls(str(error))}", file=sys.stderr)
+        print(f"arcmill: {without_controls(without_password(str(error)))}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, ArcmillError) else 1)

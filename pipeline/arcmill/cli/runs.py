@@ -33,7 +33,10 @@ _OTHER_COUNTS = {
     "deleted": ("records", "kept out by delete"),
     "removed": ("documents", "removed, as their files no longer have them"),
     "lost": ("records", "lost with a damaged part"),
-    "misfits": ("kept values", "of another type made null"),
+    "misfits": (
+        "kept values",
+        "made null: of another type, or ambiguous without --date-order or --decimal-mark",
+    ),
 }
 
 

@@ -19,6 +19,7 @@ from arcmill.operations.definitions import (
     model_beside,
 )
 from arcmill.operations.monitoring.settings import FeedAlertSettings
+from arcmill.storage.urls import remember_passwords
 
 Stage = Literal["plan", "segment", "predict", "decode", "publish"]
 
@@ -88,6 +89,9 @@ class Feed(Definition, ParseOptions):
         self, stage: Stage | Literal["release", "parse", "reparse"], run_id: str
     ) -> list[str]:
         """The arguments of `arcmill` for one stage, for all of them at once, or for a reparse."""
+        # The plan stores no password, so each stage inherits those of the inputs.
+        for location in self.inputs:
+            remember_passwords(location)
         common = [f"--run-id={run_id}", "--json"]
         if stage == "release":
             return ["stage", stage, f"--out={self.output}", *common]

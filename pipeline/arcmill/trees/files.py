@@ -8,10 +8,10 @@ from arcmill.errors import ArcmillError
 
 def read_text(path: str) -> str:
     """A whole UTF-8 file at a path or fsspec URL, decompressed as its extension says."""
-    from fsspec.core import url_to_fs
+    from arcmill.storage.folders import locate
 
     try:
-        filesystem, location = url_to_fs(path)
+        filesystem, location = locate(path)
         with filesystem.open(location, "rb", compression="infer") as file:
             data: bytes = file.read()
     except FileNotFoundError:

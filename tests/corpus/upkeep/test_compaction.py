@@ -30,6 +30,7 @@ def test_many_parts_become_one_in_order_and_the_corpus_grows_on(space):
 
     assert space.parse().figures()["files"] == 0
     space.write("002.jsonl", *records("a2"))
+    space.parse(on_overwrite="replace")
     grow(space, [4])
     assert set(space.ids()) == {"new", *(f"{a}{n}" for a in "ab" for n in range(5))} - {"b2"}
     assert len(space.rows()["rejects"]) == 3

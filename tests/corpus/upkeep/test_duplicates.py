@@ -25,7 +25,7 @@ def test_a_moved_or_copied_file_is_not_parsed_again(space):
 def test_keys_outlive_a_line_that_is_deleted_or_put_in(space, own_ids):
     def keys(*names):
         space.write("a.jsonl", *records(*names))
-        space.parse(id_field="id" if own_ids else "none")
+        space.parse(id_field="id" if own_ids else "", on_overwrite="replace")
         found = space.query("sentences", "text, doc_key")
         return {text.split()[1]: key for text, key in found if text.startswith("Boat")}
 

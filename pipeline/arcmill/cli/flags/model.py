@@ -16,7 +16,8 @@ MODEL_FLAGS: dict[str, tuple[str | None, str]] = {
     "precision": (None, "The arithmetic of the networks on a CPU."),
     "newlines": (
         None,
-        "A single line break is a space, a sentence break, or the only one. "
+        "A single line break ends a sentence unless the text is hard-wrapped there (auto), "
+        "is a space, always ends one (break), or is all that ends one (line). "
         "WET and WikiExtractor's text default to break.",
     ),
     "max_sentence_words": ("N", "A longer sentence is split, and flagged."),

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from arcmill.corpus.inputs.options import FormatName
 from arcmill.corpus.inputs.sources import Source
 from arcmill.corpus.ledger.hashes import Fingerprint
+from arcmill.storage.urls import without_password
 
 # new: planned, with no rows yet. partial: some pieces of its first version are published.
 # copy: another source has its content. obsolete: its rows are to go, as its file was overwritten.
@@ -116,11 +117,15 @@ class Register:
         for column in list(REGISTER)[rows.num_columns :]:
             default = pa.scalar(Origin._field_defaults[column.name], column.type)
             rows = rows.append_column(column, pa.repeat(default, len(rows)))
+        # Format 2 stored an input's password.
+        if outdated := pc.any(pc.match_substring_regex(rows["path"], "://[^/:@]*:[^/]*@")).as_py():
+            paths = map(without_password, map(os.fsdecode, rows["path"].to_pylist()))
+            rows = rows.set_column(1, "path", pa.array(map(os.fsencode, paths), pa.large_binary()))
         self._count = len(rows)
         self._pages = [rows.slice(first, _PAGE_ROWS) for first in range(0, len(rows), _PAGE_ROWS)]
         self._changed: dict[int, Origin] = {}
         self._block: tuple[int, list[Origin]] = (-1, [])
-        self.unsaved = False
+        self.unsaved = bool(outdated)
 
     def __len__(self) -> int:
         return self._count

@@ -1,5 +1,7 @@
 """Dask as a `Pool`."""
 
+import json
+import os
 import pickle
 import queue
 import time
@@ -14,6 +16,7 @@ from arcmill.corpus.pools import Died, Task, for_the_driver
 from arcmill.corpus.pools.clients import dask_client
 from arcmill.corpus.pools.pauses import Pauses
 from arcmill.errors import ArcmillError, MachineFault, UsageError
+from arcmill.storage.urls import PASSWORDS
 
 GPU = "GPU"
 _RECOUNT_SECONDS = 2
@@ -58,7 +61,7 @@ class Cluster:
         future = self._client.submit(
             run_checked,
             arcmill.__version__,
-            pickle.dumps(task),
+            pickle.dumps((task, os.getenv(PASSWORDS))),
             pure=False,
             resources={GPU: 1} if task.needs_gpu and not self._own else None,
         )
@@ -98,7 +101,11 @@ def run_checked(version: str, task: bytes | None = None) -> Any:
         raise ArcmillError(f"a worker has Arcmill {arcmill.__version__}, and this run {version}")
     if task is None:
         return None
-    function, arguments, _ = pickle.loads(task)
+    (function, arguments, _), passwords = pickle.loads(task)
+    if passwords:
+        os.environ[PASSWORDS] = json.dumps(
+            json.loads(os.getenv(PASSWORDS, "{}")) | json.loads(passwords)
+        )
     try:
         return function(*arguments)
     except Exception as error:
