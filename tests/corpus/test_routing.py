@@ -135,7 +135,10 @@ def test_a_label_is_trusted_and_kept_fields_keep_their_names(mixed, tiny_model):
 
 def test_a_field_without_labels_is_told(mixed):
     mixed.write("a.jsonl", *dump(["en"], lang="en"))
-    assert "the nearest name is 'lang'" in mixed.parse(language_field="langs").run.notes[0]
+    assert (
+        "the nearest name is 'lang'"
+        in mixed.parse(language_field="langs", optional_fields="langs").run.notes[0]
+    )
 
 
 def test_a_corpus_of_one_model_is_told_and_can_be_reparsed_by_language(mixed):
