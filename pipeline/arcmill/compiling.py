@@ -33,7 +33,7 @@ _PACKAGE = Path(__file__).parent
 def compile_kernel(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
     """A numba dispatcher whose code is cached on disk."""
     instructions()
-    root, before = _cache_root(), numba.config.CACHE_DIR
+    root, before = cache_root(), numba.config.CACHE_DIR
     # numba notices a change only in the kernel's own file, and not in those that it calls.
     sources = _digest(_family(Path(function.__code__.co_filename)))
     numba.config.CACHE_DIR = str(root / sources) if root else before
@@ -105,7 +105,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 @cache
-def _cache_root() -> Path | None:
+def cache_root() -> Path | None:
     """The first folder that can be written to."""
     for folder in _cache_folders():
         root = folder / "kernels"

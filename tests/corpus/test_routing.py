@@ -253,6 +253,11 @@ def test_the_api_routes_as_the_command_does(mixed, tiny_model, other_model):
     assert arcs["deprel"].to_pylist() == [arc["deprel"] for arc in mixed.rows()["arcs"]]
 
 
+def test_a_document_names_the_language_that_it_was_routed_by(tiny_model):
+    document = arcmill.load(model_for={"da": tiny_model})("Vi ses i morgen")
+    assert (document.language, document.model) == ("da", model_id(tiny_model))
+
+
 def test_the_shipped_models_are_listed_with_their_scores():
     listed = {each["name"]: each for each in json.loads(run_arcmill("models", "--json").stdout)}
     assert all(ModelConfig.load(locate_model(name)).language == name for name in listed)

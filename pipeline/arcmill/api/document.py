@@ -12,6 +12,7 @@ from arcmill.analytics.words import Entity
 from arcmill.corpus.worker.tree_rows import arc_rows
 from arcmill.errors import require_extra
 from arcmill.languages.detection import detect_language
+from arcmill.languages.options import Expected
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Document:
         self,
         text: str,
         number: int,
+        expected: Expected,
         model: str | None,
         model_language: str | None,
         batch: Sentences,
@@ -37,11 +39,12 @@ class Document:
         # None if its language has no model. It has no sentences then.
         self.model = model
         self._model_language, self._batch, self._own = model_language, batch, own
+        self._expected = expected
 
     @cached_property
     def language(self) -> str:
         """The ISO 639 code that was detected, or `und` if the text is too short to tell."""
-        return detect_language(self.text)
+        return detect_language(self.text, self._expected)
 
     @cached_property
     def sentences(self) -> tuple[Sentence, ...]:

@@ -74,6 +74,8 @@ class Parser:
 
     def __init__(self, stages: LoadedModel | Router) -> None:
         self._stages = stages
+        own = None if isinstance(stages, Router) else stages.config.language
+        self._expected = stages.options.expected.including(own)
         # Its caches and buffers serve one batch at a time.
         self._turn = threading.Lock()
 
@@ -125,7 +127,7 @@ class Parser:
                 texts, words = map(list, zip(*run, strict=True))
                 with self._turn:
                     parts = list(self._parse(texts, None if is_raw else words))
-                yield Parsed(texts, parts)
+                yield Parsed(texts, parts, self._expected)
 
     def _parse(self, texts: list[str], words: list[list[str]] | None) -> Iterator[Part]:
         stages, everything = self._stages, list(range(len(texts)))

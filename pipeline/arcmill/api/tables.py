@@ -13,6 +13,7 @@ from arcmill.arrays import ranges
 from arcmill.corpus.tables.schema import ARCS, EDGES, ENTITIES, SENTENCES
 from arcmill.corpus.worker import tree_rows
 from arcmill.errors import UsageError
+from arcmill.languages.options import Expected
 from arcmill.trees.graphs.deps import read_deps
 from arcmill.trees.sentences import Sentences
 
@@ -37,6 +38,8 @@ class Part(NamedTuple):
 class Parsed(NamedTuple):
     texts: list[str]
     parts: list[Part]
+    # What their languages were detected with.
+    expected: Expected
 
 
 def library_of(source: object) -> str | None:
@@ -104,7 +107,7 @@ class ParsedTables:
             else [v if v is None else str(v) for v in _values(self._ids, None)]
         )
         batches, done = list[Sentences](), 0
-        for texts, parts in self._parse(_values(self._texts)):
+        for texts, parts, _ in self._parse(_values(self._texts)):
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
             batches += (_keyed(part.trees, done, named) for part in parts)
             done += len(texts)
@@ -132,7 +135,7 @@ def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:
 
 def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
     done = 0
-    for texts, parts in batches:
+    for texts, parts, expected in batches:
         found = {}
         for model, language, places, trees in parts:
             edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
@@ -140,7 +143,9 @@ def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
                 found[place] = model, language, trees, own
         for place, text in enumerate(texts):
             done += 1
-            yield Document(text, done, *found.get(place, (None, None, _NO_TREES, range(0))))
+            yield Document(
+                text, done, expected, *found.get(place, (None, None, _NO_TREES, range(0)))
+            )
 
 
 def _column(frame: Any, names: Any, name: str, argument: str) -> Any:

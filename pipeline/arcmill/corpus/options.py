@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from arcmill.corpus.inputs.options import MIB, DocumentUnit, FormatName, KeptField, ReadOptions
 from arcmill.settings import Settings
-from arcmill.store.options import ParserOptions
+from arcmill.store.options import AUTO, ParserOptions
 
 __all__ = [
     "MIB",
@@ -48,6 +48,7 @@ class RunOptions(Settings):
 class ParseOptions(ReadOptions, ParserOptions, RunOptions):
     """Every option of `arcmill parse` and `arcmill stage plan`, under its flag's name."""
 
+    model: str = AUTO
     # None goes by the size of the input.
     shard_mb: float | None = Field(None, gt=0, allow_inf_nan=False)
     # A share of the run's records. None is `summary.DEFAULT_REJECTS`.

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arcmill.compiling import _cache_root
+from arcmill.compiling import cache_root
 from arcmill.languages.codes import UNDETERMINED, language_code
 
 # The kinds of characters. Letters follow, by script, and OTHER is the first of the rest.
@@ -54,7 +54,7 @@ class Tables(NamedTuple):
 
 @cache
 def tables() -> Tables:
-    if not (root := _cache_root()):
+    if not (root := cache_root()):
         return _unpacked()
     files = [root / f"languages-{_version()}-{name}.npy" for name in Tables._fields]
     with suppress(OSError, ValueError, EOFError):

@@ -22,7 +22,7 @@ _OF_LANGUAGES = ("model_for", "languages", "language_field")
 class ParserOptions(TextOptions, FallbackOptions):
     # A shipped model's name, a folder, an fsspec URL, models:/NAME@ALIAS or AUTO.
     # If it was not given, `model_fields_set` lacks it, whatever stands in for it.
-    model: str = AUTO
+    model: str = _ENGLISH
     # Each is LANGUAGE=MODEL, and goes before a shipped model.
     model_for: tuple[str, ...] = ()
     device: Device = "auto"
@@ -67,10 +67,10 @@ class ParserOptions(TextOptions, FallbackOptions):
 
     @property
     def _for_one_model(self) -> bool:
-        """A UDPipe model is for one language. So is this class alone, as `LoadedModel` takes it."""
+        """A UDPipe model is for one language."""
         with_udpipe = self.udpipe or "udpipe" in (self.segmenter, self.tagger)
         mixed = any(getattr(self, name, None) for name in _OF_LANGUAGES)
-        return not mixed and (bool(with_udpipe) or type(self) is ParserOptions)
+        return bool(with_udpipe) and not mixed
 
     @property
     def by_language(self) -> bool:

@@ -45,7 +45,7 @@ def unreadable(error: SourceError) -> InputFault:
 
 def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]:
     storage, counts, before = Storage(job.out), Counts(), Tally()
-    records = Interpreter(job.options).read(whole.source, None, counts)
+    records = Interpreter(job.options, job.language).read(whole.source, None, counts)
     ahead = next(records, None)
     for place in count():
         piece = whole._replace(place=place)

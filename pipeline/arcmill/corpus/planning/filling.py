@@ -57,7 +57,9 @@ def _groups(ledger: Ledger, sources: Collection[int]) -> Iterator[list[int]]:
 
 def _values(job: Job, source: Source, counts: Counts) -> Iterator[pa.RecordBatch]:
     names = ["doc_key", *(f"kept_{index}" for index in range(len(job.options.keep)))]
-    for batch in batches(Interpreter(job.options).read(source, None, counts), job.options):
+    for batch in batches(
+        Interpreter(job.options, job.language).read(source, None, counts), job.options
+    ):
         yield batch.select(names)
 
 
