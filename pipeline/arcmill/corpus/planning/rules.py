@@ -16,6 +16,10 @@ CREATE MACRO source_of(key) AS key // {KEYS_PER_SOURCE};
 CREATE MACRO no_id() AS getvariable('no_id');
 CREATE MACRO key_of(source, serial) AS source * {KEYS_PER_SOURCE} + serial;
 
+-- A text file may turn out to be a table.
+UPDATE sources SET whole = false
+WHERE source IN (SELECT source_of(key) FROM seen GROUP BY ALL HAVING count(*) > 1);
+
 -- What the sources in hand have had. Twins, which agree in id and text, are paired in order.
 CREATE TABLE earlier AS
 SELECT *, row_number() OVER (PARTITION BY source, id, hash ORDER BY key) AS twin
