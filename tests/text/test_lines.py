@@ -7,7 +7,12 @@ import pyarrow as pa
 import pytest
 
 import arcmill
+from arcmill.loaded_model import LoadedModel
+from arcmill.store.options import ParserOptions
 from arcmill.text.documents.segmenting import segment_documents
+from arcmill.trees.treebank import read_treebank
+from benchmarks.line_breaks import sentence_f1
+from tests.support import shared_data
 from tests.text.support import (
     ONE_PROCESS,
     check_invariants,
@@ -120,6 +125,14 @@ def test_either_segmenter_reads_wrapped_text_as_if_it_were_not(pipeline):
             fill([part], 60, initial_indent=prefix, subsequent_indent=prefix) for part in plain
         ]
         assert unwrapped(sentence_texts(pipeline, "\n".join(lines))) == expected
+
+
+@pytest.mark.parametrize("name", ["ud-2.16/en_ewt-ud-dev.conllu.gz", "gum/gum-dev.conllu.gz"])
+def test_layout_costs_under_half_a_point_of_sentence_f1(name):
+    model, treebank = LoadedModel(ParserOptions(model="en")), read_treebank(shared_data(name))
+    least = sentence_f1(model, treebank, "blank lines") - 0.5
+    for layout in ("single line breaks", "wrapped at 72"):
+        assert sentence_f1(model, treebank, layout) > least, layout
 
 
 def test_a_script_without_spaces():
