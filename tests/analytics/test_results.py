@@ -88,6 +88,11 @@ def test_a_terminal_gets_a_page_and_the_number_left_out(many, monkeypatch, argum
         (["search", "DIR", OBJECTS, "--sql"], "f.csv"),
         (["export", "DIR"], "f.csv"),
         (["show", "--corpus", "DIR"], "f.png"),
+        (["report", "DIR"], "f.pdf"),
+        (["metrics", "DIR"], "f.json"),
+        (["metrics", "DIR"], "f.prom.gz"),
+        (["encode", "trees.conllu"], "f.xlsx"),
+        (["decode", "labels.tsv"], "f.html"),
     ],
 )
 def test_a_format_that_cannot_be_written_is_refused(many, tmp_path, arguments, name):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from arcmill.cli.results import check_ending
 from arcmill.errors import ArcmillError, UsageError, require_extra
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def encode(
     out: Out = None,
 ) -> None:
     """Write a treebank as a TSV of labels: form, tag, label and relation, a word a line."""
+    check_ending(out, "tsv")
     codec = _codec(encoding, tags, lift)
 
     from arcmill.analytics.output import write_text
@@ -72,6 +74,7 @@ def decode(
     out: Out = None,
 ) -> None:
     """Turn a TSV of labels into CoNLL-U. Any labels give trees; malformed ones are counted."""
+    check_ending(out, "conllu")
     codec = _codec(encoding, tags, lift)
 
     import numpy as np

@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from arcmill.cli.results import check_ending
 from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer()
@@ -98,6 +99,7 @@ def metrics(
     from arcmill.operations.monitoring.prometheus import prometheus_text
     from arcmill.storage.drafts import appearing_whole
 
+    check_ending(str(out or ""), "metrics")
     corpora = map(open_folder, directories)
     text = prometheus_text({corpus.storage.url: corpus_status(corpus) for corpus in corpora})
     if out is None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 
 import typer
 
-from arcmill.cli.results import Directory, Out, choose_format
+from arcmill.cli.results import Directory, Out, check_ending, choose_format
 from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer()
@@ -93,6 +93,7 @@ def report(
     from arcmill.analytics.pages.render import report_page
     from arcmill.corpus.tables.folder import open_folder
 
+    check_ending(out, "html")
     out = "report.html" if is_terminal(out) else out
     write_text(report_page(open_folder(directory)), out)
     if out:

@@ -65,8 +65,8 @@ def check_ending(out: str | None, format_name: str) -> None:
     ending = _ending(out)
     if ending in _FOREIGN or format_name not in _FORMATS.get(ending, (format_name,)):
         raise UsageError(f"--out: the output is {format_name}, which a {ending} file does not hold")
-    if format_name == "parquet" and str(out).lower().endswith(_COMPRESSED):
-        raise UsageError("--out: Parquet is compressed inside, so end the name with .parquet")
+    if format_name in ("parquet", "metrics") and str(out).lower().endswith(_COMPRESSED):
+        raise UsageError(f"--out: what reads {format_name} does not read it as a compressed file")
 
 
 def _ending(out: str | None) -> str:
