@@ -14,18 +14,17 @@ import traceback
 from dataclasses import dataclass
 from random import Random
 from types import FrameType
-from typing import Any, get_args
+from typing import Any
 
-from arcmill.corpus.inputs.readers import reader_class
-from arcmill.corpus.inputs.readers.base import Reader, Span
-from arcmill.corpus.inputs.readers.lines import LineReader
-from arcmill.corpus.inputs.readers.streams import Stream
+from arcmill.corpus.inputs.lines import LineReader
+from arcmill.corpus.inputs.options import MIB, FormatName, ReadOptions, known_formats
+from arcmill.corpus.inputs.reader import Reader, Span, reader_class
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
 from arcmill.corpus.inputs.sources import Source
-from arcmill.corpus.options import MIB, FormatName, ReadOptions
+from arcmill.corpus.inputs.streams import Stream
 from benchmarks import fuzz_inputs as inputs
 
-TARGETS = (*get_args(FormatName), "compressed")
+TARGETS = (*known_formats(), "compressed")
 # CPU time, so that a busy machine does not look like a hang. A case takes about a millisecond.
 _HANG_SECONDS = 10
 

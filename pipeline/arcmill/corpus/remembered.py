@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.listing import Listing
-from arcmill.corpus.inputs.names import format_of
+from arcmill.corpus.inputs.reader import format_of
 from arcmill.corpus.ledger.books import read_books
 from arcmill.corpus.ledger.register import Register
 from arcmill.corpus.options import REMEMBERED, ParseOptions

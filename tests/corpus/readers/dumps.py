@@ -17,7 +17,7 @@ from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
 from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.readers import reader_class
+from arcmill.corpus.inputs.reader import open_reader
 from arcmill.corpus.inputs.records import Counts, Interpreter
 from arcmill.corpus.inputs.sources import open_source
 from arcmill.corpus.options import ReadOptions
@@ -112,7 +112,7 @@ class Dumps:
         options = ReadOptions(**values)
         source = self.source(name, content, options.format)
         with open_source(source) as stream:
-            self.spans = reader_class(source.format)(stream, options).spans(span_bytes)
+            self.spans = open_reader(source.format, stream, options).spans(span_bytes)
         records, self.counts = self._read(source, options, [None])
         if self.spans:
             assert self._read(source, options, self.spans) == (records, self.counts)

@@ -11,8 +11,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from fsspec import AbstractFileSystem
 
-from arcmill.corpus.inputs.names import compression_of, format_of
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.reader import format_of
+from arcmill.corpus.inputs.sources import compression_of, shown
 from arcmill.errors import ArcmillError
 from arcmill.storage.urls import file_url
 from tests.corpus.readers.dumps import ftp_server, jsonl, parquet, records_of, sources_at

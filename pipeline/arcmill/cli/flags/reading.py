@@ -1,7 +1,12 @@
 """The flags that say how files become records: a placeholder for the value, and the help."""
 
+from arcmill.corpus.inputs.options import known_formats
+
 READING_FLAGS: dict[str, tuple[str | None, str]] = {
-    "format": (None, "The default is each file's extension."),
+    "format": (
+        "NAME",
+        f"One of {', '.join(known_formats())}. The default goes by each file's name.",
+    ),
     "encoding": ("NAME", "The encoding of text files that have no byte order mark."),
     "text_field": ("FIELD", "The field, or dotted path, that holds the text."),
     "id_field": ("FIELD", "The field that holds the document's id."),

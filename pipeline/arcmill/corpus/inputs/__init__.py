@@ -1,1 +1,1 @@
-"""From the INPUT arguments to batches of records."""
+"""Lists input files and reads them into batches of records."""

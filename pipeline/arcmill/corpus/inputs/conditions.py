@@ -138,8 +138,8 @@ def _equality(values: Iterable[str]) -> Test:
 def _ordering(holds: Callable[[Any, Any], Any], bound: str, notation: Notation) -> Test:
     """The bound says how to compare: as numbers, as times, or else as text."""
     number, period = _number(bound, notation), _PERIOD.fullmatch(bound)
-    moment = typed(bound, "timestamp", notation)
-    if number is None and moment is None and not period:
+    timestamp = typed(bound, "timestamp", notation)
+    if number is None and timestamp is None and not period:
         if _FIGURES.fullmatch(bound):
             kinds = "neither a number like 1200.5 nor a date like 2024-01-31"
             raise ValueError(f"'{bound}' is {kinds}")
@@ -154,7 +154,7 @@ def _ordering(holds: Callable[[Any, Any], Any], bound: str, notation: Notation) 
             return bool(period and _PERIOD.fullmatch(text) and holds(text[: len(bound)], bound))
         if period:
             return bool(holds(time.isoformat()[: len(bound)], bound))
-        return moment is not None and bool(holds(time, moment))
+        return timestamp is not None and bool(holds(time, timestamp))
 
     def meets(item: Any) -> bool:
         try:

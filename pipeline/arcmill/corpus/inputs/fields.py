@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from arcmill.corpus.inputs.moments import read_moments
+from arcmill.corpus.inputs.timestamps import read_timestamps
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
@@ -152,16 +152,16 @@ def _as_int(value: Any, notation: Notation) -> int:
     return int(number)
 
 
-def _as_moment(value: Any, notation: Notation) -> datetime:
+def _as_datetime(value: Any, notation: Notation) -> datetime:
     if isinstance(value, date):
         return datetime.fromisoformat(value.isoformat())
     text = value if isinstance(value, str) else str(as_number(value, notation))
-    return _settled(text, read_moments(text), "--date-order", notation.date_order)
+    return _settled(text, read_timestamps(text), "--date-order", notation.date_order)
 
 
 def _as_timestamp(value: Any, notation: Notation) -> datetime:
-    moment = _as_moment(value, notation)
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    timestamp = _as_datetime(value, notation)
+    return timestamp.astimezone(UTC) if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)
 
 
 _CONVERTERS: dict[str, Callable[[Any, Notation], Any]] = {
@@ -169,7 +169,7 @@ _CONVERTERS: dict[str, Callable[[Any, Notation], Any]] = {
     "int": _as_int,
     "float": lambda value, notation: float(as_number(value, notation)),
     "bool": lambda value, _: _TRUTH[folded(as_text(value))],
-    "date": lambda value, notation: _as_moment(value, notation).date(),
+    "date": lambda value, notation: _as_datetime(value, notation).date(),
     "timestamp": _as_timestamp,
 }
 

@@ -1,7 +1,11 @@
-"""How files become records. Imports nothing heavy, so a feed's file can hold these."""
+"""The options for reading files. Imports nothing heavy, so a feed's file can hold these."""
 
 import codecs
 import io
+import pkgutil
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -10,7 +14,7 @@ from arcmill.corpus.inputs.conditions import Condition
 from arcmill.corpus.inputs.fields import DateOrder, DecimalMark, Notation
 from arcmill.languages.options import FallbackOptions, LanguageCode
 
-FormatName = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text", "wiki", "wet", "conllu"]
+FormatName = str
 DocumentUnit = Literal["file", "paragraph", "line"]
 Quotes = Literal["doubled", "backslash", "none"]
 Escapes = Literal["decode", "keep"]
@@ -19,6 +23,15 @@ MIB = 1 << 20
 _TYPES = ("string", "int", "float", "bool", "date", "timestamp")
 _TYPE_ALIASES = {"str": "string", "int64": "int", "float64": "float", "boolean": "bool"}
 _OWN_COLUMNS = ("doc_key", "doc_id", "source", "position", "sentences", "words", "model")
+
+
+@cache
+def known_formats() -> dict[FormatName, str]:
+    """The `module:class` of each format's reader: those in `formats/`, then plugins."""
+    modules = pkgutil.iter_modules([str(Path(__file__).with_name("formats"))])
+    own = {module.name: f"{__package__}.formats.{module.name}:READER" for module in modules}
+    plugins = sorted((point.name, point.value) for point in entry_points(group="arcmill.formats"))
+    return own | {name: value for name, value in plugins if name not in own}
 
 
 class KeptField(NamedTuple):
@@ -41,7 +54,7 @@ class KeptField(NamedTuple):
 def _respelled(text: str) -> str:
     """Release 0.1 took `year>=2000` for a field `year>`, and so let no record through.
 
-    Another spelling is another reading, by which the files of such a corpus are read again.
+    The added space changes the options' digest, so the files of such a corpus are read again.
     """
     field, operator, _ = Condition.parse(text)
     misread = len(operator) == 2 and text.startswith(field + operator)
@@ -74,7 +87,7 @@ class ReadOptions(FallbackOptions):
     columns: tuple[str, ...] = ()
     # How CSV or TSV writes a quote inside quotes. None is doubled, but lets TSV go unquoted.
     quotes: Quotes | None = None
-    # What becomes of `&amp;` and its kin. None decodes them in the dumps known to have them.
+    # What becomes of `&amp;` and the like. None decodes them in the dumps known to have them.
     escapes: Escapes | None = None
     documents: DocumentUnit = "file"
     max_record_mb: float = Field(64, gt=0, le=1024)
@@ -87,6 +100,13 @@ class ReadOptions(FallbackOptions):
         if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
             return value
         return [name.strip() for item in items for name in item.split(",") if name.strip()]
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        if name is not None and name not in known_formats():
+            raise ValueError(f"'{name}' is not one of {', '.join(known_formats())}")
+        return name
 
     @field_validator("keep")
     @classmethod

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Any
 
 from arcmill.corpus.inputs.conditions import Condition, Test, combined
-from arcmill.corpus.inputs.dialects import unescaped
 from arcmill.corpus.inputs.fields import (
     AMBIGUOUS,
     MISSING,
@@ -20,19 +19,16 @@ from arcmill.corpus.inputs.fields import (
     read_numbers,
     typed,
 )
-from arcmill.corpus.inputs.notes import Doubt
 from arcmill.corpus.inputs.options import ReadOptions
-from arcmill.corpus.inputs.readers import reader_class
-from arcmill.corpus.inputs.readers.base import Reader, Rejected
-from arcmill.corpus.inputs.records import Counts, Interpreter, Record
-from arcmill.corpus.inputs.sources import Source, SourceError, open_source
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.reader import Reader, Rejected, open_reader
+from arcmill.corpus.inputs.records import Counts, Doubt, Interpreter, Record, unescaped
+from arcmill.corpus.inputs.sources import Source, SourceError, open_source, shown
 from arcmill.errors import UsageError
 from arcmill.languages.codes import language_code
 
 _FILES, _RECORDS = 20, 1000
 _MOST_NAMES = 2000
-# About a second of searching, after which the user is told what for.
+# A search that goes past this many records tells the user what it is for.
 _QUIET_RECORDS = 200_000
 
 
@@ -211,11 +207,12 @@ def _records(
     source: Source, options: ReadOptions, most: int | None = None
 ) -> Iterator[tuple[Reader, Mapping[str, Any]]]:
     with suppress(SourceError), open_source(source) as stream:
-        reader = reader_class(source.format)(stream, options)
+        reader = open_reader(source.format, stream, options)
         for frame in islice(reader.frames(), most):
             with suppress(Rejected):
-                if not isinstance(frame.content, Rejected):
-                    yield reader, reader.fields(frame.content)
+                sound = not isinstance(frame.content, Rejected)
+                if sound and (fields := reader.fields(frame.content)) is not None:
+                    yield reader, fields
 
 
 def _nearest(path: str, names: Iterable[str]) -> str:

@@ -1,14 +1,16 @@
-"""Sources as batches of records, each a document to be or a reject."""
+"""Reads sources into batches of records. Each record becomes a document or a reject."""
 
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from hashlib import blake2b
+from html.entities import html5
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from arcmill.corpus.inputs import dialects
 from arcmill.corpus.inputs.conditions import combined
 from arcmill.corpus.inputs.fields import (
     AMBIGUOUS,
@@ -21,24 +23,21 @@ from arcmill.corpus.inputs.fields import (
     look_up,
     well_formed,
 )
-from arcmill.corpus.inputs.options import ReadOptions
-from arcmill.corpus.inputs.readers import reader_class
-from arcmill.corpus.inputs.readers.base import (
+from arcmill.corpus.inputs.options import ReadOptions, known_formats
+from arcmill.corpus.inputs.reader import (
     DAMAGED,
     Reader,
     Rejected,
     Span,
     check_is_text,
     measure,
+    open_reader,
+    reader_class,
     too_large,
     undecodable,
 )
-from arcmill.corpus.inputs.readers.streams import HEAD_BYTES
-from arcmill.corpus.inputs.sampling import in_sample
-from arcmill.corpus.inputs.sources import Source, open_source
-from arcmill.corpus.inputs.tally import Tally
-from arcmill.corpus.inputs.urls import shown
-from arcmill.corpus.tables.schema import KEPT_TYPES, KEYS_PER_SOURCE
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source, open_source, shown
+from arcmill.corpus.inputs.streams import HEAD_BYTES
 from arcmill.languages.codes import UNDETERMINED, language_code
 from arcmill.languages.detection import detect_language
 
@@ -47,14 +46,54 @@ BATCH_CHARS = 1 << 18
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
 _HUGE_CHARS = 1 << 22
-_CONLLU_FORM = re.compile(r"(?m)^\d+\t([^\t\n]*)")
+# Enough of a text to tell it from others.
+_SAMPLED_CHARS = 4096
+KEPT_TYPES = {
+    "string": pa.string(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "bool": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+}
 
 _Find = Callable[[Mapping[str, Any], str], Any]
+# Of a comment, and of a submission. Either stands in for the other, and for the default.
+_REDDIT_TEXTS = ("body", "selftext")
+# Only with the semicolon: `&copy=1` in a URL is no copyright sign. Reddit's editor fills empty
+# paragraphs with two escapes of its own, which the archives escape once more.
+_ESCAPE = re.compile(r"&(?:amp;(?=#x200B;|nbsp;))?(#\d{1,7};|#[xX][\da-fA-F]{1,6};|\w{2,32};)")
+
+
+class Note(NamedTuple):
+    """A message about inputs that were left out."""
+
+    kind: str
+    message: str
+    paths: tuple[str, ...] = ()
+    # Whether text that the user meant to parse stays unread.
+    loss: bool = False
+
+
+class Doubt(NamedTuple):
+    """A warning that an option fits none of the first records. A later record may lift it."""
+
+    message: str
+    # The kept column that it is about; None for a condition of --where.
+    column: str | None = None
+
+
+class Tally(NamedTuple):
+    """The number of records read, of those filtered out, and of kept values made null."""
+
+    records: int = 0
+    filtered: int = 0
+    misfits: int = 0
 
 
 @dataclass
 class Counts:
-    """A `Tally` that reading adds to."""
+    """A mutable `Tally`, which `Interpreter` updates as it reads."""
 
     records: int = 0
     filtered: int = 0
@@ -89,7 +128,7 @@ _TYPES = [pa.int64(), pa.string(), pa.int64(), pa.int64(), *[pa.string()] * 5]
 
 
 class Interpreter:
-    """Takes from a reader's frames what the options ask for."""
+    """Applies the options to a reader's frames: filters them, and picks out their fields."""
 
     def __init__(
         self, options: ReadOptions, language: str | None = None, *, detecting: bool = True
@@ -109,15 +148,15 @@ class Interpreter:
 
     def read(self, source: Source, span: Span | None, tally: Counts) -> Iterator[Record]:
         with open_source(source) as stream:
-            reader = reader_class(source.format)(stream, self._options, span)
+            reader = open_reader(source.format, stream, self._options, span)
             yield from self.interpret(reader, source, tally)
 
     def interpret(self, reader: Reader, source: Source, tally: Counts) -> Iterator[Record]:
         options, name, base = self._options, shown(source.path), source.number * KEYS_PER_SOURCE
         first = reader.span.first_position if reader.span else 1
         asked = "text" if reader.fixed_text else options.text_field
-        by_line, reddit_file = dialects.is_line_based(source), dialects.is_reddit(source)
-        decodes = options.escapes == "decode" if options.escapes else dialects.is_wiki(source)
+        by_line, decodes, reddit_file = reader.dialect(source.path)
+        decodes = options.escapes == "decode" if options.escapes else decodes
         id_field, sampling = options.id_field, options.sample < 1
         for position, (content, line, _) in enumerate(reader.frames(), first):
             tally.records += 1
@@ -127,9 +166,13 @@ class Interpreter:
             try:
                 if isinstance(content, Rejected):
                     raise content
-                fields, text_field, escaped = reader.fields(content), asked, decodes
-                if reddit_file or dialects.is_reddit_record(fields):
-                    text_field = dialects.reddit_text_field(fields, asked)
+                if (fields := reader.fields(content)) is None:
+                    tally.filtered += 1
+                    continue
+                text_field, escaped = asked, decodes
+                # An extract of Reddit's archives has any name, but still the fields of its API.
+                if reddit_file or ("subreddit" in fields and "created_utc" in fields):
+                    text_field = _reddit_text_field(fields, asked)
                     escaped = options.escapes != "keep"
                 find = _find_unescaped if escaped else _find
                 if self._tests and not self._passes(fields, find, reader):
@@ -140,7 +183,7 @@ class Interpreter:
                 if sampling and not self._sampled(doc_id or position, text):
                     tally.filtered += 1
                     continue
-                language = self._language(fields, text, source) if self._detecting else UNDETERMINED
+                language = self._language(fields, text, reader) if self._detecting else UNDETERMINED
                 if options.languages and options.counted_as(language) not in options.languages:
                     tally.filtered += 1
                     continue
@@ -176,16 +219,17 @@ class Interpreter:
             raise doubt
         return True
 
-    def _language(self, fields: Mapping[str, Any], text: str, source: Source) -> str:
+    def _language(self, fields: Mapping[str, Any], text: str, reader: Reader) -> str:
         field = self._options.language_field
         if field and (code := language_code(_find(fields, field))):
             return code
-        if source.format == "conllu":
-            text = " ".join(_CONLLU_FORM.findall(text, 0, BATCH_CHARS))
-        return detect_language(text, self._expected)
+        return detect_language(reader.prose(text), self._expected)
 
     def _sampled(self, identity: str | int, text: str) -> bool:
-        return in_sample(self._options.sample, self._options.seed, str(identity), text)
+        """Depends on the record alone, not on shards. A larger share holds a smaller one."""
+        key = f"{self._options.seed}\0{identity}\0{len(text)}\0{text[:_SAMPLED_CHARS]}"
+        digest = blake2b(key.encode(errors="surrogatepass"), digest_size=8).digest()
+        return int.from_bytes(digest) < self._options.sample * 2**64
 
     def _kept_values(
         self, fields: Mapping[str, Any], find: _Find, tally: Counts
@@ -205,7 +249,7 @@ class Interpreter:
         text = text if valid else well_formed(text)
         if "\0" in text:
             check_is_text(text[:HEAD_BYTES].encode(), self._options)
-        return dialects.unescaped(text) if escaped else text
+        return unescaped(text) if escaped else text
 
     def _search_for_text(self, fields: Mapping[str, Any], path: str) -> str:
         text = _find(fields, path)
@@ -225,12 +269,12 @@ class Interpreter:
 
 def _find(fields: Mapping[str, Any], path: str) -> Any:
     if (value := fields[path] if path in fields else look_up(fields, path)) is AMBIGUOUS:
-        raise Rejected("ambiguous_field", f"two fields are named '{path}', letter case aside")
+        raise Rejected("ambiguous_field", f"two fields are named '{path}', apart from letter case")
     return value
 
 
 def _find_unescaped(fields: Mapping[str, Any], path: str) -> Any:
-    return dialects.unescaped(_find(fields, path))
+    return unescaped(_find(fields, path))
 
 
 def take_records(records: Iterator[Record], weight: int) -> Iterator[Record]:
@@ -277,3 +321,26 @@ def _as_columns(records: list[Record], types: list[pa.DataType]) -> pa.RecordBat
 def usual_newlines(records: pa.RecordBatch) -> Literal["auto", "break"]:
     """What a line break means in these records unless --newlines says. A batch is of one kind."""
     return "break" if len(records) and records["by_line"][0].as_py() else "auto"
+
+
+def is_line_based(source: Source) -> bool:
+    """Whether each line of its texts is a paragraph, a heading or a menu's item."""
+    # A corpus outlives the plugins that read its sources.
+    known = source.format in known_formats()
+    return known and reader_class(source.format).dialect(source.path).by_line
+
+
+def _reddit_text_field(fields: Mapping[str, Any], asked: str) -> str:
+    if asked in fields or asked not in ("text", *_REDDIT_TEXTS):
+        return asked
+    return next((name for name in _REDDIT_TEXTS if name in fields), asked)
+
+
+def unescaped(value: Any) -> Any:
+    """A string with its HTML escapes undone once; any other value as it is."""
+    return _ESCAPE.sub(_character, value) if isinstance(value, str) and "&" in value else value
+
+
+def _character(match: re.Match[str]) -> str:
+    name = match[1]
+    return html.unescape("&" + name) if name[0] == "#" else html5.get(name, match[0])

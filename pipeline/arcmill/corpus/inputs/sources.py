@@ -1,24 +1,29 @@
-"""An input file, and its bytes. A fault of a disk or network is told from a fault of the file."""
+"""An input file: its URL and name, and opening it. I/O errors are kept apart from corruption."""
 
 import io
 import os
+import posixpath
+import re
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
+from urllib.parse import unquote, urlsplit
 
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
-from arcmill.corpus.inputs.names import compression_of
+from arcmill.corpus.inputs.fields import well_formed
 from arcmill.corpus.inputs.options import FormatName
-from arcmill.corpus.inputs.readers.streams import Stream
-from arcmill.corpus.inputs.urls import container_of, shown
+from arcmill.corpus.inputs.streams import DECOMPRESSORS, Stream
 from arcmill.errors import ArcmillError
 from arcmill.storage.folders import locate
+from arcmill.storage.urls import WEB, links, without_password
 
+# A `doc_key` is its source's number times this, plus its serial number there.
+KEYS_PER_SOURCE = 10**10
 # What stores call a file's version, the most telling first. The last is a member's in a zip.
 _VERSIONS = (
     *("ETag", "etag", "generation", "mtime", "last_modified", "LastModified", "created"),
@@ -30,7 +35,7 @@ _archive = threading.local()
 
 
 class SourceError(ArcmillError):
-    """An input that is not as it was planned. It waits for the next run."""
+    """An input that changed, vanished or could not be read. The next run tries it again."""
 
     def __init__(self, source: "Source", fault: str) -> None:
         super().__init__(source, fault)
@@ -61,7 +66,7 @@ def local_info(path: str) -> dict[str, int]:
 
 
 def size_and_stamp(info: Mapping[str, Any]) -> tuple[int, str]:
-    """They tell when a file changes. A web server may give neither."""
+    """A file counts as changed when either differs. A web server may give neither."""
     version = next((info[key] for key in _VERSIONS if info.get(key) is not None), "")
     # An old FTP server's "Jan 5 12:00" turns into "Jan 5 2026" with age, so only digits will do.
     if version == "" and str(info.get("modify")).isdigit():
@@ -81,7 +86,7 @@ def modified(source: Source) -> tuple[int, str]:
 
 @contextmanager
 def open_source(source: Source) -> Iterator[Stream]:
-    """Its bytes, which are sure to be the planned ones if the block ends without an error."""
+    """The file's bytes. Raises `SourceError` if it changes between listing and the block's end."""
 
     def check() -> None:
         info = local_info(path) if local else fs.info(path)
@@ -89,7 +94,7 @@ def open_source(source: Source) -> Iterator[Stream]:
             raise SourceError(source, "changed during the run")
 
     with ExitStack() as stack:
-        with _blaming_the_machine(source):
+        with _as_source_error(source):
             fs, path = _locate(source)
             local = isinstance(fs, LocalFileSystem)
             check()
@@ -99,7 +104,7 @@ def open_source(source: Source) -> Iterator[Stream]:
             yield Stream(cast("IO[bytes]", file), source.compression)
         except OSError as error:
             raise _unreadable(source, error) from None
-        with _blaming_the_machine(source):
+        with _as_source_error(source):
             check()
         # A library may have taken the error for the end of the file, or for damage.
         if file.fault:
@@ -107,7 +112,7 @@ def open_source(source: Source) -> Iterator[Stream]:
 
 
 class _WatchedFile(io.RawIOBase):
-    """Whatever goes wrong beneath it comes out as a `SourceError`, which no reader catches."""
+    """Turns every I/O error into a `SourceError`, so that no reader takes it for a corrupt file."""
 
     def __init__(self, file: IO[bytes], source: Source) -> None:
         self._file, self._source = file, source
@@ -156,7 +161,7 @@ class _WatchedFile(io.RawIOBase):
     @contextmanager
     def _watching(self) -> Iterator[None]:
         try:
-            with _blaming_the_machine(self._source):
+            with _as_source_error(self._source):
                 yield
         except (SourceError, MemoryError) as fault:
             self.fault = fault
@@ -164,7 +169,7 @@ class _WatchedFile(io.RawIOBase):
 
 
 @contextmanager
-def _blaming_the_machine(source: Source) -> Iterator[None]:
+def _as_source_error(source: Source) -> Iterator[None]:
     try:
         yield
     except (ArcmillError, MemoryError):
@@ -198,7 +203,42 @@ def _locate(source: Source) -> tuple[AbstractFileSystem, str]:
     return fs, path
 
 
-def list_sources(*args: Any, **options: Any) -> Any:
-    from importlib import import_module
+def shown(path: str) -> str:
+    """An input's path as tables and messages have it."""
+    return well_formed(without_password(path))
 
-    return import_module("arcmill.corpus.inputs.listing").list_sources(*args, **options)
+
+def container_of(url: str) -> str:
+    """The rest of a chain: the archive that holds the file. Empty for any other file."""
+    return "::".join(links(url)[2])
+
+
+def file_name(url: str) -> str:
+    """The name that tells a file's format and compression."""
+    link = links(url)[1]
+    if link.startswith(WEB):
+        name = posixpath.basename(unquote(urlsplit(link).path))
+        # Some servers name the file in the query: get.php?file=a.jsonl
+        return name if "?" not in link or not _is_script(name) else posixpath.basename(link)
+    return posixpath.basename(link.partition("?versionId=")[0] if "://" in link else link)
+
+
+def fixed_part(location: str) -> str:
+    """The location up to its first wildcard. A query's `?` is none."""
+    link = links(location)[1]
+    wildcard = r"\*" if link.startswith(WEB) else r"[*?\[]"
+    return re.split(wildcard, link, maxsplit=1)[0] if re.search(wildcard, link) else location
+
+
+def _is_script(name: str) -> bool:
+    return posixpath.splitext(name)[1].lower() in ("", ".php", ".cgi", ".asp", ".aspx", ".jsp")
+
+
+def compression_of(path: str) -> str | None:
+    suffix = posixpath.splitext(file_name(path))[1].lower()
+    return suffix if suffix in DECOMPRESSORS else None
+
+
+def bare_name(path: str) -> str:
+    """In lower case, without its folder or compression."""
+    return file_name(path).lower().removesuffix(compression_of(path) or "")

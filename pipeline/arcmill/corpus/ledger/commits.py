@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.lists import read_list, write_list
@@ -30,7 +31,7 @@ from arcmill.corpus.tables.manifest import (
     part_file,
     staged_file,
 )
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, table_schemas
+from arcmill.corpus.tables.schema import table_schemas
 from arcmill.storage.folders import Storage
 
 

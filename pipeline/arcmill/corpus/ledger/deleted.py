@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.hashes import id_hashes
 from arcmill.corpus.ledger.lists import read_list
 from arcmill.corpus.ledger.parts import rows_of, runs_of
 from arcmill.corpus.ledger.rewriting import holdings, side_by_side, without
 from arcmill.corpus.tables.manifest import Bundle
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, provenance_columns
+from arcmill.corpus.tables.schema import provenance_columns
 
 DELETED = "deleted"
 # What tells one document from another.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.tables.manifest import (
     OF_REJECTS,
@@ -21,7 +22,7 @@ from arcmill.corpus.tables.manifest import (
     part_file,
     staged_file,
 )
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, NO_MODEL_FOR, table_schemas
+from arcmill.corpus.tables.schema import NO_MODEL_FOR, table_schemas
 from arcmill.storage.folders import Storage
 
 Runs = tuple[tuple[int, int], ...]

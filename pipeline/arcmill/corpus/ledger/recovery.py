@@ -1,13 +1,12 @@
 """Makes bookkeeping anew that is lost in both of its copies, as far as the tables tell it."""
 
-from arcmill.corpus.inputs.names import format_of
-from arcmill.corpus.inputs.sources import Source
+from arcmill.corpus.inputs.reader import format_of
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.lists import sound_copy
 from arcmill.corpus.ledger.parts import reject_sources, rows_of
 from arcmill.corpus.ledger.register import Origin, Register
 from arcmill.corpus.tables.manifest import read_manifest
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.errors import ArcmillError
 from arcmill.storage.folders import Storage
 

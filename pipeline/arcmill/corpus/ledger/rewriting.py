@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.ledger.parts import (
     check_parts,
     column_of,
@@ -17,7 +18,7 @@ from arcmill.corpus.ledger.parts import (
     runs_of,
 )
 from arcmill.corpus.tables.manifest import KEYED_TABLES, Bundle, Manifest
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, columns_of, in_schema
+from arcmill.corpus.tables.schema import columns_of, in_schema
 from arcmill.storage.folders import Storage
 
 Columns = dict[str, pa.Array]

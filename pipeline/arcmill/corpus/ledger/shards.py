@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from arcmill.corpus.inputs.readers.base import Span
+from arcmill.corpus.inputs.reader import Span
+from arcmill.corpus.inputs.records import Tally
 from arcmill.corpus.inputs.sources import Source
-from arcmill.corpus.inputs.tally import Tally
 from arcmill.corpus.ledger.hashes import Fingerprint
 from arcmill.corpus.options import MIB
 from arcmill.settings import Settings

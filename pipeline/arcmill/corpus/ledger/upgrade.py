@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.corpus.inputs.fields import well_formed
-from arcmill.corpus.inputs.sources import Source
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source
 from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.hashes import loose_hashes_by_key
@@ -30,13 +30,7 @@ from arcmill.corpus.tables.manifest import (
     Manifest,
     StoredPart,
 )
-from arcmill.corpus.tables.schema import (
-    KEYS_PER_SOURCE,
-    columns_of,
-    in_schema,
-    provenance_columns,
-    table_schemas,
-)
+from arcmill.corpus.tables.schema import columns_of, in_schema, provenance_columns, table_schemas
 from arcmill.storage.folders import Storage
 
 _ENTRIES, _SOURCES, _RUN = "_arcmill/shards", "_arcmill/sources.json", "_arcmill/run.json"

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import shown
 from arcmill.corpus.ledger.books import Books, read_books
 from arcmill.corpus.ledger.faults import open_faults
 from arcmill.corpus.ledger.history import HISTORY_FILE, history_is_whole

@@ -3,11 +3,9 @@
 from collections.abc import Collection, Iterator
 from itertools import chain, count
 
-from arcmill.corpus.inputs.readers import reader_class
-from arcmill.corpus.inputs.records import Counts, Interpreter, batches, take_records
-from arcmill.corpus.inputs.sources import SourceError, open_source
-from arcmill.corpus.inputs.tally import Tally
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.reader import reader_class
+from arcmill.corpus.inputs.records import Counts, Interpreter, Tally, batches, take_records
+from arcmill.corpus.inputs.sources import SourceError, open_source, shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.draft import Draft
 from arcmill.corpus.ledger.faults import InputFault

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.records import Counts, Interpreter, batches
-from arcmill.corpus.inputs.sources import Source, SourceError
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source, SourceError
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.rewriting import Columns, bundles_holding, with_documents
 from arcmill.corpus.planning.cutting import unreadable
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 
 # The values of about this many records are in memory at once.
 _RECORDS = 2_000_000

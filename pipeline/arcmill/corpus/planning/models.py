@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.job import IMPORTED, Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.parts import awaited_languages, reject_sources, rows_of
 from arcmill.corpus.tables.manifest import Manifest
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, provenance_columns
+from arcmill.corpus.tables.schema import provenance_columns
 from arcmill.errors import UsageError
 from arcmill.languages.codes import UNDETERMINED
 

@@ -8,8 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from arcmill.corpus.inputs.records import Counts, Interpreter
-from arcmill.corpus.inputs.sources import Source, SourceError
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source, SourceError, shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.faults import InputFault, known_faults, open_faults, update_faults
@@ -17,7 +16,6 @@ from arcmill.corpus.ledger.parts import rows_of
 from arcmill.corpus.ledger.rewriting import bundles_holding
 from arcmill.corpus.planning.changes import Changes
 from arcmill.corpus.planning.rulings import is_one_document
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 
 # The share of its documents that a file may lose, and of its words if it is one document.
 _TOLERATED = 0.1

@@ -11,8 +11,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.names import bare_name
-from arcmill.corpus.inputs.sources import Source, SourceError, modified, open_source
+from arcmill.corpus.inputs.sources import Source, SourceError, bare_name, modified, open_source
 from arcmill.corpus.ledger.hashes import (
     Fingerprint,
     fingerprint,

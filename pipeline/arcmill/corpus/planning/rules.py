@@ -9,7 +9,7 @@ forebears   the documents of earlier files at the path of a source: heir, key, i
 elsewhere   with --dedup, the documents that stay: key, hash
 """
 
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 
 RULES = f"""
 CREATE MACRO source_of(key) AS key // {KEYS_PER_SOURCE};

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from arcmill.corpus.inputs.sources import Source
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, Source
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.deleted import (
     IDENTITY,
@@ -32,7 +32,7 @@ from arcmill.corpus.ledger.shards import RULINGS, SURVEY, Shard, short_digest, w
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.planning.rules import RULES
 from arcmill.corpus.tables.manifest import Bundle
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE, provenance_columns
+from arcmill.corpus.tables.schema import provenance_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from arcmill.corpus.driver import Driver
 from arcmill.corpus.inputs.listing import Listing
 from arcmill.corpus.inputs.preflight import check_language_field, check_text_field, preview
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.deleted import DELETED

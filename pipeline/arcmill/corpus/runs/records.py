@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from arcmill.corpus.inputs.listing import Listing
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import shown
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.claim import check_claim
 from arcmill.corpus.ledger.commits import Ledger

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 
+from arcmill.corpus.inputs.records import KEPT_TYPES
 from arcmill.formats import CORPUS_FORMAT
-
-# A `doc_key` is its source's number times this, plus its serial number there.
-KEYS_PER_SOURCE = 10**10
 
 _METADATA = {"arcmill.format_version": str(CORPUS_FORMAT.version)}
 _DOCUMENT = [("doc_key", pa.int64()), ("doc_id", pa.string())]
@@ -73,15 +71,6 @@ REJECTS = pa.schema([*_ORIGIN, ("reason", pa.string()), ("detail", pa.string())]
 
 # The `detail` of a reject whose language has no model, up to the language's code.
 NO_MODEL_FOR = "there is no model for the language "
-
-KEPT_TYPES = {
-    "string": pa.string(),
-    "int": pa.int64(),
-    "float": pa.float64(),
-    "bool": pa.bool_(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us", "UTC"),
-}
 
 
 # These follow the kept columns of `documents`. A writer adds those that a corpus lacks, as nulls.

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, shown
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.deleted import (
     DELETED,
@@ -28,7 +28,6 @@ from arcmill.corpus.ledger.register import Origin
 from arcmill.corpus.ledger.rewriting import bundles_holding, holdings, without
 from arcmill.corpus.ledger.summary import RunRecord
 from arcmill.corpus.runs.records import clear_work
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 
 
 def delete(ledger: Ledger, keys: np.ndarray, ids: Sequence[str] = ()) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.urls import shown
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, shown
 from arcmill.corpus.job import IMPORTED, Job, reading_digest
 from arcmill.corpus.ledger.claim import claimed, new_run_id
 from arcmill.corpus.ledger.commits import Ledger
@@ -28,7 +28,6 @@ from arcmill.corpus.runs.planner import Request
 from arcmill.corpus.tables.description import read_description, write_description
 from arcmill.corpus.tables.folder import find_folder, has_lost_description, open_folder
 from arcmill.corpus.tables.manifest import KEYED_TABLES, OF_REJECTS, Bundle
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.upkeep.reparsing import jobs_as_read, parse_again
 from arcmill.errors import ArcmillError
 from arcmill.storage.folders import Storage, exists

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.corpus.driver import Driver
-from arcmill.corpus.inputs.dialects import is_line_based
-from arcmill.corpus.inputs.tally import Tally
+from arcmill.corpus.inputs.records import Tally, is_line_based
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.job import HOW_TO_PARSE, Job
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.draft import Draft
@@ -35,7 +35,6 @@ from arcmill.corpus.runs.compaction import compact_if_crowded
 from arcmill.corpus.runs.publishing import Finished, Queue, advanced
 from arcmill.corpus.runs.records import begin_run, end_run
 from arcmill.corpus.tables.manifest import Bundle, staged_file
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
 from arcmill.store.options import AUTO
 

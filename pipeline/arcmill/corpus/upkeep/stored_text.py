@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from arcmill.arrays import offsets_of
 from arcmill.corpus.inputs.options import ReadOptions
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record
-from arcmill.corpus.inputs.sources import SourceError
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, SourceError
 from arcmill.corpus.ledger.commits import Ledger
 from arcmill.corpus.ledger.hashes import loose_hashes
 from arcmill.corpus.ledger.parts import rows_of
 from arcmill.corpus.tables.manifest import Bundle
-from arcmill.corpus.tables.schema import ARCS, KEYS_PER_SOURCE, SENTENCES, provenance_columns
+from arcmill.corpus.tables.schema import ARCS, SENTENCES, provenance_columns
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
 from arcmill.languages.detection import detect_language
 from arcmill.trees.sentences import Sentences

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
-from arcmill.corpus.inputs.readers.base import DAMAGED
+from arcmill.corpus.inputs.reader import DAMAGED
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
 from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.parts import Runs, awaited_languages, counted, runs_of
 from arcmill.corpus.ledger.shards import Piece, PieceOutcome
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.worker.reading import ShardReader
 from arcmill.settings import Settings
 

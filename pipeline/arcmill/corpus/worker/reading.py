@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.inputs.sources import SourceError, open_source
+from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, SourceError, open_source
 from arcmill.corpus.job import Job
 from arcmill.corpus.ledger.faults import InputFault
 from arcmill.corpus.ledger.hashes import fingerprint
 from arcmill.corpus.ledger.parts import read_batches
 from arcmill.corpus.ledger.shards import RECORDS, RULINGS, Piece, Shard, work_file
 from arcmill.corpus.planning.cutting import unreadable
-from arcmill.corpus.tables.schema import KEYS_PER_SOURCE
 from arcmill.corpus.worker.routing import rejecting_unsupported
 from arcmill.storage.folders import Storage
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.notes import Doubt, Note
 from arcmill.corpus.inputs.preflight import check_text_field, preview
+from arcmill.corpus.inputs.records import Doubt, Note
 from arcmill.corpus.tables.folder import check_output, find_folder
 from arcmill.errors import UsageError
 from arcmill.operations.feeds import Feed

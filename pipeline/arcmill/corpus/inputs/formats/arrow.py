@@ -6,11 +6,13 @@ from typing import IO
 
 import pyarrow as pa
 
-from arcmill.corpus.inputs.readers.base import DAMAGED, Frame, Rejected
-from arcmill.corpus.inputs.readers.columnar import CORRUPT, ColumnarReader, Row, describe
+from arcmill.corpus.inputs.columnar import CORRUPT, ColumnarReader, Row, describe
+from arcmill.corpus.inputs.reader import DAMAGED, Frame, Rejected
 
 
 class ArrowReader(ColumnarReader):
+    extensions = (".arrow", ".arrows", ".feather", ".ipc")
+
     def frames(self) -> Iterator[Frame]:
         with self.seekable_file() as file:
             try:
@@ -61,3 +63,6 @@ def _batches(file: IO[bytes]) -> Iterator[pa.RecordBatch]:
     # Streams can be joined with `cat`.
     while file.tell() < size:
         yield from pa.ipc.open_stream(file, options=options)
+
+
+READER = ArrowReader

@@ -3,17 +3,34 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from arcmill.corpus.inputs.readers.base import DAMAGED, Rejected
-from arcmill.corpus.inputs.readers.delimited import Cells, CsvReader
-from arcmill.corpus.inputs.readers.lines import Line
+from arcmill.corpus.inputs.fields import folded
+from arcmill.corpus.inputs.formats.csv import Cells, CsvReader
+from arcmill.corpus.inputs.lines import BOM, Line
+from arcmill.corpus.inputs.reader import DAMAGED, Rejected
 
 
 class TsvReader(CsvReader):
     """Unless --quotes says which it is, a row counts as quoted only if that makes a good row."""
 
+    extensions = (".tsv", ".tab")
+    also_named_as = "text"
     delimiters = "\t,;|"
 
-    def _row(self, taken: list[Line], more: Iterator[Line]) -> Cells | Rejected | None:
+    def recognises(self) -> bool:
+        """Excel names its "Unicode text" and "Text (Tab delimited)" `.txt`."""
+        try:
+            head = self.stream.head.decode(self.encoding, "replace").removeprefix(BOM)
+        except UnicodeError:
+            return False
+        header, row, *_ = [*(line for line in head.splitlines() if line.strip()), "", ""]
+        names = [folded(name).strip('"') for name in header.split("\t") if name.strip()]
+        if len(names) < 2 or self.options.documents != "file":
+            return False
+        # In UTF-16 even with no text field, so that the message lists the columns.
+        aligned = self.is_wide() and row.count("\t") == header.count("\t")
+        return folded(self.options.text_field) in names or aligned
+
+    def _row(self, taken: list[Line], more: Iterator[Line]) -> Cells | None:
         if self.options.quotes:
             return super()._row(taken, more)
         if self.options.columns or taken[0].size > self.options.max_record_bytes:
@@ -24,7 +41,7 @@ class TsvReader(CsvReader):
         misfit = isinstance(row, list) and not self._fits(row)
         return None if misfit or (taken[1:] and self._are_rows(self._singly(taken))) else row
 
-    def _pass_over(self, taken: list[Line], more: Iterator[Line]) -> Cells | Rejected | None:
+    def _pass_over(self, taken: list[Line], more: Iterator[Line]) -> Cells | None:
         stray = not self.options.quotes and self._are_rows(islice(self._singly(taken), 50))
         return None if stray else super()._pass_over(taken, more)
 
@@ -41,5 +58,8 @@ class TsvReader(CsvReader):
         exact = gaps <= line.text.count(delimiter) < len(self._header.names)
         return bool(line.fault) or exact or line.text.lstrip().count(delimiter) >= gaps
 
-    def _misquoted(self, line: Line) -> Cells | Rejected:
+    def _misquoted(self, line: Line) -> Cells:
         return super()._misquoted(line) if self.options.quotes else line.fault or self._split(line)
+
+
+READER = TsvReader

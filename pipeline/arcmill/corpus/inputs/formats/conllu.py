@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from arcmill.corpus.inputs.lines import BLANK_LINE, Line, LineBlock, LineReader
 from arcmill.corpus.inputs.options import MIB
-from arcmill.corpus.inputs.readers.base import Frame
-from arcmill.corpus.inputs.readers.lines import BLANK_LINE, Line, LineBlock, LineReader
+from arcmill.corpus.inputs.reader import Frame
 
 _NEWDOC = re.compile(r"^ *#[ \t]*newdoc\b", re.MULTILINE)
 _COMMENT = re.compile(r"^ *#([^=\n]+)=(.*)$", re.MULTILINE)
+_FORM = re.compile(r"^\d+\t([^\t\n]*)", re.MULTILINE)
 _FIRST_WORD = re.compile(r"^ *\d", re.MULTILINE)
 # A file without `# newdoc` may be of any size, so its documents end at the first chance past this.
 _UNMARKED_BYTES = 4 * MIB
@@ -17,6 +18,7 @@ _MOST_COMMENT_BYTES = 1 << 16
 
 
 class ConlluReader(LineReader):
+    extensions = (".conllu",)
     fixed_text = True
 
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
@@ -43,6 +45,9 @@ class ConlluReader(LineReader):
         key = "sent_id" if self.options.documents == "line" else "newdoc id"
         return fields | {"id": fields.get(key, ""), "text": content}
 
+    def prose(self, text: str) -> str:
+        return " ".join(_FORM.findall(text, 0, 1 << 18))
+
     def _full(self, block: LineBlock, marked: bool) -> bool:
         most = min(_UNMARKED_BYTES, self.options.max_record_bytes // 2)
         return self.options.documents == "line" or (not marked and block.size > most)
@@ -68,3 +73,6 @@ class ConlluReader(LineReader):
 
 def _is_comment(line: Line) -> bool:
     return line.text.lstrip().startswith("#")
+
+
+READER = ConlluReader

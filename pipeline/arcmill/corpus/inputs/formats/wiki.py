@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from arcmill.corpus.inputs.readers.base import Frame, Rejected
-from arcmill.corpus.inputs.readers.json_lines import JsonLinesReader
-from arcmill.corpus.inputs.readers.lines import Line, LineBlock
+from arcmill.corpus.inputs.formats.jsonl import JsonLinesReader
+from arcmill.corpus.inputs.lines import Line, LineBlock
+from arcmill.corpus.inputs.reader import Dialect, Frame, Rejected
 
 _OPENING = "<doc "
 _TAG = re.compile("<(?:doc |/doc>)")
@@ -15,7 +15,13 @@ _NAME = re.compile(r'(?:^<doc|") (id|revid|url|title)="')
 
 
 class WikiReader(JsonLinesReader):
+    extensions = ()
+    name_pattern = re.compile(r"wiki_\d+")
     fixed_text = True
+
+    @classmethod
+    def dialect(cls, path: str) -> Dialect:
+        return Dialect(by_line=True, escaped=True)
 
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
         block: LineBlock | None = None
@@ -44,3 +50,6 @@ class WikiReader(JsonLinesReader):
 
 def _unclosed(block: LineBlock) -> Frame:
     return block.frame()._replace(content=Rejected("invalid_record", "<doc> has no </doc>"))
+
+
+READER = WikiReader

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from arcmill.corpus.inputs.options import ReadOptions
-from arcmill.corpus.inputs.readers.base import (
+from arcmill.corpus.inputs.reader import (
     DAMAGED,
     Frame,
     Reader,
@@ -70,7 +70,7 @@ class LineBlock:
 
 
 class LineReader(Reader):
-    """A line ends in LF, CRLF or CR, and never at U+2028 or its kin."""
+    """A line ends in LF, CRLF or CR, and never at U+2028 or the like."""
 
     # Bytes decoded at a time.
     chunk_size = 1 << 16

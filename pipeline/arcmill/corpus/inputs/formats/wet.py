@@ -4,11 +4,9 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from warcio.exceptions import ArchiveLoadFailed
-from warcio.recordloader import ArcWarcRecordLoader
-
-from arcmill.corpus.inputs.readers.base import (
+from arcmill.corpus.inputs.reader import (
     DAMAGED,
+    Dialect,
     Frame,
     Reader,
     Rejected,
@@ -21,6 +19,10 @@ _OPENING = b"WARC/"
 _ALIASES = {"id": "WARC-Record-ID", "url": "WARC-Target-URI", "date": "WARC-Date"}
 
 
+class _Malformed(Exception):
+    pass
+
+
 class _Bounded(io.BufferedReader):
     """warcio would read a header of any length."""
 
@@ -30,7 +32,7 @@ class _Bounded(io.BufferedReader):
         line = super().readline(self.allowance + 1)
         self.allowance -= len(line)
         if self.allowance < 0:
-            raise ArchiveLoadFailed("a header is longer than 1 MiB")
+            raise _Malformed("a header is longer than 1 MiB")
         return line
 
     def line(self) -> bytes:
@@ -39,23 +41,32 @@ class _Bounded(io.BufferedReader):
 
 
 class WetReader(Reader):
+    extensions = (".wet",)
     fixed_text = True
-    _loader = ArcWarcRecordLoader()
+
+    @classmethod
+    def dialect(cls, path: str) -> Dialect:
+        return Dialect(by_line=True)
 
     def frames(self) -> Iterator[Frame]:
+        # Every run imports each format for its names, and warcio is slow to import.
+        from warcio.exceptions import ArchiveLoadFailed
+        from warcio.recordloader import ArcWarcRecordLoader
+
+        loader = ArcWarcRecordLoader()
         source, lost, ahead = _Bounded(self.stream, 1 << 16), False, b""
         while first_line := _next_record(source, lost, ahead):
             lost, ahead = False, b""
             try:
-                record = self._loader.parse_record_stream(
+                record = loader.parse_record_stream(
                     source, first_line, "warc", no_record_parse=True
                 )
                 content = self._content(record)
                 # Two blank lines should follow, but some writers go straight to the next record.
                 ahead = source.line()
                 if ahead[:1] not in b"\r\n" and not ahead.startswith(_OPENING):
-                    raise ArchiveLoadFailed("it does not end where its Content-Length says")
-            except ArchiveLoadFailed as error:
+                    raise _Malformed("it does not end where its Content-Length says")
+            except (ArchiveLoadFailed, _Malformed) as error:
                 lost = True
                 if not self.stream.damage:
                     yield Frame(Rejected(DAMAGED, f"not a WARC record: {str(error)[:200]!r}"))
@@ -70,13 +81,13 @@ class WetReader(Reader):
 
     def _content(self, record: Any) -> dict[str, Any] | Rejected:
         if record.length is None:
-            raise ArchiveLoadFailed("it has no Content-Length")
+            raise _Malformed("it has no Content-Length")
         fits = record.length <= self.options.max_record_bytes
         body = record.raw_stream.read(record.length) if fits else b""
         while record.raw_stream.read(1 << 20):
             pass
         if record.raw_stream.limit:
-            raise ArchiveLoadFailed("the file ends inside it")
+            raise _Malformed("the file ends inside it")
         if not fits:
             return too_large(self.options)
         try:
@@ -100,3 +111,6 @@ def _next_record(source: _Bounded, lost: bool, ahead: bytes) -> bytes:
         line = source.line()
     source.allowance = _LONGEST_HEADER
     return line
+
+
+READER = WetReader

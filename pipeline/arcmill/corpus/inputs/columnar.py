@@ -1,16 +1,13 @@
 """What Parquet and Arrow files share: choosing columns, and turning their rows into records."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
 from arcmill.corpus.inputs.fields import folded
-from arcmill.corpus.inputs.readers.base import Reader, Rejected, measure, too_large
+from arcmill.corpus.inputs.reader import Reader, Rejected, measure, too_large
 
 Row = dict[str, Any] | Rejected
 
@@ -29,16 +26,6 @@ _ABSURD_REQUEST = re.compile(r"alloc of size \d{13,}|size overflows|size too lar
 
 class ColumnarReader(Reader):
     fixed_fields = True
-
-    @contextmanager
-    def seekable_file(self) -> Iterator[IO[bytes]]:
-        if not self.stream.compression and self.stream.file.seekable():
-            yield self.stream.file
-            return
-        with tempfile.SpooledTemporaryFile(1 << 24) as copy:
-            shutil.copyfileobj(self.stream, copy)
-            copy.seek(0)
-            yield copy
 
     def wanted_columns(self, names: Sequence[str]) -> list[str]:
         paths = [*self.options.paths, *("body", "selftext") * ("subreddit" in names)]

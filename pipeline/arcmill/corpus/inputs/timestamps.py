@@ -23,7 +23,7 @@ _MONTHS = "january february march april may june july august september october n
 _LONGEST = 80
 
 
-def read_moments(text: str) -> dict[str, datetime]:
+def read_timestamps(text: str) -> dict[str, datetime]:
     """Each time that `text` can mean, by the order of day, month and year that gives it."""
     text = text.strip()
     if _NUMBER.fullmatch(text):
@@ -40,15 +40,15 @@ def read_moments(text: str) -> dict[str, datetime]:
         hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
         clock = time.fromisoformat(f"{hours:02}:{minutes}{zone}")
         text = text.replace(found[0], " ").strip()
-    moments = {}
+    timestamps = {}
     for order in ("dmy", "mdy", "ymd") if (day := _DAY.fullmatch(text)) else ():
         with suppress(ValueError):
             parts = dict(zip(order, day.groups() if day else (), strict=True))
-            moments[order] = datetime.combine(_date(parts["y"], parts["m"], parts["d"]), clock)
+            timestamps[order] = datetime.combine(_date(parts["y"], parts["m"], parts["d"]), clock)
             # Beside a month's name, as in 14-Mar-24, the day comes before the year.
             if parts["m"].isalpha():
                 break
-    return moments
+    return timestamps
 
 
 def _date(year: str, month: str, day: str) -> date:

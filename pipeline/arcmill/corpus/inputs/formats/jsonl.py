@@ -1,14 +1,21 @@
 """One JSON object a line."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from arcmill.corpus.inputs.readers.base import Frame, Rejected
-from arcmill.corpus.inputs.readers.lines import Line, LineReader
+from arcmill.corpus.inputs.lines import Line, LineReader
+from arcmill.corpus.inputs.reader import Dialect, Frame, Rejected
+from arcmill.corpus.inputs.sources import bare_name, file_name
 
+_JSON = r"\.(jsonl|json|ndjson)"
+# The Reddit archives are RC_2020-01.zst by month, and AskHistorians_comments.zst by forum.
+_MONTH, _FORUM = r"r[cs]_(v2_)?\d{4}-\d\d(-\d\d)?", r"[\w-]+_(comments|submissions)\.zst"
+_REDDIT_NAME = re.compile(rf"{_MONTH}({_JSON})?(\.\w+)?|{_FORUM}")
+_WIKIEXTRACTOR_NAME = re.compile(rf"wiki_\d+({_JSON})?")
 # Unlike the faster libraries, the standard one takes lone surrogates, NaN and ids of any size.
 _decode = json.JSONDecoder(strict=False).raw_decode
 _STEPS = np.zeros(256, np.int8)
@@ -18,6 +25,14 @@ _MARKS_AT_ONCE = 1 << 16
 
 
 class JsonLinesReader(LineReader):
+    extensions: tuple[str, ...] = (".jsonl", ".json", ".ndjson")
+    name_pattern = re.compile(f"{_MONTH}|{_FORUM}")
+
+    @classmethod
+    def dialect(cls, path: str) -> Dialect:
+        wiki = bool(_WIKIEXTRACTOR_NAME.fullmatch(bare_name(path)))
+        return Dialect(wiki, wiki, bool(_REDDIT_NAME.fullmatch(file_name(path).lower())))
+
     def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
         for line in lines:
             if not line.blank:
@@ -64,3 +79,6 @@ def _deeper(content: str, limit: int) -> bool:
             return True
         depth, quoted = depths[-1], inside[-1]
     return False
+
+
+READER = JsonLinesReader

@@ -5,20 +5,16 @@ from contextlib import contextmanager
 
 import pyarrow.parquet as pq
 
-from arcmill.corpus.inputs.readers.base import DAMAGED, Frame, Rejected, Span
-from arcmill.corpus.inputs.readers.columnar import (
-    CORRUPT,
-    ColumnarReader,
-    Row,
-    describe,
-    rows_at_once,
-)
+from arcmill.corpus.inputs.columnar import CORRUPT, ColumnarReader, Row, describe, rows_at_once
+from arcmill.corpus.inputs.reader import DAMAGED, Frame, Rejected, Span
 
 # A row group cannot be shared, so a file with one this many times a shard is cut by copying.
 _LARGEST_GROUP = 4
 
 
 class ParquetReader(ColumnarReader):
+    extensions = (".parquet", ".pq")
+
     def frames(self) -> Iterator[Frame]:
         with self._open() as file:
             if file is None:
@@ -82,3 +78,6 @@ def _check_footer(file: pq.ParquetFile) -> None:
     if sum(counts) != file.metadata.num_rows or min(counts, default=0) < 0:
         raise ValueError("the row counts in its footer disagree")
     file.schema_arrow.names  # noqa: B018 - raises on a name that is not UTF-8
+
+
+READER = ParquetReader
