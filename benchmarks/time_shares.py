@@ -23,13 +23,12 @@ from arcmill.compiling import instructions
 from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
 from arcmill.network.inference import Inference
-from arcmill.network.int8.matrices import PANEL, TILE, Rows, pack, padded
-from arcmill.network.int8.products import set_tile
+from arcmill.network.int8.matrices import PANEL, TILE, Rows, pack, padded, set_tile
 from arcmill.store.folder import WEIGHTS_FILE
 from arcmill.store.locate import locate_model
 from arcmill.store.tensors import load_tensors
 from arcmill.text import udpipe
-from arcmill.text.learned.int8 import Int8Labeler
+from arcmill.text.learned.labeler import Int8Labeler
 from benchmarks.inline_pool import InlinePool
 
 # Done once for each distinct word, so left out of the count.

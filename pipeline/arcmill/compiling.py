@@ -28,6 +28,8 @@ NOTICE = "compiling for this CPU: it takes some seconds, and later runs are spar
 # Workers take turns at compiling, and only the first of them says so.
 _NOTICE_SECONDS = 120
 _PACKAGE = Path(__file__).parent
+# Kernels of every folder may call into these.
+_SHARED = [_PACKAGE / "string_table.py"]
 
 
 def compile_kernel(function: Callable[..., Any], signature: Any, options: dict[str, Any]) -> Any:
@@ -142,5 +144,5 @@ def _family(file: Path) -> Path:
 @cache
 def _digest(folder: Path) -> str:
     files = folder.glob("**/*.py" if folder.parent == _PACKAGE else "*.py")
-    sources = b"".join(path.read_bytes() for path in sorted(files))
+    sources = b"".join(path.read_bytes() for path in [*sorted(files), *_SHARED])
     return hashlib.sha256(sources).hexdigest()[:12]

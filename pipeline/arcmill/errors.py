@@ -45,16 +45,11 @@ def is_machine_fault(error: BaseException) -> bool:
     )
 
 
-def require_torch(purpose: str) -> None:
-    """torch is a dependency, but a worker that parses on CPUs may be installed without it."""
-    if find_spec("torch") is None:
-        raise ArcmillError(f"{purpose} needs torch, which is not installed here")
-
-
-def require_extra(module: str, extra: str) -> None:
+def require_extra(module: str, extra: str, purpose: str = "this") -> None:
     """Say what to install when `module`, which comes with the optional `extra`, is absent."""
     if find_spec(module) is None:
-        raise ArcmillError(
-            f"this needs {module}, which comes with the '{extra}' extra: "
-            f"run pip install '.[{extra}]' in a clone of Arcmill"
-        )
+        raise ArcmillError(f"{purpose} needs {module}, which {install_advice(extra)}")
+
+
+def install_advice(extra: str) -> str:
+    return f"comes with the '{extra}' extra: run pip install '.[{extra}]' in a clone of Arcmill"

@@ -17,7 +17,7 @@ class Settings(BaseModel):
     @classmethod
     def stored(cls, values: Any) -> Self:
         """From a file that Arcmill wrote. Keys that a later release added are left out."""
-        return cls.model_validate(values, extra="ignore")
+        return cls.model_validate(values, extra="ignore", context="stored")
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], origin: str, *, stored: bool = False) -> Self:

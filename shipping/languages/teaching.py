@@ -15,9 +15,8 @@ from arcmill.encodings.lemmas import build_lexicon
 from arcmill.evaluation.measures import unparsed
 from arcmill.labeling import Predictor, decode_labels
 from arcmill.network.gpus import pick_device
-from arcmill.network.modules.inference import TorchInference
-from arcmill.network.modules.model import Network
-from arcmill.network.modules.outputs import Outputs
+from arcmill.network.torch.inference import TorchInference
+from arcmill.network.torch.model import Network, Outputs
 from arcmill.storage.drafts import appearing_whole
 from arcmill.store.folder import ModelConfig
 from arcmill.store.weights import load_network

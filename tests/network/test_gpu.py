@@ -12,8 +12,8 @@ from arcmill.corpus.pools.clients import dask_client
 from arcmill.errors import UsageError
 from arcmill.loaded_model import LoadedModel
 from arcmill.network import gpus
-from arcmill.network.modules import bilstm
-from arcmill.network.modules.inference import TorchInference
+from arcmill.network.torch import bilstm
+from arcmill.network.torch.inference import TorchInference
 from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model

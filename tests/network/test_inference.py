@@ -6,15 +6,21 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
-from arcmill.network.boundaries import BOUNDARIES
-from arcmill.network.float32.inference import FloatInference
-from arcmill.network.float32.kernels import tanh
-from arcmill.network.modules import bilstm
-from arcmill.network.modules.bilstm import BiLSTM, TimeSteps
-from arcmill.network.modules.inference import TorchInference
-from arcmill.network.modules.transformer import windows
-from arcmill.store.weights import load_inference, load_network, save_network
+import arcmill
+from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.run import parse
+from arcmill.errors import ArcmillError
+from arcmill.network.batching import BOUNDARIES
+from arcmill.network.config import NetworkConfig
+from arcmill.network.torch import bilstm
+from arcmill.network.torch.bilstm import BiLSTM, TimeSteps
+from arcmill.network.torch.inference import TorchInference
+from arcmill.network.torch.transformer import windows
+from arcmill.store.folder import ModelConfig
+from arcmill.store.locate import locate_model
+from arcmill.store.weights import load_inference, save_network
 from arcmill.trees.sentences import Sentences
+from tests.corpus.support import SAMPLE
 from tests.network.support import NETWORKS, assert_alike, run
 from tests.recipes import sample_trees
 
@@ -32,21 +38,16 @@ def test_the_bilstm_is_torchs_own_bidirectional_one(monkeypatch, packed):
     torch.testing.assert_close(ours(items, TimeSteps(lengths, items.device)), expected)
 
 
-def test_the_fast_tanh_is_close_everywhere():
-    values = np.linspace(-30, 30, 6001, dtype=np.float32)
-    np.testing.assert_allclose([tanh(x) for x in values], np.tanh(values), atol=2e-5)
-
-
 @pytest.mark.parametrize("kind", ["residual", "plain", "tags and boundaries"])
-def test_the_float32_engine_gives_the_scores_of_the_torch_modules(build, tmp_path, kind):
+def test_float32_takes_odd_words_and_no_words(build, tmp_path, kind):
     network = build(*NETWORKS[kind])
     save_network(network, tmp_path)
-    fast = load_inference(network.config, tmp_path, "cpu", 64, "float32")
-    assert isinstance(fast, FloatInference)
-    reference = TorchInference(load_network(network.config, tmp_path), 64)
+    inference = load_inference(network.config, tmp_path, "cpu", 64, "float32")
+    assert isinstance(inference, TorchInference)
     odd = Sentences.from_lists(form=[["\u200b", "Qx9z" * 99, "你好"]], upos=[["X", None, "?"]])
-    for sentences in (sample_trees(), odd, sample_trees().take([])):
-        assert_alike(run(fast, sentences), run(reference, sentences))
+    for sentences in (odd, odd.take([])):
+        for values in run(inference, sentences).values():
+            assert len(values) == sentences.word_count and not np.isnan(values).any()
 
 
 @pytest.mark.parametrize("kind", NETWORKS)
@@ -100,3 +101,24 @@ def test_nothing_heavy_is_imported_without_need(code):
     heavy = {"torch", "dask", "airflow", "mlflow", "transformers", "ufal"}
     check = f"import sys; {code}; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"
+
+
+def test_without_torch_each_need_of_it_names_its_extra(monkeypatch, tmp_path):
+    config = ModelConfig.load(locate_model("en"))
+    for part in ({"characters": {}}, {"transformer": {"source": "any"}}):
+        (folder := tmp_path / next(iter(part))).mkdir()
+        changes = {"network": NetworkConfig(**part), "checksums": {}}
+        config.model_copy(update=changes).save(folder)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    needs = [
+        ({"precision": "float32"}, "--precision float32 needs torch.*'train' extra"),
+        ({"model": str(tmp_path / "characters")}, "the model 'en' needs torch.*'train' extra"),
+        ({"model": str(tmp_path / "transformer")}, "needs torch.*'transformers' extra"),
+        ({"device": "cuda"}, "torch is not installed.*'gpu' extra"),
+    ]
+    for options, message in needs:
+        with pytest.raises(ArcmillError, match=message):
+            arcmill.load(**options)("Bees hum.")
+        with pytest.raises(ArcmillError, match=message):
+            parse([str(SAMPLE)], str(tmp_path / "out"), ParseOptions(**options))
+        assert not list(tmp_path.glob("out/**/*.parquet"))

@@ -1,4 +1,4 @@
-"""The 8-bit engine, against numpy, against float32, and against itself on other instructions."""
+"""The 8-bit engine, against numpy, against torch, and against itself on other instructions."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ import pytest
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, supported_instructions
 from arcmill.errors import ArcmillError
 from arcmill.loaded_model import LoadedModel
-from arcmill.network.int8 import memory
+from arcmill.network.int8 import word_vectors
 from arcmill.network.int8.inference import Int8Inference
 from arcmill.network.int8.kernels import add_product, write_best_labels
 from arcmill.network.int8.matrices import REACH, RUN, ZERO, Rows, pack, padded
@@ -99,7 +99,7 @@ def test_the_best_labels_come_in_order_and_the_first_of_equals_wins():
 def test_remembered_words_change_no_score(build, tmp_path, monkeypatch, kind, room):
     network, trees = build(*KINDS[kind]), sample_trees()
     expected = run(next(engines(network, tmp_path)), trees)
-    monkeypatch.setattr(memory, "_BYTES", room)
+    monkeypatch.setattr(word_vectors, "_CACHE_BYTES", room)
     engine = load_inference(network.config, tmp_path, "cpu", 64)
     parts = [run(engine, trees.take([row])) for row in range(len(trees))]
     for name, values in expected.items():

@@ -4,14 +4,16 @@ import json
 import random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer
 
+from arcmill.network.batching import WordTypes
 from arcmill.network.config import SpellingConfig
-from arcmill.network.spelling import SpellingRows, spelling_features
-from arcmill.network.subwords import Subwords
-from arcmill.network.unigrams import Unigrams, is_plain_unigram
+from arcmill.network.lookups import SpellingLookup, spelling_features
+from arcmill.network.subwords import Subwords, Unigrams, is_plain_unigram
 from arcmill.store.locate import locate_model
+from arcmill.string_table import StringTable, code_points, utf8_bytes
 
 # Case that changes the length or depends on the place, ligatures, accents apart, and spaces.
 CHARACTERS = "aenrstäßİΣσςЖя東京タﬁ①½²\u0301\u00a8’“—-.07 \u00a0▁😀𝒜"
@@ -34,9 +36,9 @@ def test_spelling_rows(prefixes, suffixes):
     entries = sorted({each for form in forms[::2] for each in spelling_features(form, config)})
     row_of = {entry: row for row, entry in enumerate(entries, 1)}
     expected = [[row_of.get(each, 0) for each in spelling_features(f, config)] for f in forms]
-    rows = SpellingRows(config, entries)
-    assert split(*rows(forms)) == expected
-    assert rows([])[1].tolist() == [0]
+    rows = SpellingLookup(config, entries)
+    assert split(*rows(WordTypes(forms, [], None))) == expected
+    assert rows(WordTypes([], [], None))[1].tolist() == [0]
 
 
 @pytest.mark.parametrize("language", ["de", "ja"])
@@ -48,3 +50,12 @@ def test_unigrams(language):
     compounds = ("".join(chance.choices(pieces[1:], k=3)) for _ in range(3000))
     forms = [*filter(None, compounds), *(f for f in random_forms(2) if "▁" not in f)]
     assert split(*Unigrams(stored)(forms)) == [list(library(form)) for form in forms]
+
+
+@pytest.mark.parametrize("encode", [code_points, lambda each: utf8_bytes(pa.array(each, "string"))])
+def test_a_string_table_agrees_with_a_dictionary(encode):
+    forms = [*random_forms(3), ""]
+    for known in (forms[::2], forms[:1], []):
+        value_of = {form: value for value, form in enumerate(known)}
+        table = StringTable.of(*encode(known), np.arange(len(known)), default=-1)
+        assert table.get(*encode(forms)).tolist() == [value_of.get(form, -1) for form in forms]

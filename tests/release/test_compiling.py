@@ -28,7 +28,7 @@ print(sum(double.stats.cache_misses.values()))
 def test_two_processes_compile_once_and_a_third_not_at_all(tmp_path, blocked, expected):
     package = tmp_path / "arcmill"
     package.mkdir()
-    for name in ("__init__", "arrays", "compiling", "errors"):
+    for name in ("__init__", "arrays", "compiling", "errors", "string_table"):
         shutil.copy(ROOT / "pipeline" / "arcmill" / f"{name}.py", package)
     # A file in a folder's place keeps even root from writing there.
     for name in ["arcmill/__pycache__", "home"][:blocked]:
@@ -46,6 +46,9 @@ def test_two_processes_compile_once_and_a_third_not_at_all(tmp_path, blocked, ex
     assert sorted(p.communicate() for p in both) == [("0\n", ""), ("1\n", f"{NOTICE}\n")]
     assert start().communicate() == ("0\n", "")
     assert list(tmp_path.glob(f"{expected}/kernels/**/*.nbi"))
+    if not blocked:
+        (package / "string_table.py").write_text("# A kernel of any folder may have called this.")
+        assert start().communicate()[0] == "1\n"
 
 
 def test_kernels_use_no_instruction_that_numba_has_turned_off():

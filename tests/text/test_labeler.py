@@ -7,10 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from arcmill.text.learned.edits import find_edits, spell_out
-from arcmill.text.learned.int8 import Int8Labeler
-from arcmill.text.learned.keys import KeyIndex
-from arcmill.text.learned.labeler import Labeler, LabelerConfig
-from arcmill.training.segmenter.fit import convolve
+from arcmill.text.learned.labeler import Int8Labeler, KeyIndex, Labeler, LabelerConfig
 
 
 @pytest.mark.parametrize("span", [50, 1 << 31])
@@ -40,14 +37,19 @@ def random_network(dilations, width=6, labels=4):
 
 
 @pytest.mark.parametrize("dilations", [(), (1,), (1, 2, 8, 1)])
-def test_scores_are_those_of_training_and_of_each_group_alone(dilations):
+def test_scores_are_those_of_a_padded_convolution_over_each_group_alone(dilations):
     config, weights, keys, groups = random_network(dilations)
-    vectors = weights["embeddings"][keys + 2].sum(1)
-    tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
-    scores = Labeler(config, weights).scores(keys, groups)
-    for rows in (groups >= 0, *(groups == group for group in range(6))):
-        states = convolve(torch.tensor(vectors[rows]), torch.tensor(groups[rows]), config, tensors)
-        np.testing.assert_allclose(scores[rows], states @ tensors["output"], atol=1e-4)
+    network = Labeler(config, weights)
+    scores = network.scores(keys, groups)
+    for rows in (groups == group for group in range(6)):
+        states = torch.tensor(weights["embeddings"][keys[rows] + 2].sum(1).T)
+        for step, kernel, bias in zip(
+            dilations, weights["kernels"], weights["biases"], strict=True
+        ):
+            layer = torch.tensor(kernel.T), torch.tensor(bias)
+            states = states + torch.conv1d(states, *layer, padding=step, dilation=step).relu()
+        np.testing.assert_allclose(scores[rows], states.numpy().T @ weights["output"], atol=1e-4)
+    assert network.scores(keys[:0], groups[:0]).shape == (0, config.labels)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from arcmill.encodings.codec import Codec
 from arcmill.encodings.registry import encoding_names
 from arcmill.errors import UsageError
 from arcmill.loaded_model import LoadedModel
-from arcmill.network.modules.inference import TorchInference
+from arcmill.network.torch.inference import TorchInference
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import ModelConfig
 from arcmill.store.options import ParserOptions

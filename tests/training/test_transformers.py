@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from arcmill.network.modules.int8_linear import round_linear_layers
+from arcmill.network.torch.transformer import round_linear_layers
 from arcmill.training.network.assembly import new_network
 from arcmill.training.network.examples import Examples, Supply
 from arcmill.training.network.learner import Learner

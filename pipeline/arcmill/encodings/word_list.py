@@ -15,15 +15,14 @@ import numpy as np
 import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from arcmill.arrays import Flags, Ids, kernel
+from arcmill.arrays import Flags, Ids
 from arcmill.encodings.lemmas import NO_EDIT
+from arcmill.string_table import StringTable, utf8_bytes
 
 WORD_LIST_FILE = "lexicon.json.gz"
 INFLECTED = "+"
 Paradigm = Mapping[str, Sequence[str]]
-Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -66,40 +65,10 @@ class WordList:
 
     def paradigms_of(self, forms: pa.Array) -> Ids:
         """For forms in lower case."""
-        keys, paradigms = self._table
-        found: Ids = paradigms[_slots(*_bytes_of(forms), keys, False)]
-        return found
+        return self._table.get(*utf8_bytes(forms))
 
     @cached_property
-    def _table(self) -> tuple[Hashes, Ids]:
-        """Open addressing by a 64-bit hash, so that no form becomes a Python string."""
+    def _table(self) -> StringTable:
+        """Built through Arrow, so that no form becomes a Python string."""
         forms = pc.split_pattern(pa.array([self.forms]), "\n").flatten()
-        keys = np.zeros(1 << (2 * len(forms)).bit_length(), np.uint64)
-        paradigms = np.zeros(len(keys), np.int32)
-        paradigms[_slots(*_bytes_of(forms), keys, True)] = self.paradigm_of_form
-        return keys, paradigms
-
-
-def _bytes_of(forms: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    forms = forms.cast(pa.large_string())
-    _, offsets, data = forms.buffers()
-    edges = np.frombuffer(offsets, np.int64)[forms.offset : forms.offset + len(forms) + 1]
-    # Copies, since numba would compile the kernel again for read-only arrays.
-    return edges.copy(), np.frombuffer(data or b"", np.uint8).copy()
-
-
-@kernel
-def _slots(edges: NDArray[np.int64], data: NDArray[np.uint8], keys: Hashes, add: bool) -> Ids:
-    """Where each form is in `keys`, or the free slot where it would be. The hash is FNV-1a."""
-    slots, mask = np.empty(len(edges) - 1, np.int32), np.uint64(len(keys) - 1)
-    for form in range(len(slots)):
-        key = np.uint64(0xCBF29CE484222325)
-        for at in range(edges[form], edges[form + 1]):
-            key = (key ^ np.uint64(data[at])) * np.uint64(0x100000001B3)
-        slot = (key ^ (key >> np.uint64(32))) & mask
-        while keys[slot] != 0 and keys[slot] != key:
-            slot = (slot + np.uint64(1)) & mask
-        if add:
-            keys[slot] = key
-        slots[form] = slot
-    return slots
+        return StringTable.of(*utf8_bytes(forms), self.paradigm_of_form, default=0)

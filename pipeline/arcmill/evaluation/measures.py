@@ -84,7 +84,7 @@ def score_trees(
 
 def measure_throughput(parser: LoadedModel, documents: Sequence[str]) -> Throughput:
     """From raw text to trees on one thread, with loading left out."""
-    from arcmill.network.modules.devices import torch_threads
+    from arcmill.network.torch.devices import torch_threads
 
     with torch_threads(1), threadpool_limits(1):
         parser.parse(pa.array([" ".join(documents)[:_WARM_UP_CHARS]], pa.large_string()))

@@ -1,1 +1,1 @@
-"""Words in, label scores out. Only `modules` imports torch."""
+"""The parser's network: words in, label scores out. Only `network.torch` imports torch."""

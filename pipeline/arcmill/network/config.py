@@ -4,7 +4,11 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
+from arcmill.network.encoders import AnyEncoder, BiLSTMConfig
 from arcmill.settings import Settings, Switchable
+
+# The slope below 0 of the outputs' hidden layers.
+LEAK = 0.1
 
 
 class SpellingConfig(Settings):
@@ -62,15 +66,6 @@ class TransformerConfig(Settings):
     cpu_int8: bool = False
 
 
-class EncoderConfig(Settings):
-    """Stacked BiLSTM layers."""
-
-    layers: int = Field(2, ge=0)
-    hidden: PositiveInt = 128  # in each direction
-    # With a width, each layer adds to a residual stream that wide. With 0, layers stack plainly.
-    width: int = Field(0, ge=0)
-
-
 class NetworkConfig(Settings):
     spelling: Switchable[SpellingConfig] = None
     words: Switchable[WordsConfig] = None
@@ -78,7 +73,7 @@ class NetworkConfig(Settings):
     subwords: Switchable[SubwordsConfig] = None
     tags: Switchable[TagsConfig] = None
     transformer: Switchable[TransformerConfig] = None
-    encoder: EncoderConfig = EncoderConfig()
+    encoder: AnyEncoder = BiLSTMConfig()
     # The size of a hidden layer before the tree outputs, and before tags and entities; 0 for none.
     tree_hidden: int = Field(0, ge=0)
     tag_hidden: int = Field(0, ge=0)
@@ -87,6 +82,11 @@ class NetworkConfig(Settings):
     dropout: float = Field(0.33, ge=0, lt=1)
     # In training, a word seen n times is hidden with probability a / (a + n).
     word_dropout: float = Field(1.0, ge=0)
+
+    @property
+    def needs_torch(self) -> bool:
+        """Whether it has a part that the 8-bit engine cannot run."""
+        return bool(self.transformer or self.characters)
 
     def hidden_before(self, role: str) -> int:
         """The size of the hidden layer that the outputs of this role share."""

@@ -6,9 +6,8 @@ import sys
 from functools import cache
 from importlib.util import find_spec
 
-from arcmill.errors import UsageError
+from arcmill.errors import UsageError, install_advice
 from arcmill.network.config import NetworkConfig
-from arcmill.network.cpu import runs_without_torch
 
 # Multiply-adds a word. Below this, a few cores with the 8-bit engine outrun the one process that
 # feeds a GPU, and spare the seconds that torch takes to start.
@@ -19,8 +18,10 @@ def usable_gpus(device: str) -> list[str]:
     """What `CUDA_VISIBLE_DEVICES` calls each GPU that `--device` lets a run use."""
     count = 0 if device == "cpu" else _count()
     if device == "cuda" and not count:
-        lack = "finds no CUDA GPU" if find_spec("torch") else "is not installed"
-        raise UsageError(f"--device cuda was given, but torch {lack} on this machine")
+        if not find_spec("torch"):
+            advice = install_advice("gpu")
+            raise UsageError(f"--device cuda was given, but torch is not installed. It {advice}")
+        raise UsageError("--device cuda was given, but torch finds no CUDA GPU on this machine")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
@@ -32,10 +33,7 @@ def pick_device(device: str) -> str:
 
 def for_prediction(device: str, config: NetworkConfig) -> str:
     """`device`, but `cpu` in place of `auto` for a network that a GPU would not speed up."""
-    encoder = config.encoder
-    inputs = encoder.width or 2 * encoder.hidden
-    work = encoder.layers * 2 * encoder.hidden * (4 * (inputs + encoder.hidden) + encoder.width)
-    small = runs_without_torch(config) and work < _WORTH_A_GPU
+    small = not config.needs_torch and config.encoder.multiply_adds < _WORTH_A_GPU
     return "cpu" if device == "auto" and small else device
 
 

@@ -1,4 +1,4 @@
-"""Run a network over any number of sentences. Torch does it on any device, `int8` faster."""
+"""The interface for running a network, which `torch` and `int8` each implement."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from arcmill.network.boundaries import BOUNDARIES, with_boundaries
+from arcmill.network.batching import BOUNDARIES, with_boundaries
 from arcmill.network.config import NetworkConfig
 from arcmill.network.vocabularies import Output, Role, Vocabularies
 from arcmill.trees.sentences import Sentences
@@ -30,7 +30,7 @@ class Inference(ABC):
         self, config: NetworkConfig, vocabularies: Vocabularies, max_word_chars: int
     ) -> None:
         self.config, self.vocabularies, self._max_word_chars = config, vocabularies, max_word_chars
-        # No word may get one of these.
+        # By output: the labels of the boundary symbols, which no word may get.
         self._boundary_labels = {
             output.name: [i for i, label in enumerate(output.labels) if label[0] in BOUNDARIES]
             for output in vocabularies.outputs
@@ -47,7 +47,7 @@ class Inference(ABC):
     def _run(self, sentences: Sentences, roles: Collection[Role]) -> Results: ...
 
     def _labels_kept(self, output: Output) -> int:
-        """Of an output with fewer labels than this, the best fills the other places."""
+        """How many best labels a word keeps. If the output has fewer, the best one is repeated."""
         return self.lemma_candidates if (output.role, output.name) == ("tags", "lemma") else 1
 
     def _result_shape(self, output: Output, words: int) -> tuple[int, ...]:

@@ -1,14 +1,67 @@
-"""A form's subwords, under either interface of the `tokenizers` package.
+"""Cuts words into the subwords of a pretrained tokenizer."""
 
-Its release 1 changed the interface, and `transformers` still asks for an earlier one.
-"""
-
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from arcmill.arrays import Ids, Offsets, kernel
+from arcmill.network.batching import WordTypes
+from arcmill.network.lookups import Bags, FormIds, Lookup
+from arcmill.string_table import EMPTY, Codes, StringTable, code_points, extended, slot_of
+
+SUBWORDS_FILE = "subwords.json"
+# `Unigrams` can stand in for a stored tokenizer that has exactly these steps before its model.
+PLAIN_STEPS = {
+    "normalizer": {"type": "NFKC"},
+    "pre_tokenizer": {
+        "type": "Sequence",
+        "pretokenizers": [
+            {"type": "WhitespaceSplit"},
+            {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True},
+        ],
+    },
+}
+_OPENING = ord("▁")
+# As in SentencePiece: how far an unknown character scores below the worst subword.
+_UNKNOWN_PENALTY = 10.0
+_ABSENT = -1
+_UNIGRAM = re.compile(rb'"type":\s*"Unigram"')
+
+
+class SubwordLookup(Lookup):
+    """Tokenizes with the tokenizer in a model's `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        stored = (folder / SUBWORDS_FILE).read_bytes()
+        self._cut: Unigrams | FormIds
+        # The search spares any other kind of tokenizer being parsed twice.
+        if _UNIGRAM.search(stored) and is_plain_unigram(parsed := orjson.loads(stored)):
+            self._cut = Unigrams(parsed)
+            self.rows = self._cut.count
+        else:
+            from tokenizers import Tokenizer
+
+            subwords = Subwords(Tokenizer.from_str(stored.decode()))
+            self._cut = self._cache = FormIds(subwords)
+            self.rows = subwords.count
+
+    def __call__(self, types: WordTypes) -> Bags:
+        return self._cut(types.forms)
 
 
 class Subwords:
-    """`fallback` stands for a form that gets no subword."""
+    """A form's subword ids, or `fallback` if it gets none.
+
+    Release 1 of `tokenizers` changed its interface, and `transformers` still asks for an earlier
+    one, so both are supported.
+    """
 
     def __init__(self, tokenizer: Any, fallback: Sequence[int] = ()) -> None:
         self._fallback = fallback
@@ -27,3 +80,79 @@ class Subwords:
     def __call__(self, form: str) -> Sequence[int]:
         # Byte-level tokenizers mark the start of a word by the space before it.
         return self._tokenizer.encode(f" {form}", **self._options).ids or self._fallback
+
+
+def is_plain_unigram(stored: Mapping[str, Any]) -> bool:
+    model = stored["model"]
+    plain = all(stored.get(step) == value for step, value in PLAIN_STEPS.items())
+    return plain and model.get("type") == "Unigram" and not model.get("byte_fallback")
+
+
+class Unigrams:
+    """Tokenizes many forms at once, for a tokenizer that `is_plain_unigram`.
+
+    The `tokenizers` package gives the same subwords, but takes longer for a new word than the whole
+    network does, and in a language with many endings every tenth word is new.
+    """
+
+    def __init__(self, stored: Mapping[str, Any]) -> None:
+        pieces, scores = zip(*stored["model"]["vocab"], strict=True)
+        self.count = len(pieces)
+        self._table = StringTable.of(*code_points(pieces), np.arange(self.count), _ABSENT)
+        self._scores = np.array([*scores, min(scores) - _UNKNOWN_PENALTY], np.float64)
+        self._unknown, self._longest = stored["model"]["unk_id"], max(map(len, pieces))
+
+    def __call__(self, forms: Sequence[str]) -> Bags:
+        parts = map(str.split, map(partial(unicodedata.normalize, "NFKC"), forms))
+        codes, edges = code_points(list(map("▁".__add__, map("▁".join, parts))))
+        ids, offsets = np.empty(len(codes), np.int64), np.zeros(len(edges), np.int64)
+        room = int(np.diff(edges).max(initial=0)) + 1
+        path = np.empty(room), np.empty(room, np.int64), np.empty(room, np.int64)
+        model = *self._table, self._scores, self._unknown, self._longest
+        _best_cuts(codes, edges, model, path, ids, offsets)
+        return ids[: offsets[-1]], offsets
+
+
+@kernel
+def _best_cuts(
+    codes: Codes,
+    edges: Offsets,
+    model: tuple[NDArray[np.uint64], Ids, NDArray[np.float64], int, int],
+    path: tuple[NDArray[np.float64], Offsets, Offsets],
+    ids: Offsets,
+    offsets: Offsets,
+) -> None:
+    """`path` is scratch: for each place, the best score, and the last subword's id and start."""
+    keys, rows, scores, unknown, longest = model
+    best, last_id, last_start = path
+    count = 0
+    for form in range(len(edges) - 1):
+        first, size = edges[form], edges[form + 1] - edges[form]
+        best[0] = 0
+        for place in range(1, size + 1):
+            best[place] = -np.inf
+        for start in range(size):
+            key = EMPTY
+            for end in range(start + 1, min(start + longest, size) + 1):
+                code = codes[first + end - 1]
+                if code == _OPENING and end > start + 1:
+                    break
+                key = extended(key, code)
+                row = rows[slot_of(key, keys)]
+                if row == _ABSENT and end > start + 1:
+                    continue
+                # An absent row reads the last score, which is that of an unknown character.
+                if best[start] + scores[row] > best[end]:
+                    best[end], last_start[end] = best[start] + scores[row], start
+                    last_id[end] = unknown if row == _ABSENT else row
+        end = size
+        while end:
+            # A run of unknown characters is one subword.
+            if not (last_id[end] == unknown and end < size and ids[count - 1] == unknown):
+                ids[count] = last_id[end]
+                count += 1
+            end = last_start[end]
+        for step in range((count - offsets[form]) // 2):
+            left, right = offsets[form] + step, count - 1 - step
+            ids[left], ids[right] = ids[right], ids[left]
+        offsets[form + 1] = count

@@ -39,5 +39,10 @@ def check_folder(folder: Path, options: ParserOptions, *, read_files: bool = Tru
         raise UsageError(f"the model '{config.name}' reads UDPipe's tags: use --tagger udpipe")
     if config.network.transformer:
         require_extra("transformers", "transformers")
+    if config.network.needs_torch:
+        extra = "transformers" if config.network.transformer else "train"
+        require_extra("torch", extra, f"the model '{config.name}'")
+    if options.precision == "float32":
+        require_extra("torch", "train", "--precision float32")
     check_text_options(folder, config.text, options)
     return config

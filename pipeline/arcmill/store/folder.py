@@ -11,6 +11,7 @@ from arcmill.encodings.config import EncodingConfig, GraphConfig
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.formats import MODEL_FORMAT
 from arcmill.network.config import NetworkConfig
+from arcmill.network.encoders import is_encoder
 from arcmill.settings import Settings
 from arcmill.text.config import TextConfig
 
@@ -59,8 +60,14 @@ class ModelConfig(Settings):
             raise ArcmillError(f"{folder} is not a model: it has no {CONFIG_FILE}") from None
         except ValueError:
             raise damaged(folder, f"{CONFIG_FILE} is not an Arcmill model's") from None
+        match stored := MODEL_FORMAT.upgraded(stored, folder):
+            case {"network": {"encoder": {"kind": str(kind)}}} if not is_encoder(kind):
+                raise ArcmillError(
+                    f"the model in {folder} has the encoder '{kind}', which is not installed: "
+                    "install the package that provides it, or upgrade Arcmill"
+                )
         try:
-            return cls.checked(MODEL_FORMAT.upgraded(stored, folder), CONFIG_FILE, stored=True)
+            return cls.checked(stored, CONFIG_FILE, stored=True)
         except UsageError as error:
             raise damaged(folder, str(error)) from None
 

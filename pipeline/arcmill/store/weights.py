@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 
 from safetensors import SafetensorError
 
-from arcmill.errors import is_machine_fault, require_torch
+from arcmill.errors import is_machine_fault
 from arcmill.network.config import NetworkConfig
-from arcmill.network.cpu import runs_without_torch
 from arcmill.network.inference import Inference
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import VOCABULARIES_FILE, WEIGHTS_FILE, damaged
@@ -15,8 +14,7 @@ from arcmill.store.tensors import WeightBits, load_tensors, save_tensors
 from arcmill.text.options import Precision
 
 if TYPE_CHECKING:
-    from arcmill.network.cpu.inference import CpuInference
-    from arcmill.network.modules.model import Network
+    from arcmill.network.torch.model import Network
 
 
 def save_network(network: "Network", folder: Path, bits: WeightBits = 16) -> None:
@@ -32,41 +30,31 @@ def load_inference(
     max_word_chars: int,
     precision: Precision = "int8",
 ) -> Inference:
-    """The fastest way to run the network in `folder` on `device`. `precision` is for a CPU."""
-    if device != "cpu" or not runs_without_torch(config):
-        require_torch("this model")
+    """The 8-bit engine where it can run the network in `folder`, and else torch."""
     try:
-        if device == "cpu" and runs_without_torch(config):
+        if device == "cpu" and precision == "int8" and not config.needs_torch:
+            from arcmill.network.int8.inference import Int8Inference
+
             weights = load_tensors(folder / WEIGHTS_FILE)
             vocabularies = Vocabularies.load(folder / VOCABULARIES_FILE)
-            return _cpu_engine(precision)(config, vocabularies, weights, folder, max_word_chars)
+            return Int8Inference(config, vocabularies, weights, folder, max_word_chars)
         network = load_network(config, folder)
     except (KeyError, ValueError, RuntimeError, SafetensorError) as error:
         if is_machine_fault(error):
             raise
         cause = " ".join(str(error).split())[:200]
         raise damaged(folder, f"its network does not fit its configuration ({cause})") from None
-    from arcmill.network.modules.inference import TorchInference
+    from arcmill.network.torch.inference import TorchInference
 
     if device == "cpu" and precision == "int8" and network.transformer:
         network.transformer.prepare_for_int8()
     return TorchInference(network.to(device), max_word_chars)
 
 
-def _cpu_engine(precision: Precision) -> type["CpuInference"]:
-    if precision == "int8":
-        from arcmill.network.int8.inference import Int8Inference
-
-        return Int8Inference
-    from arcmill.network.float32.inference import FloatInference
-
-    return FloatInference
-
-
 def load_network(config: NetworkConfig, folder: Path) -> "Network":
     import torch
 
-    from arcmill.network.modules.model import Network
+    from arcmill.network.torch.model import Network
 
     network = Network(config, Vocabularies.load(folder / VOCABULARIES_FILE), folder)
     weights = load_tensors(folder / WEIGHTS_FILE)

@@ -10,7 +10,7 @@ from arcmill.encodings.codec import Codec
 from arcmill.encodings.graphs.codec import RELATIONS, GraphCodec
 from arcmill.encodings.lemmas import script_for
 from arcmill.errors import UsageError
-from arcmill.network.boundaries import BOUNDARIES
+from arcmill.network.batching import BOUNDARIES
 from arcmill.network.vocabularies import Label, Output, Role
 from arcmill.training.recipe import Recipe
 from arcmill.trees.columns import count_rows, map_distinct

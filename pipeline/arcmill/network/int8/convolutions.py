@@ -1,13 +1,13 @@
-"""The segmenter's network: summed embeddings, residual convolutions, and an output."""
-
-from functools import partial
+"""The segmenter's network in 8 bits: summed embeddings, residual convolutions, and an output."""
 
 import numpy as np
 from numba import float32
 from numpy.typing import NDArray
 
-from arcmill.arrays import Ids, Offsets, Scores, kernel
-from arcmill.network.int8.lanes import (
+from arcmill.arrays import Ids, Offsets, Scores
+from arcmill.network.int8.kernels import TINY, engine_kernel
+from arcmill.network.int8.matrices import INPUT_RANGE, TILE, ZERO, Bytes, Matrix, set_tile
+from arcmill.network.int8.simd import (
     LANES,
     ROUNDER,
     fma,
@@ -18,15 +18,12 @@ from arcmill.network.int8.lanes import (
     spread,
     store,
 )
-from arcmill.network.int8.matrices import INPUT_RANGE, TILE, ZERO, Bytes, Matrix
-from arcmill.network.int8.products import set_tile
 
 # Rows at a time, besides those that they reach: few enough to stay near the first-level cache.
 BLOCK = 128
-_TINY = 1e-30
 
 
-@partial(kernel, error_model="numpy")
+@engine_kernel
 def convolve_rows(
     rows: Ids,
     groups: Offsets,
@@ -51,9 +48,9 @@ def convolve_rows(
                 store(states, row, column, state)
 
         for layer in range(len(dilations) + 1):
-            # Three short loops overlap their turns better than one long one.
+            # Three short loops pipeline better than one long one.
             for row in range(count):
-                most = spread(_TINY)
+                most = spread(TINY)
                 for column in range(0, width, LANES):
                     most = larger(most, magnitude(load(states, row, column)))
                 scales[row] = largest(most) * float32(1 / INPUT_RANGE)

@@ -1,68 +1,58 @@
-"""`network.modules.encoder.Encoder`, in 8 bits."""
+"""What an encoder's 8-bit pass implements, and how it reads the torch module's weights."""
 
-import numpy as np
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
-from arcmill.arrays import Offsets, Scores
-from arcmill.network.cpu.weights import EncoderWeights, Linear
-from arcmill.network.int8.kernels import add_product, round_rows, run_lstm
-from arcmill.network.int8.lanes import LANES
-from arcmill.network.int8.matrices import INPUT_RANGE, TILE, Matrix, Rows, pack, padded
+from numpy.typing import NDArray
+
+from arcmill.arrays import Offsets
+from arcmill.network.int8.matrices import Matrix, Rows, pack
+from arcmill.trees.sentences import Sentences
+
+# In float64, so that the BLAS at hand cannot change how combined weights are rounded.
+Weights = Mapping[str, NDArray[Any]]
 
 
-def _centred(linear: Linear) -> Matrix:
-    """The stream is read only through LayerNorms, so its mean can be taken out beforehand."""
-    matrix, bias = linear
-    return pack(matrix - matrix.mean(1, keepdims=True), bias - bias.mean())
+class Int8Encoder(ABC):
+    # The number of values in a state.
+    size: int
+    # A last LayerNorm whose gain and bias the states lack. The outputs fold them in.
+    last_norm: str | None = None
+
+    @abstractmethod
+    def encode(
+        self, vectors: Rows, type_of_word: Offsets, sentences: Sentences
+    ) -> Iterator[tuple[Rows, Offsets]]:
+        """From the vectors of the distinct words, yield blocks of states and the word of each row.
+
+        A block has a multiple of TILE rows, and -1 marks a row as padding. Its arrays may be
+        reused for the next block. No state may depend on the other sentences.
+        """
 
 
-class Int8Encoder:
-    def __init__(self, weights: EncoderWeights) -> None:
-        self._layers = [
-            [(pack(*way.given), pack(way.recurrent / INPUT_RANGE)) for way in layer]
-            for layer in weights.layers
-        ]
-        self._inputs, self._size = len(weights.layers[0][0].given.matrix), weights.hidden
-        self._entry = _centred(weights.entry) if weights.entry else None
-        self._projections = list(map(_centred, weights.projections))
-        self._scratch = (
-            padded(TILE, 4 * self._size + LANES),
-            padded(TILE, self._size),
-            padded(TILE, self._size, np.uint8),
-        )
-        self._make_room(0)
+class Linear(NamedTuple):
+    matrix: NDArray[Any]  # [inputs, outputs]
+    bias: NDArray[Any]
 
-    def prepare(self, vectors: Rows) -> Scores | Rows:
-        """From the vectors of distinct words, what the first layer reads."""
-        if self._entry is None:
-            return vectors
-        stream = padded(len(vectors.scales), self._inputs)
-        add_product(*vectors, len(stream), self._entry, stream)
-        return stream
+    @classmethod
+    def named(cls, weights: Weights, name: str, inputs: int, outputs: int) -> "Linear":
+        """The weights of a torch `nn.Linear`."""
+        return cls(weights[f"{name}.weight"].T, weights[f"{name}.bias"]).checked(inputs, outputs)
 
-    def encode(self, prepared: Scores | Rows, types: Offsets, lengths: Offsets) -> Rows:
-        """States for a sheet's rows, which hold until the next call."""
-        count, residual = len(types), self._entry is not None
-        if count > len(self._stream):
-            self._make_room(count)
-        stream, inputs = self._stream, self._rounded
-        if isinstance(prepared, Rows):
-            prepared.bytes.take(types, axis=0, out=inputs.bytes[:count], mode="clip")
-            prepared.scales.take(types, out=inputs.scales[:count], mode="clip")
-        else:
-            prepared.take(types, axis=0, out=stream[:count], mode="clip")
-            round_rows(stream, count, 1.0, self._inputs, *inputs)
-        for number, layer in enumerate(self._layers):
-            states = self._states[number % 2]
-            for backwards, matrices in zip((False, True), layer, strict=True):
-                shape = (self._size, backwards)
-                run_lstm(*inputs, lengths, *matrices, *shape, *self._scratch, states.bytes)
-            if residual:
-                add_product(*states, count, self._projections[number], stream)
-                round_rows(stream, count, 1.0, self._inputs, *inputs)
-            else:
-                inputs = states
-        return inputs
+    def checked(self, inputs: int, outputs: int) -> "Linear":
+        """The kernels check no bounds, so a wrong shape must never reach them."""
+        if (self.matrix.shape, self.bias.shape) != ((inputs, outputs), (outputs,)):
+            raise ValueError(f"a matrix is {self.matrix.shape}, and not {inputs, outputs}")
+        return self
 
-    def _make_room(self, rows: int) -> None:
-        self._stream, self._rounded = padded(rows, self._inputs), Rows.blank(rows, self._inputs)
-        self._states = [Rows.blank(rows, 2 * self._size + LANES) for _ in range(2)]
+    def after(self, weights: Weights, norm: str | None) -> "Linear":
+        """With the gain and the bias of the LayerNorm before it folded in."""
+        if not norm:
+            return self
+        gain, shift = weights[f"{norm}.weight"], weights[f"{norm}.bias"]
+        return Linear(self.matrix * gain[:, None], self.bias + shift @ self.matrix)
+
+    def centred(self) -> Matrix:
+        """Packed to give outputs of mean 0, which spares a later LayerNorm that step."""
+        return pack(self.matrix - self.matrix.mean(1, keepdims=True), self.bias - self.bias.mean())

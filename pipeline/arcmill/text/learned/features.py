@@ -1,9 +1,11 @@
 """What the segmenter's two networks see: hashes of stretches of characters, for any script.
 
-A trained segmenter stores these hashes, so any change here, or in `alphabet`, needs a new
-`SegmenterConfig.format`. Sums and products wrap around at 64 bits.
+A trained segmenter stores these hashes, so any change here needs a new `SegmenterConfig.format`.
+Sums and products wrap around at 64 bits.
 """
 
+import unicodedata
+import zlib
 from typing import Any
 
 import numpy as np
@@ -11,18 +13,50 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Offsets, kernel
-from arcmill.text.documents.characters import Codes
-from arcmill.text.learned.alphabet import (
-    ALPHABET,
-    CAPITAL,
-    CLASS,
-    CLASSES,
-    DIGIT,
-    FOLDED,
-    KIND,
-    OTHER,
-    SHAPE,
-)
+from arcmill.text.documents.characters import CharacterTable, Codes
+
+# The columns of ALPHABET. A shape is as the kind, but each punctuation mark and symbol is itself.
+FOLDED, KIND, SHAPE, CLASS = range(4)
+OTHER, LETTER, CAPITAL, DIGIT = 1, 2, 3, 4
+
+# Typographic variants read alike, since a treebank seldom has enough of each.
+_VARIANTS = {
+    variant: plain
+    for plain, variants in {'"': "“”„‟«»", "'": "‘’‚‛ʼ´", "-": "‐‑", "—": "‒–―"}.items()
+    for variant in variants
+}
+
+
+def _fold(char: str) -> str:
+    if char.isdecimal():
+        return "0"
+    return _VARIANTS.get(char) or unicodedata.normalize("NFKC", char).lower()
+
+
+def _kind(char: str) -> str:
+    """Case or script for a letter, and the Unicode category for the rest."""
+    category = unicodedata.category(_VARIANTS.get(char, char))
+    if category in ("Lo", "Lm"):
+        return unicodedata.name(char, "").partition(" ")[0]
+    return "So" if category in ("Cn", "Co") else category
+
+
+def _class(char: str) -> int:
+    if char.isdecimal():
+        return DIGIT
+    if unicodedata.category(_VARIANTS.get(char, char))[0] in "LMN":
+        return CAPITAL if char.isupper() else LETTER
+    return OTHER
+
+
+def _describe(char: str) -> tuple[int, ...]:
+    folded, kind = (zlib.crc32(name(char).encode()) << 1 | 1 for name in (_fold, _kind))
+    return folded, kind, folded if _class(char) == OTHER else kind, _class(char)
+
+
+ALPHABET = CharacterTable(_describe, np.dtype((np.int64, 4)))
+CLASSES = CharacterTable(_class, np.uint8)
+
 
 # [rows, features]
 Keys = NDArray[np.int32]

@@ -18,8 +18,7 @@ from arcmill.text.documents.cuts import Cuts
 from arcmill.text.learned.cutter import Cutter
 from arcmill.text.learned.edits import Edit
 from arcmill.text.learned.features import token_keys
-from arcmill.text.learned.int8 import Int8Labeler
-from arcmill.text.learned.labeler import Labeler, LabelerConfig
+from arcmill.text.learned.labeler import Int8Labeler, Labeler, LabelerConfig
 from arcmill.text.options import Precision
 
 # What follows a token: the next one, the next sentence, or after a space more of the same word.
@@ -48,11 +47,17 @@ def paragraph_of_token(text: CleanText, paragraphs: Flags, starts: Offsets) -> O
     return np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(starts)))
 
 
+def _fold_one_word(scores: Scores) -> Scores:
+    """The first three labels, with any ONE_WORD counted as NEXT_TOKEN. Changes `scores`."""
+    if scores.shape[1] > ONE_WORD:
+        scores[:, NEXT_TOKEN] = np.maximum(scores[:, NEXT_TOKEN], scores[:, ONE_WORD])
+    return scores[:, :ONE_WORD]
+
+
 def sentence_margins(scores: Scores) -> Scores:
     """By how much a sentence end beats the other labels."""
+    scores = _fold_one_word(scores)
     others = np.maximum(scores[:, NEXT_TOKEN], scores[:, SAME_TOKEN])
-    if scores.shape[1] > ONE_WORD:
-        others = np.maximum(others, scores[:, ONE_WORD])
     margins: Scores = scores[:, NEXT_SENTENCE] - others
     return margins
 
@@ -103,8 +108,7 @@ class NetworkSegmenter:
         if scores.shape[1] > ONE_WORD:
             several = scores[multiword].argmax(1) != ONE_WORD
             multiword, words = multiword[several], words.filter(several)
-            scores[:, NEXT_TOKEN] = np.maximum(scores[:, NEXT_TOKEN], scores[:, ONE_WORD])
-        scores = scores[:-1]
+        scores = _fold_one_word(scores[:-1])
         margins = sentence_margins(scores) + self._sentence_bias
         ends_sentence = margins > 0
         goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~ends_sentence

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from arcmill.network.modules.model import Network
+from arcmill.network.torch.model import Network
 from arcmill.training.network.examples import MAX_WORD_CHARS
 from arcmill.trees.sentences import Sentences
 

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 
 from arcmill.network.config import NetworkConfig
-from arcmill.network.modules.lexers import Lexer, SubwordLexer
-from arcmill.network.modules.model import Network
-from arcmill.network.spelling import spelling_features
+from arcmill.network.lookups import spelling_features
+from arcmill.network.torch.model import Lexer, Network, SubwordLexer
 from arcmill.network.vocabularies import Output, Vocabularies
 from arcmill.training.network.pretrained import fetch_subwords, fetch_transformer, read_word_vectors
 from arcmill.trees.columns import count_rows

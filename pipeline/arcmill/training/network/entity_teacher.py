@@ -13,7 +13,7 @@ import torch
 from arcmill.errors import UsageError
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.gpus import pick_device
-from arcmill.network.modules.devices import torch_threads
+from arcmill.network.torch.devices import torch_threads
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.checkpoints import part_folder
 from arcmill.training.entities import renamed

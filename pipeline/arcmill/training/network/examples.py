@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.arrays import Ids, Offsets, offsets_of
-from arcmill.network.batching import cut_into_batches
-from arcmill.network.boundaries import with_boundaries
+from arcmill.network.batching import cut_into_batches, with_boundaries
 from arcmill.network.config import NetworkConfig
 from arcmill.network.vocabularies import Output
 from arcmill.text.options import TextOptions

@@ -11,10 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from arcmill.network.batching import cut_into_batches, longest_first
-from arcmill.network.entries import UNKNOWN
-from arcmill.network.modules.lexers import Lexer
-from arcmill.network.modules.model import Network
-from arcmill.network.modules.outputs import Outputs
+from arcmill.network.lookups import UNKNOWN
+from arcmill.network.torch.model import Lexer, Network, Outputs
 from arcmill.network.vocabularies import Output
 from arcmill.training.network.anchor import Anchor
 from arcmill.training.network.assembly import count_entries

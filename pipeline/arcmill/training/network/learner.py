@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.network.modules.devices import to_device
-from arcmill.network.modules.model import Network
+from arcmill.network.torch.devices import to_device
+from arcmill.network.torch.model import Network
 from arcmill.network.vocabularies import Role
 from arcmill.training.loop_recipe import LoopRecipe
 from arcmill.training.network.anchor import Anchor, all_scores

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from arcmill.network.modules.model import Network
+from arcmill.network.torch.model import Network
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.network.anchor import Anchor
 from arcmill.training.network.examples import MAX_WORD_CHARS, Examples

@@ -14,9 +14,9 @@ from arcmill.encodings.lemmas import merge_lexicons
 from arcmill.evaluation.measures import score_trees, unparsed
 from arcmill.labeling import Predictor, decode_labels
 from arcmill.network.gpus import pick_device
-from arcmill.network.modules.devices import torch_threads
-from arcmill.network.modules.inference import TorchInference
-from arcmill.network.modules.model import Network
+from arcmill.network.torch.devices import torch_threads
+from arcmill.network.torch.inference import TorchInference
+from arcmill.network.torch.model import Network
 from arcmill.store.weights import load_network, save_network
 from arcmill.text.config import UDPIPE_FILE
 from arcmill.text.udpipe import UDPipeTagger

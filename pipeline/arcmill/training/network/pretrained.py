@@ -12,9 +12,8 @@ from torch import Tensor
 from arcmill.arrays import Scores
 from arcmill.errors import ArcmillError, UsageError, require_extra
 from arcmill.network.config import SubwordsConfig, TransformerConfig, WordsConfig
-from arcmill.network.entries import SUBWORDS_FILE
-from arcmill.network.modules.transformer import TRANSFORMER_FOLDER
-from arcmill.network.subwords import Subwords
+from arcmill.network.subwords import SUBWORDS_FILE, Subwords
+from arcmill.network.torch.transformer import TRANSFORMER_FOLDER
 from arcmill.training.network.pruning import pruned
 
 # The deviation of a subword vector: about that of the learned vectors beside it.

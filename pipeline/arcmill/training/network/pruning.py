@@ -8,8 +8,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from arcmill.errors import UsageError
-from arcmill.network.subwords import Subwords
-from arcmill.network.unigrams import PLAIN_STEPS
+from arcmill.network.subwords import PLAIN_STEPS, Subwords
 
 
 def pruned(tokenizer: Any, forms: Mapping[str, int], keep: int) -> tuple[Any, list[int]]:

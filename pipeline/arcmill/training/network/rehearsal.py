@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer
 
-from arcmill.network.entries import SUBWORDS_FILE
+from arcmill.network.subwords import SUBWORDS_FILE
 from arcmill.trees.sentences import Sentences
 
 _REPLACED_SHARE = 0.9

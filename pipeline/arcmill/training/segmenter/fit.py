@@ -12,8 +12,7 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets, ranges
 from arcmill.text.learned.features import Keys
-from arcmill.text.learned.keys import KeyIndex
-from arcmill.text.learned.labeler import Labeler, LabelerConfig
+from arcmill.text.learned.labeler import KeyIndex, Labeler, LabelerConfig, convolve
 from arcmill.training.segmenter.patterns import UPOS
 from arcmill.training.segmenter.recipe import LabelerRecipe
 
@@ -99,22 +98,6 @@ def initial_weights(config: LabelerConfig, random: np.random.Generator) -> dict[
         ).requires_grad_()
         for name, deviation in deviations.items()
     }
-
-
-def convolve(
-    states: Tensor, groups: Tensor, config: LabelerConfig, weights: dict[str, Tensor]
-) -> Tensor:
-    """[rows, width] and [rows] -> [rows, width]: the layers of `Labeler`, with gradients."""
-    for step, kernel, bias in zip(
-        config.dilations, weights["kernels"], weights["biases"], strict=True
-    ):
-        # Whether a row and the one `step` later share a group; the last ones wrap around.
-        together = (groups == groups.roll(-step)).to(states.dtype)[:, None]
-        together[-step:] = 0
-        before, after = (states * together).roll(step, 0), states.roll(-step, 0) * together
-        inputs = torch.cat([before, states, after], 1)
-        states = states + torch.addmm(bias, inputs, kernel.flatten(0, 1)).relu()
-    return states
 
 
 def _losses(states: Tensor, output: Tensor, targets: Offsets) -> Tensor:

@@ -1,4 +1,4 @@
-"""Sixteen float32 values as one value inside a kernel. LLVM fits them to the CPU's registers.
+"""SIMD for kernels: a vector of 16 float32 values, which LLVM fits to the CPU's registers.
 
 Arrays are two-dimensional and in C order, and no access is checked against their bounds.
 """
@@ -20,13 +20,13 @@ INT8, INT32, FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 _FLOATS, _INTEGERS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Vector(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__("Lanes")
+        super().__init__("Vector")
 
 
-_lanes = Lanes()
-register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+_vector = Vector()
+register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -52,11 +52,11 @@ def address(builder: Any, array: Any, row: Any, column: Any, kind: Any) -> Any:
 
 
 def _operation(result: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
-    """The signature and the code of `emit` on lanes. A number stands for 16 of itself."""
+    """The signature and the code of `emit` on vectors. A scalar argument is broadcast."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def widened(kind: Any, value: Any) -> Any:
-            if kind == _lanes:
+            if kind == _vector:
                 return value
             return repeated(builder, context.cast(builder, value, kind, types.float32), LANES)
 
@@ -65,17 +65,17 @@ def _operation(result: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *kinds: (result(*kinds), generate)
 
 
-def _unary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
     return intrinsic(lambda _, a: _operation(result, emit)(a))
 
 
-def _binary(emit: Callable[..., Any], result: Any = _lanes) -> Any:
+def _binary(emit: Callable[..., Any], result: Any = _vector) -> Any:
     return intrinsic(lambda _, a, b: _operation(result, emit)(a, b))
 
 
 def _overload(symbol: Any, instruction: str) -> None:
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _lanes in (a, b) else None)
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None)
 
 
 _overload(operator.add, "fadd")
@@ -116,7 +116,7 @@ spread = _unary(lambda _, a: a)
 magnitude = _unary(lambda builder, a: call(builder, f"llvm.fabs.v{LANES}f32", _FLOATS, a))
 larger, smaller = _binary(_choose(">")), _binary(_choose("<"))
 # a * b + c, rounded once.
-fma = intrinsic(lambda _, a, b, c: _operation(_lanes, _fused)(a, b, c))
+fma = intrinsic(lambda _, a, b, c: _operation(_vector, _fused)(a, b, c))
 total = _unary(_by_halves(lambda builder, a, b: builder.fadd(a, b)), types.float32)
 largest = _unary(_by_halves(_choose(">")), types.float32)
 # The first lane in which two agree, or 16.
@@ -131,12 +131,12 @@ def load(_: Any, array: Any, row: Any, column: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
         return builder.load(address(builder, source, values[1], values[2], _FLOATS), align=4)
 
-    return _lanes(array, types.int64, types.int64), generate
+    return _vector(array, types.int64, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """Into an array of bytes go the low bits, of values that have had ROUNDER added."""
+def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
+    """An array of bytes gets each value's low bits, so add ROUNDER first."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         target, value = context.make_array(array)(context, builder, values[0]), values[3]
@@ -144,4 +144,4 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
             value = builder.trunc(builder.bitcast(value, _INTEGERS), ir.VectorType(INT8, LANES))
         builder.store(value, address(builder, target, values[1], values[2], value.type), align=1)
 
-    return types.none(array, types.int64, types.int64, _lanes), generate
+    return types.none(array, types.int64, types.int64, _vector), generate

@@ -8,9 +8,9 @@ from torch import Tensor
 from arcmill.arrays import Offsets
 from arcmill.network.batching import cut_into_batches, cut_unpadded, longest_first
 from arcmill.network.inference import Inference, Results, keeps_scores
-from arcmill.network.modules import bilstm
-from arcmill.network.modules.devices import own_stream, reduced_precision, to_device, to_host
-from arcmill.network.modules.model import Network
+from arcmill.network.torch import bilstm
+from arcmill.network.torch.devices import own_stream, reduced_precision, to_device, to_host
+from arcmill.network.torch.model import Network
 from arcmill.network.vocabularies import Output, Role
 from arcmill.trees.sentences import Sentences
 

@@ -1,6 +1,7 @@
 """A Hugging Face encoder as a source of word vectors: each word gets its first subword's state."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,13 @@ from torch import Tensor, nn
 
 from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.errors import require_extra
+from arcmill.network.batching import WordTypes
 from arcmill.network.config import TransformerConfig
-from arcmill.network.modules.devices import has_native_bf16, to_device
+from arcmill.network.int8.kernels import add_product, round_rows
+from arcmill.network.int8.matrices import Rows, pack, padded
+from arcmill.network.lookups import FormIds
 from arcmill.network.subwords import Subwords
-from arcmill.network.word_types import FormIds, WordTypes
+from arcmill.network.torch.devices import has_native_bf16, to_device
 
 TRANSFORMER_FOLDER = "transformer"
 # Later subwords of a very long word say little, and would only crowd out its neighbours.
@@ -22,6 +26,9 @@ _SAMPLE = (
     "The old ferry , which left Dover at 6:30 , did not arrive . Why would Anna sell it ? I think "
     "that she and her team want more ( about 40 % ) , as Table 2 and www.example.org show !"
 )
+# A few features of a transformer are many times as large as the rest, and would set every row's
+# scale. So many of the largest stay in float32.
+_LARGE_FEATURES = 24
 _LAYER = re.compile(r"\blayers?\.(\d+)\.")
 
 
@@ -79,10 +86,8 @@ class Transformer(nn.Module):
                 parameter.requires_grad_(False)
 
     def prepare_for_int8(self) -> None:
-        """If its configuration allows it. It cannot be trained afterwards."""
+        """Quantise the linear layers if the configuration allows it. This rules out training."""
         if self._cpu_int8 and not (self.cpu_bf16 and has_native_bf16()):
-            from arcmill.network.modules.int8_linear import round_linear_layers
-
             words = _SAMPLE.split()
             sample = words, np.arange(len(words)), np.array([len(words)])
             round_linear_layers(self.eval().model, lambda: self(*sample))
@@ -118,3 +123,52 @@ class Transformer(nn.Module):
         window = window_of[firsts[:-1]]
         cells = window * grid.shape[1] + lead + firsts[:-1] - starts[window]
         return states.flatten(0, 1).index_select(0, to_device(cells, device))
+
+
+class Int8Linear(nn.Module):
+    """A linear layer on the 8-bit engine, for prediction on a CPU.
+
+    `sample` is [rows, inputs], and shows the usual mean and size of each input.
+    """
+
+    def __init__(self, linear: nn.Linear, sample: Tensor) -> None:
+        super().__init__()
+        self._inputs, self._outputs = linear.in_features, linear.out_features
+        weights, self._mean = linear.weight.detach().T.clone(), sample.mean(0)
+        bias = self._mean @ weights + (0 if linear.bias is None else linear.bias.detach())
+        sizes = (sample - self._mean).abs().amax(0)
+        self._large = sizes.topk(min(_LARGE_FEATURES, self._inputs // 8)).indices
+        self._large_weights = weights[self._large]
+        weights[self._large] = 0
+        self._matrix = pack(weights.numpy(), bias.numpy())
+
+    def forward(self, values: Tensor) -> Tensor:
+        count = values.numel() // self._inputs
+        given, results = padded(count, self._inputs), padded(count, self._outputs)
+        inputs = torch.from_numpy(given[:count, : self._inputs])
+        outputs = torch.from_numpy(results[:count, : self._outputs])
+        torch.sub(values.reshape(count, -1), self._mean, out=inputs)
+        torch.mm(inputs[:, self._large], self._large_weights, out=outputs)
+        inputs[:, self._large] = 0
+        rounded = Rows.blank(count, self._inputs)
+        round_rows(given, count, 1.0, 0, *rounded)
+        add_product(*rounded, count, self._matrix, results)
+        return outputs.reshape(*values.shape[:-1], -1)
+
+
+@torch.no_grad()
+def round_linear_layers(module: nn.Module, try_out: Callable[[], object]) -> None:
+    """Replace the linear layers that are used when `try_out` runs `module` on a sample."""
+    samples: dict[nn.Module, Tensor] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        samples[layer] = inputs[0].flatten(0, -2)
+
+    layers = {name: each for name, each in module.named_modules() if type(each) is nn.Linear}
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers.values()]
+    try_out()
+    for hook in hooks:
+        hook.remove()
+    for name, layer in layers.items():
+        if layer in samples:
+            module.set_submodule(name, Int8Linear(layer, samples[layer]))

@@ -1,0 +1,86 @@
+"""The kinds of encoder, by name. Imports nothing heavy.
+
+A kind is a subclass of `EncoderConfig`. A package adds one with an entry point in the group
+`arcmill.encoders`; `tests/network/window_encoder.py` is an example in one file.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cache
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, ValidationInfo
+
+from arcmill.settings import Settings
+
+ENTRY_POINT_GROUP = "arcmill.encoders"
+
+
+class EncoderConfig(Settings):
+    """Word vectors in, a state for each word out. A subclass may add settings of its own."""
+
+    kind: str
+    layers: int = Field(2, ge=0)
+    hidden: PositiveInt = 128  # in each direction
+    # With a width, each layer adds to a residual stream that wide. With 0, layers stack plainly.
+    width: int = Field(0, ge=0)
+
+    @abstractmethod
+    def torch_module(self, inputs: int, dropout: float) -> Any:
+        """An `nn.Module` from `([words, inputs], sentence lengths)` to `[words, module.size]`.
+
+        Import torch in here: parsing in 8 bits imports the class, and must not import torch.
+        """
+
+    @abstractmethod
+    def int8_pass(self, weights: Mapping[str, Any], inputs: int) -> Any:
+        """The same as an `int8.encoder.Int8Encoder`. Each of its tensors is `encoder.NAME`."""
+
+    @property
+    def multiply_adds(self) -> int:
+        """About how many a word takes. `--device auto` keeps a cheap encoder on the CPU."""
+        return 0
+
+
+class BiLSTMConfig(EncoderConfig):
+    kind: str = "bilstm"
+
+    def torch_module(self, inputs: int, dropout: float) -> Any:
+        return resolve_name("arcmill.network.torch.bilstm:BiLSTMEncoder")(self, inputs, dropout)
+
+    def int8_pass(self, weights: Mapping[str, Any], inputs: int) -> Any:
+        return resolve_name("arcmill.network.int8.bilstm:Int8BiLSTM")(self, weights, inputs)
+
+    @property
+    def multiply_adds(self) -> int:
+        inputs = self.width or 2 * self.hidden
+        return self.layers * 2 * self.hidden * (4 * (inputs + self.hidden) + self.width)
+
+
+_BUILT_IN: dict[str, type[EncoderConfig]] = {"bilstm": BiLSTMConfig}
+
+
+def is_encoder(kind: str) -> bool:
+    return kind in _BUILT_IN or kind in _installed()
+
+
+@cache
+def _installed() -> dict[str, str]:
+    # This reads the metadata of every installed package, so built-in kinds never come here.
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _of_its_kind(values: Any, info: ValidationInfo) -> Any:
+    if not isinstance(values, dict):
+        return values
+    kind = str(values.get("kind", "bilstm"))
+    if not is_encoder(kind):
+        raise ValueError(f"no encoder '{kind}'; there are {', '.join(_BUILT_IN | _installed())}")
+    config = _BUILT_IN.get(kind) or resolve_name(_installed()[kind])
+    return config.stored(values) if info.context == "stored" else config.model_validate(values)
+
+
+AnyEncoder = Annotated[SerializeAsAny[EncoderConfig], BeforeValidator(_of_its_kind)]

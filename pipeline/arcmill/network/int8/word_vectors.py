@@ -1,0 +1,93 @@
+"""Each distinct word's quantised vector: its rows of each embedding table, summed, side by side."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcmill.arrays import Offsets, Scores, kernel
+from arcmill.network.batching import DistinctWords, WordTypes
+from arcmill.network.config import NetworkConfig
+from arcmill.network.int8.encoder import Weights
+from arcmill.network.int8.kernels import round_rows
+from arcmill.network.int8.matrices import TILE, Rows, padded, rounded_up
+from arcmill.network.lookups import LOOKUPS, Lookup
+from arcmill.network.subwords import SubwordLookup
+from arcmill.network.vocabularies import Vocabularies
+from arcmill.string_table import utf8_bytes
+from arcmill.trees.distinct_spans import DistinctSpans
+
+# The cache is emptied past this size. Pages that no word has reached take no memory.
+_CACHE_BYTES = 24 << 20
+
+
+class WordVectors:
+    """Computes a word's vector once, and caches it from one batch to the next."""
+
+    def __init__(
+        self, config: NetworkConfig, vocabularies: Vocabularies, weights: Weights, folder: Path
+    ) -> None:
+        lookups: dict[str, Lookup] = {
+            name: lookup(getattr(config, name), vocabularies.inputs[name])
+            for name, lookup in LOOKUPS.items()
+            if getattr(config, name)
+        }
+        if config.subwords:
+            lookups["subwords"] = SubwordLookup(folder)
+        self._tables = [
+            (lookup, weights[f"lexers.{name}.table"].astype(np.float32))
+            for name, lookup in lookups.items()
+        ]
+        if any(len(table) != lookup.rows for lookup, table in self._tables):
+            raise ValueError("a table has another number of rows than its vocabulary")
+        self.size = sum(table.shape[1] for _, table in self._tables)
+        self._words = DistinctSpans(np.uint8)
+        self._vectors = Rows.blank(_CACHE_BYTES // self.size, self.size)
+
+    def __call__(self, words: DistinctWords) -> Rows:
+        """A row for each type, then padding up to a whole tile."""
+        # `_words` is put back only with every vector in place, so an error leaves none wrong.
+        count, seen, self._words = len(words.forms), self._words, DistinctSpans(np.uint8)
+        if len(seen) + count + TILE > len(self._vectors.scales):
+            seen = DistinctSpans(np.uint8)
+        if count + TILE > len(self._vectors.scales):
+            self._vectors = Rows.blank(count + TILE, self.size)
+        keys = words.forms
+        if words.tags is not None:
+            # A tag holds neither a tab nor a line break.
+            tab = pa.scalar("\t", pa.large_string())
+            keys = pc.binary_join_element_wise(words.tags.fill_null("\n"), keys, tab)
+        (content, edges), known = utf8_bytes(keys), len(seen)
+        numbers = seen.add(content, edges[:-1], edges[1:])
+        if new := len(seen) - known:
+            # Two long forms may have been cut to the same one.
+            firsts = np.unique(numbers, return_index=True)[1][-new:]
+            free = self._vectors.bytes[known:], self._vectors.scales[known:]
+            round_rows(self._embed(words.types_at(firsts)), new, 1.0, 0, *free)
+        self._words = seen
+        rows = np.resize(numbers, rounded_up(count, TILE))
+        return Rows(self._vectors.bytes.take(rows, axis=0), self._vectors.scales.take(rows))
+
+    def _embed(self, types: WordTypes) -> Scores:
+        vectors, start = padded(len(types.forms), self.size), 0
+        for lookup, table in self._tables:
+            _sum_bags(table, *lookup(types), isinstance(lookup, SubwordLookup), vectors, start)
+            lookup.forget()
+            start += table.shape[1]
+        return vectors
+
+
+@kernel
+def _sum_bags(
+    table: Scores, ids: Offsets, offsets: Offsets, mean: bool, vectors: Scores, start: int
+) -> None:
+    for bag in range(len(offsets) - 1):
+        total, count = vectors[bag, start : start + table.shape[1]], offsets[bag + 1] - offsets[bag]
+        for place in range(offsets[bag], offsets[bag + 1]):
+            row = table[ids[place]]
+            for i in range(len(total)):
+                total[i] += row[i]
+        if mean and count > 1:
+            for i in range(len(total)):
+                total[i] /= np.float32(count)

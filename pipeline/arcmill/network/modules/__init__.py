@@ -1,1 +1,0 @@
-"""The network as torch modules, which train it and run it on GPUs."""
