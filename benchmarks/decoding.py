@@ -16,9 +16,8 @@ import numpy as np
 
 from arcmill.arrays import Scores
 from arcmill.encodings.codec import Codec
-from arcmill.encodings.config import EncodingConfig
+from arcmill.encodings.config import EncodingConfig, encoding_names
 from arcmill.encodings.labels import Labels
-from arcmill.encodings.registry import encoding_names
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank
 

@@ -12,13 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arcmill.evaluation.measures import Given, evaluate
+from arcmill.evaluation import Given, evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.folder import CONFIG_FILE, Decoding
 from arcmill.store.options import ParserOptions
 from arcmill.training.data import with_trees
-from arcmill.training.recipe import load_recipe
-from arcmill.training.recipe_files import recipe_values
+from arcmill.training.recipe import load_recipe, recipe_values
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank
 from arcmill.trees.writing import conllu_blocks

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from arcmill.evaluation.measures import evaluate
+from arcmill.evaluation import evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import load_recipe

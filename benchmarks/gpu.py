@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from arcmill.evaluation.measures import hardware
+from arcmill.evaluation import hardware
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from arcmill.trees.files import read_text, split_lines

@@ -15,10 +15,10 @@ from typing import Any, get_args
 
 import arcmill
 from arcmill.encodings.config import GraphConfig, GraphEncodingName
-from arcmill.encodings.graphs.codec import GraphCodec
+from arcmill.encodings.graph_codec import GraphCodec
 from arcmill.trees.files import read_text
-from arcmill.trees.graphs.deps import read_deps, with_deps
-from arcmill.trees.graphs.scoring import score_graphs
+from arcmill.trees.graphs import read_deps, with_deps
+from arcmill.trees.scoring import score_graphs
 from arcmill.trees.treebank import read_treebank
 
 # A word is known by its document and its span, since the two sides may cut sentences differently.

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import arcmill
 from arcmill.api.document import Document
-from arcmill.evaluation.measures import evaluate
+from arcmill.evaluation import evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from arcmill.trees.files import read_text

@@ -21,10 +21,10 @@ import pyarrow as pa
 
 import arcmill
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, instructions
-from arcmill.evaluation.measures import evaluate, hardware, measure_throughput
-from arcmill.evaluation.pareto import Measured, plot_front
+from arcmill.evaluation import evaluate, hardware, measure_throughput
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
+from arcmill.training.sweep.pareto import Measured, plot_front
 from arcmill.trees.scoring import score
 from arcmill.trees.treebank import parse_treebank, read_treebank
 from benchmarks import processes

@@ -23,20 +23,31 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory):
-    """The folder of a model trained by the recipe `tiny`. Copy it before changing it."""
-    from arcmill.training.recipe import load_recipe
-    from arcmill.training.run import train_model
-    from tests.support import SAMPLE_TREEBANK
+def checkpoints(tmp_path_factory):
+    """Pass it to `train_model`, and parts with the same data and settings are trained once."""
+    from tests.support import run_folder
 
-    folder = tmp_path_factory.mktemp("tiny") / "model"
-    sample = str(SAMPLE_TREEBANK)
-    train_model(load_recipe("tiny"), train=sample, dev=sample, out=folder)
-    return folder
+    return run_folder(tmp_path_factory) / "checkpoints"
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory, checkpoints):
+    """The folder of a model trained by the recipe `tiny`. Copy it before changing it."""
+    from tests.support import SAMPLE_TREEBANK, made_once
+
+    def train(folder):
+        from arcmill.training.recipe import load_recipe
+        from arcmill.training.run import train_model
+
+        files = {"train": str(SAMPLE_TREEBANK), "dev": str(SAMPLE_TREEBANK)}
+        train_model(load_recipe("tiny"), **files, out=folder / "model", checkpoints=checkpoints)
+
+    return made_once(tmp_path_factory, "tiny", train) / "model"
 
 
 @pytest.fixture(scope="session")
 def transformer(tmp_path_factory):
     from tests.recipes import make_transformer
+    from tests.support import made_once
 
-    return make_transformer(tmp_path_factory.mktemp("transformer"))
+    return str(made_once(tmp_path_factory, "transformer", make_transformer))

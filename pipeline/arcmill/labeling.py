@@ -12,12 +12,11 @@ from arcmill.arrays import Flags, Ids, Scores
 from arcmill.encodings.base import best_labels, best_with_scores
 from arcmill.encodings.codec import LEAF, Codec
 from arcmill.encodings.config import GraphConfig
-from arcmill.encodings.entities import search_entities
 from arcmill.encodings.labels import Labels
-from arcmill.encodings.leaves import PUNCTUATION, bar_labels, find_leaves
 from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import Lemmatizer
-from arcmill.encodings.repair import is_root_relation
+from arcmill.encodings.repair import PUNCTUATION, bar_labels, find_leaves, is_root_relation
+from arcmill.encodings.viterbi import search_entities
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
 from arcmill.network.inference import Inference, keeps_scores
@@ -28,7 +27,7 @@ from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 
 class Predictor:
-    """`folder` is the model's, where it may have a word list."""
+    """Labels words with a network. `folder` is the model's, and may hold a word list."""
 
     def __init__(
         self,
@@ -76,10 +75,7 @@ class Predictor:
             names = [tag for (tag,) in entity.strings]
             results["entity"] = search_entities(sentences.offsets, results["entity"], names)
         if self._structures:
-            from arcmill.encodings.structures import choose_labels
-
-            exact = self._decoding == "exact"
-            results |= choose_labels(sentences, results, self._structures, self._graph, exact=exact)
+            results |= self._structure_labels(sentences, results)
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))
         plain = [o for o in outputs if o.role != "dependency" and o.name != "lemma"]
         tagged = sentences.with_words(**columns | self._columns(plain, results))
@@ -102,6 +98,23 @@ class Predictor:
         labels = self._columns(self._dependency, chosen)
         return tagged.with_words(**labels, confidence=confidence, **{LEAF: leaves})
 
+    def _structure_labels(
+        self, sentences: Sentences, scores: Mapping[str, Scores]
+    ) -> dict[str, Ids]:
+        """Each word's label for the constituency and graph outputs."""
+        # Most models have neither, and are spared these imports.
+        from arcmill.encodings.constituency import SHAPES
+        from arcmill.encodings.graph_codec import GraphCodec
+
+        vocabularies, chosen = self._structures, dict[str, Ids]()
+        if self._decoding == "exact" and len(sentences):
+            for shape in SHAPES.values():
+                if (name := shape.column) in vocabularies:
+                    chosen[name] = shape.search(sentences.offsets, scores[name], vocabularies[name])
+            if self._graph:
+                chosen |= GraphCodec(self._graph).search(sentences, scores, vocabularies)
+        return chosen | {name: best_labels(scores[name]) for name in vocabularies.keys() - chosen}
+
     def _columns(
         self, outputs: list[Output], ids: Mapping[str, NDArray[Any]]
     ) -> dict[str, pa.Array]:
@@ -119,7 +132,7 @@ class Predictor:
         return find_leaves(tagged.offsets, forms, punctuation)
 
     def _heading_labels(self, output: Output) -> Ids:
-        """Those that make a word the root or, where a search can make up for it, a head."""
+        """Labels that punctuation may not have: the root's and, in exact decoding, a head's."""
 
         def heads(column: str, value: str) -> bool:
             if column == "deprel":
@@ -176,10 +189,15 @@ def _picked(scores: Scores, ids: Ids) -> Scores:
 def decode_labels(
     sentences: Sentences, codec: Codec, *, constituency: bool, graph: GraphConfig | None = None
 ) -> Sentences:
-    """Put trees in the place of the labels."""
+    """Replace the label columns with the dependency tree, and any `tree` and `deps`."""
     trees = codec.decode(sentences)
-    if constituency or graph:
-        from arcmill.encodings.structures import decode_structures
+    if constituency:
+        from arcmill.encodings.constituency import decode, encoding_of, parts
 
-        trees = decode_structures(trees, phrases=constituency, graph=graph)
+        trees = trees.with_info(tree=decode(trees)).without_words(*parts(encoding_of(trees.words)))
+    if graph:
+        from arcmill.encodings.graph_codec import GraphCodec
+
+        graph_codec = GraphCodec(graph)
+        trees = graph_codec.decode(trees).without_words(*graph_codec.columns)
     return trees.without_words(*codec.parts, LEAF)

@@ -15,7 +15,7 @@ from arcmill.store.options import ParserOptions
 from arcmill.store.weights import load_inference
 from arcmill.text.options import Newlines
 from arcmill.text.pipeline import TextPipeline
-from arcmill.trees.graphs.deps import with_deps
+from arcmill.trees.graphs import with_deps
 from arcmill.trees.sentences import Sentences
 
 

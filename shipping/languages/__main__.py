@@ -1,4 +1,4 @@
-"""Makes the models of some languages, from nothing. The same command goes on after a break.
+"""Makes the models of some languages from scratch. Run it again to resume.
 
     python -m shipping.languages de fr --work work
 
@@ -11,9 +11,9 @@ import shlex
 from pathlib import Path
 
 from arcmill.training.data import load_data
+from arcmill.training.lexicon import write_word_list
 from arcmill.training.recipe import Recipe
-from arcmill.training.run import train_model
-from arcmill.training.text_parts import write_segmenter, write_word_list
+from arcmill.training.run import train_model, write_segmenter
 from shipping.languages.gathering import gather
 from shipping.languages.recipes import student_recipe, teacher_recipe
 from shipping.languages.teaching import Teacher
@@ -41,7 +41,7 @@ def main() -> None:
         gather(language)
         recipe = student_recipe(language, given.set)
         files = {s: str(TREEBANKS[language][0].file(s)) for s in ("train", "dev", "test")}
-        if "segmenter" in steps and not Path(language, "segmenter.safetensors").exists():
+        if "segmenter" in steps:
             data = load_data(recipe, files, {})
             if recipe.lexicon:
                 write_word_list(recipe, data, Path(language), _CHECKPOINTS)

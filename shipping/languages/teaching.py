@@ -12,7 +12,7 @@ import torch
 
 from arcmill.encodings.codec import Codec
 from arcmill.encodings.lemmas import build_lexicon
-from arcmill.evaluation.measures import unparsed
+from arcmill.evaluation import unparsed
 from arcmill.labeling import Predictor, decode_labels
 from arcmill.network.gpus import pick_device
 from arcmill.network.torch.inference import TorchInference
@@ -23,7 +23,7 @@ from arcmill.store.weights import load_network
 from arcmill.text.config import TextConfig
 from arcmill.text.options import TextOptions
 from arcmill.text.pipeline import TextPipeline
-from arcmill.training.network.examples import MAX_WORD_CHARS
+from arcmill.training.parser.datasets import MAX_WORD_CHARS
 from arcmill.training.recipe import Recipe
 from arcmill.training.targets import count_labels, label_words
 from arcmill.trees.sentences import Sentences

@@ -8,7 +8,7 @@ import pytest
 import arcmill as package
 from arcmill.errors import UsageError
 from arcmill.trees.enhancing.rules import enhance
-from arcmill.trees.graphs.deps import with_deps
+from arcmill.trees.graphs import with_deps
 from arcmill.trees.treebank import parse_treebank
 from arcmill.trees.writing import conllu_blocks
 from tests.analytics.support import arcmill, imported, rows, tree

@@ -7,8 +7,7 @@ from itertools import combinations, product
 import pyarrow as pa
 
 from arcmill.encodings.codec import Codec
-from arcmill.encodings.config import EncodingConfig
-from arcmill.encodings.registry import encoding_names
+from arcmill.encodings.config import EncodingConfig, encoding_names
 from arcmill.trees.sentences import Sentences
 
 NAMES = encoding_names()

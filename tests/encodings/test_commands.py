@@ -12,7 +12,7 @@ from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
 from benchmarks import decoding
 from tests.encodings.oracles import NAMES, is_tree
-from tests.support import SAMPLE_TREEBANK, run_arcmill, without_notice
+from tests.support import SAMPLE_TREEBANK, call_arcmill, without_notice
 
 TREEBANK = """\
 # sent_id = rome
@@ -155,7 +155,7 @@ def test_empty_files(save):
 
 
 def test_an_unknown_encoding_is_wrong_usage(treebank):
-    result = run_arcmill("encode", treebank, "--encoding", "5bit", status=2)
+    result = call_arcmill("encode", treebank, "--encoding", "5bit", status=2)
     assert "no encoding '5bit'; there are absolute" in result.stderr
 
 

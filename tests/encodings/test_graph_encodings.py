@@ -9,11 +9,11 @@ import pytest
 
 from arcmill.encodings import constituency
 from arcmill.encodings.config import GraphConfig
-from arcmill.encodings.graphs.codec import RELATIONS, GraphCodec
+from arcmill.encodings.graph_codec import RELATIONS, GraphCodec
 from arcmill.errors import ArcmillError
 from arcmill.trees.bracketed import parse_tree
-from arcmill.trees.graphs.reading import parse_gold
 from arcmill.trees.sentences import Sentences
+from arcmill.trees.treebank import parse_gold
 from tests.trees.test_constituency import sentences_of
 
 

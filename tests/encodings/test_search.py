@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from arcmill.arrays import offsets_of
-from arcmill.encodings.search import ANYWHERE, Balance, Effect
+from arcmill.encodings.viterbi import ANYWHERE, Balance, Effect
 from tests.encodings.oracles import NAMES, all_trees, codec_of, labelled, random_tree, sentences_of
 
 

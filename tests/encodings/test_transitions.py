@@ -6,15 +6,20 @@ import numpy as np
 import pytest
 
 from arcmill.arrays import kernel, offsets_of
-from arcmill.encodings import registry
+from arcmill.encodings import config
 from arcmill.encodings.base import NO_HEAD
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.transitions.dependency import HEAD, initial_states
-from arcmill.encodings.transitions.machine import FIRST_FREE_COLUMN, LENGTH, READ
-from arcmill.encodings.transitions.system import Tables, Transition, TransitionSystem
+from arcmill.encodings.transitions.system import (
+    FIRST_FREE_COLUMN,
+    LENGTH,
+    READ,
+    Tables,
+    Transition,
+    TransitionSystem,
+)
 from tests.encodings import oracles
 from tests.encodings.oracles import codec_of, labelled, sentences_of
-from tests.encodings.planar import Planar
 from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
 
 # Table 2 of Gómez-Rodríguez, Strzyz and Vilares (2020): the read transitions and the offset k.
@@ -31,12 +36,11 @@ SYSTEMS = {
 
 @pytest.fixture(autouse=True)
 def planar_is_registered(monkeypatch):
-    monkeypatch.setattr(registry, "_ENCODINGS", dict(registry._ENCODINGS))
-    registry.register_encoding("planar", Planar)
+    monkeypatch.setattr(config, "_installed", lambda: {"planar": "tests.encodings.planar:Planar"})
 
 
 def test_every_system_is_listed():
-    names = registry.encoding_names()
+    names = config.encoding_names()
     assert {name for name in names if hasattr(codec_of(name).encoding, "system")} == set(SYSTEMS)
 
 
@@ -82,9 +86,9 @@ def test_a_system_from_outside_gets_labels_a_decoder_and_repair():
     assert all(map(oracles.is_tree, codec.decode(labels.with_words(label=shuffled)).lists("head")))
 
 
-def test_a_name_is_registered_once():
-    with pytest.raises(ValueError, match="already an encoding named '4bit'"):
-        registry.register_encoding("4bit", Planar)
+def test_an_entry_point_cannot_replace_a_built_in_encoding(monkeypatch):
+    monkeypatch.setattr(config, "_installed", lambda: {"4bit": "tests.encodings.planar:Planar"})
+    assert type(config.load_encoding("4bit")).__name__ == "FourBit"
 
 
 def test_an_entry_point_brings_a_system_to_the_commands(tmp_path):

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 import arcmill
-from arcmill.evaluation.measures import evaluate
+from arcmill.evaluation import evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.locate import locate_model, shipped_models
 from arcmill.store.options import ParserOptions

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from arcmill.training.network.assembly import new_network
-from arcmill.training.network.examples import Examples, Supply
+from arcmill.training.parser.datasets import Dataset, Examples
+from arcmill.training.parser.initialization import new_network
 from arcmill.training.targets import choose_outputs, label_words
 from tests.recipes import sample_trees, shrunk
 
@@ -16,7 +16,7 @@ def build(tmp_path, transformer):
         labelled = label_words(sample_trees(), recipe)
         outputs = choose_outputs(labelled, None, recipe)
         torch.manual_seed(0)
-        words = Examples([Supply(labelled)], outputs, recipe.network).sentences
+        words = Examples([Dataset(labelled)], outputs, recipe.network).sentences
         network = new_network(recipe.network, words, outputs, tmp_path)
         with torch.no_grad():
             for parameter in network.parameters():

@@ -15,7 +15,7 @@ from arcmill.operations.candidates.steps import run_steps
 from arcmill.operations.retraining import Retraining, Step
 from arcmill.store.check import check_model
 from arcmill.store.options import ParserOptions
-from arcmill.training.progress import TrainingProgress
+from arcmill.training.tracking import TrainingProgress
 from tests.support import SAMPLE_TREEBANK
 
 pytestmark = pytest.mark.xdist_group("mlflow")
@@ -78,7 +78,7 @@ def test_an_interrupted_training_goes_on_in_the_same_run(file, mlflow_store, mon
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("arcmill.training.network.loop.CHECKPOINT_SECONDS", 0)
+        patched.setattr("arcmill.training.parser.loop.CHECKPOINT_SECONDS", 0)
         patched.setattr(TrainingProgress, "epoch", interrupt)
         run(file)
     resumed = arcmill("retrain", file, "--json")

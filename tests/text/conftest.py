@@ -1,7 +1,8 @@
 import pytest
 
-from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
-from arcmill.training.segmenter.udpipe import UDPipeRecipe, train_udpipe
+from arcmill.training.segmenter.recipe import SegmenterRecipe, UDPipeRecipe
+from arcmill.training.segmenter.train import train_segmenter
+from arcmill.training.segmenter.udpipe import train_udpipe
 from tests.text.support import SEGMENTERS, load_pipeline, sample_treebank
 
 

@@ -5,7 +5,8 @@ import random
 import pytest
 
 from arcmill.errors import ArcmillError
-from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
+from arcmill.training.segmenter.recipe import SegmenterRecipe
+from arcmill.training.segmenter.train import train_segmenter
 from arcmill.trees.treebank import parse_treebank
 from tests.text.support import forms, load_pipeline
 

@@ -10,8 +10,9 @@ import regex
 from arcmill.errors import ArcmillError
 from arcmill.store.locate import locate_model
 from arcmill.training.segmenter import train as training
-from arcmill.training.segmenter.train import SegmenterRecipe, train_segmenter
-from arcmill.training.segmenter.udpipe import UDPipeRecipe, train_udpipe
+from arcmill.training.segmenter.recipe import SegmenterRecipe, UDPipeRecipe
+from arcmill.training.segmenter.train import train_segmenter
+from arcmill.training.segmenter.udpipe import train_udpipe
 from arcmill.trees.treebank import parse_treebank, read_treebank
 from tests.support import shared_data
 from tests.text.support import (

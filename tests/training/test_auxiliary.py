@@ -3,8 +3,7 @@ from collections import Counter
 import pytest
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.training.auxiliary.gaze import FEATURES, GROUPS
-from arcmill.training.auxiliary.labels import AuxiliaryData, load_auxiliary
+from arcmill.training.auxiliary import GAZE_FEATURES, GROUPS, AuxiliaryData, load_auxiliary
 from arcmill.trees.treebank import parse_treebank
 from tests.support import shared_data
 from tests.trees.oracles import conllu
@@ -49,7 +48,7 @@ def test_all_twelve_features_follow_from_four_measures(load):
     assert sentences.lists("form") == [["Owls", "hunt", "mice,"], ["so", "hide"]]
     columns = flat(sentences)
     del columns["form"]
-    assert list(columns) == list(FEATURES)
+    assert list(columns) == list(GAZE_FEATURES)
     assert columns == {
         "total_fix_dur": ["0-20", "40-60", "60-80", "80-100", "20-40"],
         "mean_fix_dur": ["0-20", "80-100", "20-40", "60-80", "40-60"],

@@ -4,8 +4,7 @@ import numpy as np
 
 from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
-from arcmill.training.network.distillation import teacher_trees
-from arcmill.training.network.noise import recased, unpunctuated
+from arcmill.training.parser.distillation import recased, teacher_trees, unpunctuated
 from arcmill.training.recipe import DistillationRecipe
 from arcmill.trees.sentences import Sentences
 

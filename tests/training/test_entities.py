@@ -5,7 +5,7 @@ import pytest
 import arcmill
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 pytestmark = pytest.mark.xdist_group("recipes")
 TEXT = "The Grey Gull left the harbour. The crew mended the nets."
@@ -40,12 +40,12 @@ def test_they_are_added_and_the_trees_stay(model, tiny_model):
 
 def test_they_reach_the_table_search_and_export(model, tmp_path):
     (tmp_path / "log.txt").write_text(TEXT)
-    run_arcmill("parse", tmp_path / "log.txt", "--out", tmp_path / "corpus", "--model", model)
+    call_arcmill("parse", tmp_path / "log.txt", "--out", tmp_path / "corpus", "--model", model)
     corpus = arcmill.open_corpus(tmp_path / "corpus")
     columns = "sentence, first_word, last_word, start_char, end_char, text, label"
     [row] = corpus.sql(f"SELECT {columns} FROM entities").to_pylist()
     assert list(row.values()) == [1, 2, 3, 4, 13, "Grey Gull", "SHIP"]
     assert corpus.count("pattern { N [entity=SHIP] }") == 2
-    lines = run_arcmill("export", tmp_path / "corpus").stdout.splitlines()
+    lines = call_arcmill("export", tmp_path / "corpus").stdout.splitlines()
     tagged = [(line.split("\t")[1], line.split("NER=")[1]) for line in lines if "-SHIP" in line]
     assert tagged == [("Grey", "B-SHIP"), ("Gull", "I-SHIP")]

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from arcmill.errors import UsageError
-from arcmill.evaluation.measures import evaluate
+from arcmill.evaluation import evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import ModelConfig
@@ -15,7 +15,7 @@ from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank
-from tests.support import SAMPLE_TREEBANK, run_arcmill
+from tests.support import SAMPLE_TREEBANK, call_arcmill
 
 pytestmark = pytest.mark.xdist_group("recipes")
 # A relation, a tag, a lemma's edit and words that no model here has met; and no XPOS.
@@ -51,7 +51,7 @@ def tune(model, file, out, *overrides, recipe="small"):
 def test_new_words_and_labels_are_learned_and_the_rest_is_kept(tiny_model, corrected, tmp_path):
     faster = ["--set=training.learning_rate=0.01", "--set=training.min_steps=40"]
     out = tmp_path / "tuned"
-    result = run_arcmill(
+    result = call_arcmill(
         "train", "en", "--from", tiny_model, "--train", corrected, "--out", out, *faster
     )
     old, new = ModelConfig.load(tiny_model), ModelConfig.load(out)
@@ -92,7 +92,7 @@ def test_an_output_without_data_is_held_to_the_old_network(
         return np.mean(np.equal(*tags))
 
     held = agreement(tmp_path / "held")
-    monkeypatch.setattr("arcmill.training.network.loop.Learner._opinions", lambda *_: {})
+    monkeypatch.setattr("arcmill.training.parser.loop.Learner._anchor_targets", lambda *_: {})
     assert held > agreement(tmp_path / "adrift")
 
 

@@ -8,8 +8,7 @@ from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import Lemmatizer, script_for
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
-from arcmill.training.lexicon.build import build_word_list, with_corrections
-from arcmill.training.lexicon.sources import read_sources
+from arcmill.training.lexicon import build_word_list, read_sources, with_corrections
 from arcmill.training.recipe import LexiconRecipe
 from arcmill.trees.sentences import Sentences
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from arcmill.training.data import load_data
-from arcmill.training.network.examples import NO_TARGET, Examples
-from arcmill.training.network.supplies import gather
+from arcmill.training.parser.datasets import NO_TARGET, Examples, gather_datasets
 from arcmill.training.recipe import load_recipe
 
 OWN = "1 Gulls gull NOUN _ Number=Plur 2 nsubj _ _\n2 cry cry VERB _ _ 0 root _ _\n\n"
@@ -20,9 +19,11 @@ def gathered(folder, *overrides):
     other = (folder / "other.conllu").as_posix()
     recipe = load_recipe("tiny", [each.replace("OTHER", other) for each in overrides])
     data = load_data(recipe, {"train": str(folder / "own.conllu")}, {})
-    found = gather(recipe, data, data.splits["train"].sentences, folder, Mock())
-    labels = {output.name: {label for (label,) in output.labels} for output in found.outputs[1:]}
-    return recipe, labels, Examples(found.supplies, found.outputs, recipe.network)
+    datasets, outputs, _ = gather_datasets(
+        recipe, data, data.splits["train"].sentences, folder, Mock()
+    )
+    labels = {output.name: {label for (label,) in output.labels} for output in outputs[1:]}
+    return recipe, labels, Examples(datasets, outputs, recipe.network)
 
 
 def test_a_mixed_in_treebank_adds_labels_but_for_the_columns_that_it_goes_without(tmp_path):

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from arcmill.evaluation.pareto import Measured, pareto_front, plot_front
+from arcmill.training.sweep.pareto import Measured, pareto_front, plot_front
 
 
 def test_the_front_is_what_a_scan_from_the_fastest_keeps():

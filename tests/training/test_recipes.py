@@ -11,20 +11,19 @@ from arcmill.corpus.ledger.verify import verify
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.tables.folder import open_folder
 from arcmill.encodings.codec import Codec
-from arcmill.encodings.registry import encoding_names
+from arcmill.encodings.config import encoding_names
 from arcmill.errors import UsageError
 from arcmill.loaded_model import LoadedModel
 from arcmill.network.torch.inference import TorchInference
 from arcmill.network.vocabularies import Vocabularies
 from arcmill.store.folder import ModelConfig
 from arcmill.store.options import ParserOptions
-from arcmill.training.auxiliary.labels import load_auxiliary
+from arcmill.training.auxiliary import load_auxiliary
 from arcmill.training.data import with_trees
-from arcmill.training.network.assembly import new_network
-from arcmill.training.network.examples import NO_TARGET, Examples, Supply
-from arcmill.training.network.learner import Learner
-from arcmill.training.recipe import load_recipe
-from arcmill.training.recipe_files import shipped_recipes
+from arcmill.training.parser.datasets import NO_TARGET, Dataset, Examples
+from arcmill.training.parser.initialization import new_network
+from arcmill.training.parser.loop import Learner
+from arcmill.training.recipe import load_recipe, shipped_recipes
 from arcmill.training.run import train_model
 from arcmill.training.targets import choose_outputs, label_words, loss_weights
 from arcmill.trees.treebank import read_treebank
@@ -36,12 +35,6 @@ from tests.support import SAMPLE_TREEBANK
 
 pytestmark = pytest.mark.xdist_group("recipes")
 TREES = str(SAMPLE_TREEBANK.with_suffix(".ptb"))
-
-
-@pytest.fixture(scope="module")
-def checkpoints(tmp_path_factory):
-    """Shared, so that UDPipe is trained once."""
-    return tmp_path_factory.mktemp("checkpoints")
 
 
 @pytest.fixture
@@ -102,7 +95,7 @@ def test_an_encoding_is_one_key_away(number, encoding, tmp_path, checkpoints, mo
     # No arcs cross in these, so every encoding can express them.
     sample = write_trees(tmp_path / "five.conllu", sample_trees(5))
     judged = {"las": 0.0}
-    monkeypatch.setattr("arcmill.training.network.part._judge", lambda *_: judged)
+    monkeypatch.setattr("arcmill.training.parser.train._dev_scores", lambda *_: judged)
     figures = train_model(recipe, train=sample, out=tmp_path / "model", checkpoints=checkpoints)
     config, tasks = stored(tmp_path / "model")
     assert (config.encoding.name, config.encoding.lift) == (encoding, number % 2 > 0)
@@ -127,7 +120,7 @@ def test_each_output_can_fit_a_handful_of_sentences(name, tmp_path, transformer,
         assert len(tasks) == 12
         labelled = labelled.with_words(**{task: auxiliary.words[task] for task in tasks})
     outputs = choose_outputs(labelled, auxiliary, recipe)
-    examples = Examples([Supply(labelled)], outputs, recipe.network)
+    examples = Examples([Dataset(labelled)], outputs, recipe.network)
     network = new_network(recipe.network, examples.sentences, outputs, tmp_path)
     learner = Learner(network, recipe.training, loss_weights(recipe), steps=200)
     for step in range(200):

@@ -9,7 +9,7 @@ from arcmill.errors import ArcmillError, UsageError
 from arcmill.network.subwords import Subwords
 from arcmill.store.folder import WEIGHTS_FILE
 from arcmill.store.tensors import load_tensors, save_tensors
-from arcmill.training.network.pruning import pruned
+from arcmill.training.parser.initialization import pruned
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from tests.support import SAMPLE_TREEBANK
@@ -27,10 +27,12 @@ def test_each_row_is_kept_to_half_a_step_of_its_own(tmp_path):
     assert (found["bias"].tolist(), found["count"].tolist()) == ([0.5, 3], 7)
 
 
-def test_a_model_in_8_bits_and_without_udpipe_takes_another_udpipe_file(tmp_path, tiny_model):
+def test_a_model_in_8_bits_and_without_udpipe_takes_another_udpipe_file(
+    tmp_path, tiny_model, checkpoints
+):
     folder, sample = tmp_path / "model", str(SAMPLE_TREEBANK)
     recipe = load_recipe("tiny", ["weight_bits=8", "udpipe=false", "text.segmenter=network"])
-    train_model(recipe, train=sample, dev=sample, out=folder)
+    train_model(recipe, train=sample, dev=sample, out=folder, checkpoints=checkpoints)
     assert not (folder / "model.udpipe").exists()
     assert (folder / WEIGHTS_FILE).stat().st_size < 0.7 * (tiny_model / WEIGHTS_FILE).stat().st_size
 

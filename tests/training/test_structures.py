@@ -3,14 +3,14 @@
 import pytest
 
 import arcmill
-from arcmill.evaluation.measures import evaluate
+from arcmill.evaluation import evaluate
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.options import ParserOptions
 from arcmill.training.data import with_trees
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.enhancing.rules import enhance
-from arcmill.trees.graphs.deps import with_deps
+from arcmill.trees.graphs import with_deps
 from arcmill.trees.treebank import read_treebank
 from tests.recipes import BARE, sample_trees, write_trees
 from tests.support import SAMPLE_TREEBANK
@@ -34,7 +34,8 @@ def test_both_transition_systems_are_learned(graphs, tmp_path):
     systems = ["graph.encoding=graph-list", "constituency.encoding=in-order"]
     # Three structures need more room and time than the recipe gives.
     recipe = load_recipe(
-        "tiny", [*BARE, *systems, "network.encoder.hidden=64", "training.epochs=40"]
+        "tiny",
+        [*BARE, *systems, "udpipe.tagger=false", "network.encoder.hidden=64", "training.epochs=40"],
     )
     trees = {"train": PHRASES, "dev": PHRASES}
     train_model(recipe, train=graphs, dev=graphs, trees=trees, out=tmp_path / "model")

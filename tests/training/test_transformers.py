@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from arcmill.network.torch.transformer import round_linear_layers
-from arcmill.training.network.assembly import new_network
-from arcmill.training.network.examples import Examples, Supply
-from arcmill.training.network.learner import Learner
+from arcmill.training.parser.datasets import Dataset, Examples
+from arcmill.training.parser.initialization import new_network
+from arcmill.training.parser.loop import Learner
 from arcmill.training.targets import choose_outputs, label_words, loss_weights
 from arcmill.trees.sentences import Sentences
 from tests.recipes import sample_trees, shrunk
@@ -40,7 +40,7 @@ def learning(source, folder, *overrides):
     recipe = shrunk("accurate", source, "network.transformer.layers=2", *overrides)
     labelled = label_words(sample_trees(3), recipe)
     outputs = choose_outputs(labelled, None, recipe)
-    examples = Examples([Supply(labelled)], outputs, recipe.network)
+    examples = Examples([Dataset(labelled)], outputs, recipe.network)
     network = new_network(recipe.network, examples.sentences, outputs, folder)
     learner = Learner(network, recipe.training, loss_weights(recipe), steps=10)
     return network.transformer.model, lambda step: learner.learn(examples, np.arange(3), step, 0)

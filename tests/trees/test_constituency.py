@@ -5,7 +5,7 @@ import pytest
 
 from arcmill.encodings.constituency import PARTS, decode, encode
 from arcmill.errors import ArcmillError
-from arcmill.trees.bracketed import attach_trees, parse_tree, parse_trees, read_trees
+from arcmill.trees.bracketed import attach_trees, parse_tree, parse_trees
 from arcmill.trees.evalb import score_brackets
 from arcmill.trees.scoring import Score
 from arcmill.trees.sentences import Sentences
@@ -22,9 +22,9 @@ def sentences_of(*texts):
 
 
 def test_trees_are_written_as_they_were_read():
-    assert [str(tree) for tree in read_trees(SAMPLE_TREES)] == SAMPLE_TREES.read_text(
-        "utf-8"
-    ).splitlines()
+    assert [
+        str(tree) for tree in parse_trees(SAMPLE_TREES.read_text("utf-8"), "sample")
+    ] == SAMPLE_TREES.read_text("utf-8").splitlines()
 
 
 def test_any_layout_of_lines_is_read():

@@ -5,10 +5,12 @@ from itertools import product
 import numpy as np
 import pytest
 
-from arcmill.encodings.entities import search_entities
+from arcmill.encodings.viterbi import search_entities
 from arcmill.errors import ArcmillError
-from arcmill.trees.entity_tags import well_formed
-from arcmill.trees.iob import read_iob
+from arcmill.trees.entities import well_formed
+from arcmill.trees.files import read_text
+from arcmill.trees.iob import as_conllu
+from arcmill.trees.treebank import parse_treebank
 
 IOB2 = "Ana B-PER\nRuiz I-PER\nsaw O\n#oslo B-LOC\n\nBo B-PER\n"
 FILES = {
@@ -24,10 +26,14 @@ FILES = {
 }
 
 
+def read_iob(path):
+    return parse_treebank(as_conllu([(path, read_text(path))]), path, require_trees=False)
+
+
 @pytest.mark.parametrize("kind", FILES)
 def test_each_kind_of_file_gives_the_same_tags(tmp_path, kind):
     (tmp_path / "file").write_bytes(FILES[kind].encode())
-    sentences = read_iob([str(tmp_path / "file")]).sentences
+    sentences = read_iob(str(tmp_path / "file")).sentences
     assert sentences.lists("form") == [["Ana", "Ruiz", "saw", "#oslo"], ["Bo"]]
     assert sentences.lists("entity") == [["B-PER", "I-PER", "O", "B-LOC"], ["B-PER"]]
 
@@ -35,7 +41,7 @@ def test_each_kind_of_file_gives_the_same_tags(tmp_path, kind):
 def test_a_line_without_a_tag_is_named(tmp_path):
     (tmp_path / "file").write_text(IOB2.replace("saw O", "saw PERSON"))
     with pytest.raises(ArcmillError, match=r"line 3: expected a word and a tag.*saw PERSON"):
-        read_iob([str(tmp_path / "file")])
+        read_iob(str(tmp_path / "file"))
 
 
 def test_the_search_finds_the_best_of_all_well_formed_tags():

@@ -5,10 +5,8 @@ import pyarrow as pa
 import pytest
 
 from arcmill.errors import ArcmillError
-from arcmill.trees.graphs.deps import has_deps, read_deps, with_deps
-from arcmill.trees.graphs.edges import Edges
-from arcmill.trees.graphs.scoring import score_graphs
-from arcmill.trees.scoring import Score
+from arcmill.trees.graphs import Edges, has_deps, read_deps, with_deps
+from arcmill.trees.scoring import Score, score_graphs
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import parse_treebank, read_treebank
 from arcmill.trees.writing import conllu_blocks

@@ -11,7 +11,7 @@ import pyarrow as pa
 from arcmill.analytics.draw.diagram import draw_svg
 from arcmill.analytics.words import Entity, SentenceRow, Word, WordEdge
 from arcmill.trees.entities import entity_spans
-from arcmill.trees.graphs.deps import has_deps, read_deps
+from arcmill.trees.graphs import has_deps, read_deps
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from arcmill.trees.entities import entity_runs
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import token_starts
+from arcmill.trees.sentences import Sentences, token_starts
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc

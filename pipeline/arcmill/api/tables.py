@@ -14,7 +14,7 @@ from arcmill.corpus.tables.schema import ARCS, EDGES, ENTITIES, SENTENCES
 from arcmill.corpus.worker import tree_rows
 from arcmill.errors import UsageError
 from arcmill.languages.options import Expected
-from arcmill.trees.graphs.deps import read_deps
+from arcmill.trees.graphs import read_deps
 from arcmill.trees.sentences import Sentences
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")

@@ -1,15 +1,11 @@
 """`arcmill evaluate`."""
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from arcmill.errors import ArcmillError, UsageError
-
-if TYPE_CHECKING:
-    from arcmill.trees.scoring import Score
 
 app = typer.Typer()
 
@@ -51,17 +47,17 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
 ) -> None:
     """Score a model on a treebank by the CoNLL 2018 rules, from raw text by default."""
-    from arcmill.evaluation import measures as evaluation
-    from arcmill.evaluation.calibration import accuracy_by_confidence
+    from arcmill import evaluation
+    from arcmill.cli.reports import figure_table, print_tables, score_table
     from arcmill.loaded_model import LoadedModel
     from arcmill.store.options import ParserOptions
     from arcmill.training.data import with_trees
     from arcmill.trees.breakdown import breakdown
-    from arcmill.trees.entity_scoring import score_entities
     from arcmill.trees.files import read_text
-    from arcmill.trees.graphs.reading import has_trees, parse_gold
     from arcmill.trees.iob import as_conllu, is_iob
-    from arcmill.trees.treebank import parse_treebank
+    from arcmill.trees.scoring import score_entities
+    from arcmill.trees.sentences import has_trees
+    from arcmill.trees.treebank import parse_gold, parse_treebank
 
     chosen = {"segmenter": segmenter, "tagger": tagger, "udpipe": udpipe, "precision": precision}
     values = {name: value for name, value in chosen.items() if value}
@@ -73,8 +69,6 @@ def evaluate(
         treebank = parse_treebank(as_conllu([(gold, text)]), gold, require_trees=False)
     else:
         treebank = parse_gold(text, gold)
-    if not len(treebank.sentences):
-        raise ArcmillError(f"{gold} holds no sentences")
     if trees:
         if not parser.config.constituency:
             raise ArcmillError(f"--trees: the model '{model}' has no constituency output")
@@ -96,10 +90,10 @@ def evaluate(
         if as_json:
             print(json.dumps(figures))
         else:
-            _print_scores("measure", result.scores | by_label)
+            print_tables(score_table("measure", result.scores | by_label))
         return
     parts = breakdown(treebank.sentences, result.parsed, punctuation=punctuation)
-    bands = accuracy_by_confidence(treebank.sentences, result.parsed)
+    bands = evaluation.accuracy_by_confidence(treebank.sentences, result.parsed)
     if as_json:
         by_confidence = [band._asdict() for band in bands]
         print(json.dumps({**figures, **parts.as_dict(), "by_confidence": by_confidence}))
@@ -108,22 +102,17 @@ def evaluate(
         "non-projective sentences": parts.non_projective_sentences,
         "non-projective arcs": parts.non_projective_arcs,
     }
-    _print_scores("measure", {**result.scores, **non_projective})
+    print_tables(score_table("measure", result.scores | non_projective))
     print(f"\nrepaired words: {parts.repaired:.2f}%")
     if details:
-        tables = {"relation": parts.by_relation, "arc length": parts.by_length, "entity": by_label}
-        for title, table in tables.items():
-            if table:
-                print()
-                _print_scores(title, table)
-        print(f"\n{'confidence':<26}{'words %':>10}{'UAS':>10}{'LAS':>10}")
-        for band in bands:
-            name = f"{band.low:.2f} to {band.high:.2f}"
-            print(f"{name:<26}{band.share:>10.2f}{band.uas:>10.2f}{band.las:>10.2f}")
-
-
-def _print_scores(title: str, scores: Mapping[str, "Score"]) -> None:
-    print(f"{title:<26}{'precision':>10}{'recall':>10}{'F1':>10}{'gold':>10}")
-    for name, score in scores.items():
-        rates = f"{score.precision:>10.2f}{score.recall:>10.2f}{score.f1:>10.2f}"
-        print(f"{name:<26}{rates}{score.gold:>10,}")
+        rows = (
+            (f"{b.low:.2f} to {b.high:.2f}", f"{b.share:.2f}", f"{b.uas:.2f}", f"{b.las:.2f}")
+            for b in bands
+        )
+        print()
+        print_tables(
+            score_table("relation", parts.by_relation),
+            score_table("arc length", parts.by_length),
+            score_table("entity", by_label),
+            figure_table(["confidence"], ["words %", "UAS", "LAS"], rows),
+        )

@@ -96,11 +96,7 @@ def decode(
         f"sentences: {len(trees):,}, words: {trees.word_count:,}, "
         f"repaired heads: {trees.words['repaired'].true_count:,}, "
         f"malformed labels: {len(malformed):,}"
-        + (
-            f" (the first, on line {malformed[0]}, is no {encoding} label)"
-            if len(malformed)
-            else ""
-        )
+        + "".join(f" (the first, on line {line}, is no {encoding} label)" for line in malformed[:1])
     )
 
 
@@ -124,9 +120,10 @@ def analyze(
 ) -> None:
     """Measure a treebank's crossing arcs, and each encoding's coverage and labels."""
     from arcmill.analytics.output import open_output
-    from arcmill.cli.label_report import draw_plots, print_tables
+    from arcmill.cli.reports import draw_plots, print_analysis
     from arcmill.encodings import statistics
-    from arcmill.encodings.registry import encoding_names
+    from arcmill.encodings.config import encoding_names
+    from arcmill.trees.treebank import read_treebank
 
     image_format = PurePath(plot or "").suffix.removeprefix(".").lower()
     if plot is not None:
@@ -135,12 +132,16 @@ def analyze(
         require_extra("matplotlib", "plot")
     codecs = [_codec(name, tags, lift) for name in encodings or encoding_names()]
     files = {"train": train, "dev": dev, "test": test}
-    splits = {name: _some_trees(path) for name, path in files.items() if path is not None}
+    splits = {
+        name: read_treebank(path, allow_empty=False).sentences
+        for name, path in files.items()
+        if path is not None
+    }
     analysis = statistics.analyze(splits, codecs)
     if as_json:
         print(json.dumps(asdict(analysis)))
     else:
-        print_tables(analysis)
+        print_analysis(analysis)
     if plot is not None:
         with open_output(plot) as image:
             image.write(draw_plots(analysis, image_format))
@@ -151,15 +152,6 @@ def _codec(name: str, tags: str, lift: bool) -> "Codec":
     from arcmill.encodings.config import EncodingConfig
 
     return Codec(EncodingConfig.checked({"name": name, "tags": tags, "lift": lift}, "--encoding"))
-
-
-def _some_trees(path: str) -> "Sentences":
-    from arcmill.trees.treebank import read_treebank
-
-    trees = read_treebank(path).sentences
-    if not len(trees):
-        raise ArcmillError(f"{path}: there are no sentences in it")
-    return trees
 
 
 def _onto(trees: "Sentences", source: str, path: str) -> "Sentences":

@@ -14,6 +14,7 @@ _SCORES = ("tokens", "sentences", "upos", "lemmas", "las", "entities")
 @app.command()
 def models(as_json: FiguresAsJson = False) -> None:
     """List the shipped models, with their F1 on test data from raw text, and their licences."""
+    from arcmill.cli.reports import figure_table, print_tables
     from arcmill.store.folder import RECORD_FILE, ModelConfig
     from arcmill.store.locate import shipped_models
 
@@ -34,7 +35,9 @@ def models(as_json: FiguresAsJson = False) -> None:
     if as_json:
         print(json.dumps(listed))
         return
-    print(f"{'model':<6}{'MB':>5}{''.join(f'{score:>10}' for score in _SCORES)}  licence")
+    table = figure_table(["model"], ["MB", *_SCORES], [])
+    table.add_column("licence")
     for each in listed:
-        scores = (f"{score:10.1f}" if score else f"{'-':>10}" for score in each["scores"].values())
-        print(f"{each['name']:<6}{each['megabytes']:5.1f}{''.join(scores)}  {each['licence']}")
+        scores = (f"{score:.1f}" if score else "-" for score in each["scores"].values())
+        table.add_row(each["name"], f"{each['megabytes']:.1f}", *scores, each["licence"])
+    print_tables(table)

@@ -1,10 +1,8 @@
 """`arcmill sweep`."""
 
 import json
-import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,11 +15,6 @@ app = typer.Typer()
 
 _File = Annotated[str | None, typer.Option(metavar="FILE", help="As for arcmill train.")]
 _Name = Annotated[str | None, typer.Option(metavar="NAME", help="As for arcmill train.")]
-
-
-class Unit(StrEnum):
-    words = "words"
-    sentences = "sentences"
 
 
 @app.command()
@@ -49,8 +42,10 @@ def sweep(
     train_trees: _File = None,
     dev_trees: _File = None,
     test_trees: _File = None,
-    accuracy: Annotated[str, typer.Option(help="The dev score of the front.")] = "dev_las",
-    speed: Annotated[Unit, typer.Option(help="What the front counts a second.")] = Unit.words,
+    accuracy: Annotated[str, typer.Option(help="The dev score for the Pareto front.")] = "dev_las",
+    speed: Annotated[
+        Literal["words", "sentences"], typer.Option(help="The unit of speed, per second.")
+    ] = "words",
     workers: Annotated[
         int | None, typer.Option(min=1, help="Trainings at once. Default: 1.")
     ] = None,
@@ -61,7 +56,7 @@ def sweep(
         str | None, typer.Option(envvar="MLFLOW_TRACKING_URI", help="Log each run to this MLflow.")
     ] = None,
     experiment: Annotated[str, typer.Option(help="The MLflow experiment.")] = "arcmill",
-    plot: Annotated[bool, typer.Option(help="Draw the front as DIR/pareto.svg.")] = True,
+    plot: Annotated[bool, typer.Option(help="Draw the Pareto front as DIR/pareto.svg.")] = True,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Train a grid of recipes over seeds, and compare their speed and accuracy.
@@ -74,6 +69,9 @@ def sweep(
         raise UsageError("give either --train FILE, or --treebank NAME with an optional --release")
     if workers and scheduler:
         raise UsageError("--workers starts a cluster and --scheduler joins one: give one of them")
+    # With --scheduler, only the cluster's workers train.
+    if not scheduler:
+        require_extra("torch", "train")
     folder = Path(out).expanduser()
     if "://" in out or folder.is_file():
         raise UsageError(f"--out {out}: a sweep needs a folder on a file system")
@@ -100,7 +98,7 @@ def sweep(
 
     summary = SweepSummary(outcomes, f"{speed}_per_second", accuracy)
     print(json.dumps(summary.as_dict()) if as_json else summary.table(), flush=True)
-    _say(f"wrote {', '.join(map(str, summary.save(folder, plot=plot)))}")
+    typer.echo(f"wrote {', '.join(map(str, summary.save(folder, plot=plot)))}", err=True)
     if failed := sum(outcome.figures is None for outcome in outcomes):
         raise ArcmillError(f"{failed} of {len(runs)} runs failed; the same command retries them")
 
@@ -111,12 +109,11 @@ def _finish(
     """Train the unfinished runs. Gives the outcomes of all, in order."""
     from arcmill.corpus.pools.clients import dask_client
     from arcmill.store.registry import mlflow_client
-    from arcmill.training.sweep.dispatch import train_runs
-    from arcmill.training.sweep.run import Outcome
+    from arcmill.training.sweep.run import Outcome, train_runs
 
     outcomes = {run.name: Outcome(run, run.figures()) for run in runs}
     waiting = [run for run, figures, _ in outcomes.values() if figures is None]
-    _say(f"{len(waiting)} of {len(runs)} runs to train")
+    typer.echo(f"{len(waiting)} of {len(runs)} runs to train", err=True)
     if not waiting:
         return list(outcomes.values())
     if tracking_uri:
@@ -127,9 +124,5 @@ def _finish(
         for count, outcome in enumerate(train_runs(waiting, client), 1):
             run, _, failure = outcomes[outcome.run.name] = outcome
             news = f"failed: {failure} (see {run.log})" if failure else f"is in {run.folder}"
-            _say(f"[{count}/{len(waiting)}] {run.name} {news}")
+            typer.echo(f"[{count}/{len(waiting)}] {run.name} {news}", err=True)
     return list(outcomes.values())
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

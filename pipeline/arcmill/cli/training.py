@@ -4,48 +4,38 @@ import json
 import shlex
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from arcmill.cli import evaluation
-from arcmill.errors import UsageError
+from arcmill.errors import UsageError, require_extra
 
 app = typer.Typer()
 app.add_typer(evaluation.app)
 
-_FILE = "FILE"
+
+def _file(about: str) -> Any:
+    return typer.Option(metavar="FILE", help=about)
 
 
 @app.command()
 def train(
     recipe: Annotated[str, typer.Argument(help="A shipped recipe, such as small, or a TOML file.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="The model folder to write.")],
-    train: Annotated[
-        str | None, typer.Option(metavar=_FILE, help="CoNLL-U, CoNLL-X or SDP.")
-    ] = None,
-    dev: Annotated[
-        str | None, typer.Option(metavar=_FILE, help="With none, a tenth of --train is held out.")
-    ] = None,
-    test: Annotated[str | None, typer.Option(metavar=_FILE, help="Only for reporting.")] = None,
+    train: Annotated[str | None, _file("CoNLL-U, CoNLL-X or SDP.")] = None,
+    dev: Annotated[str | None, _file("With none, a tenth of --train is held out.")] = None,
+    test: Annotated[str | None, _file("Only for reporting.")] = None,
     treebank: Annotated[
         str | None, typer.Option(metavar="NAME", help="Fetch a UD treebank, such as Wolof-WTB.")
     ] = None,
     release: Annotated[str | None, typer.Option(help="The UD release of --treebank.")] = None,
-    train_trees: Annotated[
-        str | None, typer.Option(metavar=_FILE, help="Bracketed trees of --train's sentences.")
-    ] = None,
-    dev_trees: Annotated[str | None, typer.Option(metavar=_FILE, help="Those of --dev.")] = None,
-    test_trees: Annotated[str | None, typer.Option(metavar=_FILE, help="Those of --test.")] = None,
-    train_entities: Annotated[
-        list[str] | None, typer.Option(metavar=_FILE, help="Words with IOB tags. May be repeated.")
-    ] = None,
-    dev_entities: Annotated[
-        list[str] | None, typer.Option(metavar=_FILE, help="With none, a tenth is held out.")
-    ] = None,
-    test_entities: Annotated[
-        list[str] | None, typer.Option(metavar=_FILE, help="Only for reporting.")
-    ] = None,
+    train_trees: Annotated[str | None, _file("Bracketed trees of --train's sentences.")] = None,
+    dev_trees: Annotated[str | None, _file("The same for --dev.")] = None,
+    test_trees: Annotated[str | None, _file("The same for --test.")] = None,
+    train_entities: Annotated[list[str] | None, _file("Words with IOB tags. Repeatable.")] = None,
+    dev_entities: Annotated[list[str] | None, _file("With none, a tenth is held out.")] = None,
+    test_entities: Annotated[list[str] | None, _file("Only for reporting.")] = None,
     start_from: Annotated[
         str | None,
         typer.Option(
@@ -68,7 +58,9 @@ def train(
     run_name: Annotated[str | None, typer.Option(help="The MLflow run's name.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Train a whole model, or fine-tune one. The same command goes on after an interruption."""
+    """Train a whole model, or fine-tune one. Run it again to resume after an interruption."""
+    require_extra("torch", "train")
+    from arcmill.cli.reports import figure_table, print_tables
     from arcmill.training.recipe import load_recipe
 
     needs_trees = not (start_from and train_entities)
@@ -116,6 +108,9 @@ def train(
     if as_json:
         print(json.dumps(figures))
         return
-    for name, value in figures.items():
-        if value is not None:
-            print(f"{name:<26}{value:,.2f}" if isinstance(value, float) else f"{name:<26}{value}")
+    rows = (
+        (name, f"{value:,.2f}" if isinstance(value, float) else str(value))
+        for name, value in figures.items()
+        if value is not None
+    )
+    print_tables(figure_table(["figure", "value"], [], rows))

@@ -1,35 +1,25 @@
-r"""The bracketing encodings of Strzyz (2021), in one plane or more.
+r"""The bracketing encodings of Strzyz (2021), in one plane or two.
 
 An arc from word j to an earlier word i puts `<` on word i+1 and `\` on word j. An arc from i to a
 later j puts `/` on word i+1 and `>` on word j. The root's arc is not written.
+With two planes, the arcs are divided so that none cross within a plane.
 """
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from arcmill.arrays import Ids, Offsets, Scores, kernel
-from arcmill.encodings.base import NO_HEAD, Batch, Encoding
-from arcmill.encodings.labels import Labels, Symbols, symbol_table
-from arcmill.encodings.search import ANYWHERE, NOT_FIRST, Balance, Effect
+from arcmill.encodings.base import NO_HEAD, Batch
+from arcmill.encodings.labels import BracketLabels, Labels
+from arcmill.encodings.viterbi import ANYWHERE, NOT_FIRST, Balance, BalancedEncoding, Effect, both
+from arcmill.trees.sentences import Sentences
 
-# A label's symbols are how many it has of each.
-_BRACKETS = "<\\/>"
-_EMPTY = "."
-_LABEL = re.compile(r"\.|(?=.)<?\\*/*>?")
-
-
-def _parse(name: str) -> Symbols | None:
-    return tuple(map(name.count, _BRACKETS)) if _LABEL.fullmatch(name) else None
-
-
-def _spell(counts: Sequence[int]) -> str:
-    return "".join(b * count for b, count in zip(_BRACKETS, counts, strict=True)) or _EMPTY
+_LABELS = BracketLabels("<\\/>", r"<?\\*/*>?")
 
 
 def _effect(name: str) -> Effect | None:
-    if (counts := _parse(name)) is None:
+    if (counts := _LABELS.parse(name)) is None:
         return None
     opens_left, closes_left, opens_right, closes_right = counts
     left, right = opens_left - closes_left, opens_right - closes_right
@@ -38,7 +28,7 @@ def _effect(name: str) -> Effect | None:
     return Effect((max(0, -left), max(0, -right)), (left, right), places)
 
 
-class Brackets(Encoding):
+class Brackets(BalancedEncoding):
     balance = Balance(_effect, caps=(24, 24), start=(0, 0), end=(0, 0))
 
     def planes(self, offsets: Offsets, heads: Ids) -> Sequence[Ids]:
@@ -47,24 +37,15 @@ class Brackets(Encoding):
 
     def encode(self, batch: Batch, heads: Ids) -> Sequence[Labels]:
         planes = self.planes(batch.offsets, heads)
-        return [Labels.from_table(_count(batch.offsets, plane), _spell) for plane in planes]
+        return [Labels.from_table(_count(batch.offsets, plane), _LABELS.spell) for plane in planes]
 
     def decode(self, batch: Batch, labels: Sequence[Labels]) -> Ids:
         heads = np.full(batch.offsets[-1], NO_HEAD, np.int32)
         for plane in labels:
-            counts = symbol_table(plane.names, _parse, (0, 0, 0, 0))
+            counts = _LABELS.counts(plane.names)
             _match(batch.offsets, plane.ids, counts, heads)
         _imply_roots(batch.offsets, heads)
         return heads
-
-    def is_label(self, part: int, name: str) -> bool:
-        return _parse(name) is not None
-
-    def search(
-        self, batch: Batch, scores: Sequence[Scores], vocabularies: Sequence[Sequence[str]]
-    ) -> Sequence[Ids]:
-        planes = zip(scores, vocabularies, strict=True)
-        return [self.balance.search(batch.offsets, *plane) for plane in planes]
 
 
 @kernel
@@ -124,3 +105,74 @@ def _imply_roots(offsets: Offsets, heads: Ids) -> None:
                 root_row = row
         if headless == 1:
             heads[root_row] = 0
+
+
+# Planes are numbered 1 and 2, which also serve as bits. An arc in neither is lost.
+_BOTH = 3
+
+
+def split_planes(offsets: Offsets, heads: Ids, *, propagate: bool, root_crosses: bool) -> list[Ids]:
+    """The heads in each plane, with NO_HEAD for a word whose arc is not there."""
+    sentences = Sentences(offsets, {})
+    words = sentences.positions
+    ends = heads if root_crosses else np.where(heads == 0, words, heads)
+    left, right = np.minimum(words, ends), np.maximum(words, ends)
+    order = np.lexsort((-left, right, sentences.sentence_of_word))
+    planes = np.empty(len(heads), np.int32)
+    planes[order] = _assign(offsets, left[order], right[order], propagate)
+    return [np.where(planes == plane, heads, np.int32(NO_HEAD)) for plane in (1, 2)]
+
+
+def _joint_effect(name: str) -> Effect | None:
+    first, _, second = name.partition("\t")
+    return both(Brackets.balance.effect(first), Brackets.balance.effect(second))
+
+
+class GreedyPlanes(Brackets):
+    parts = ("label_1", "label_2")
+    propagate = False
+    joint_balance = Balance(_joint_effect, caps=(16, 16, 3, 3), start=(0,) * 4, end=(0,) * 4)
+
+    def search_jointly(
+        self, batch: Batch, scores: Scores, vocabulary: Sequence[tuple[str, ...]]
+    ) -> Ids:
+        names = ["\t".join(label) for label in vocabulary]
+        return self.joint_balance.search(batch.offsets, scores, names)
+
+    def planes(self, offsets: Offsets, heads: Ids) -> Sequence[Ids]:
+        return split_planes(offsets, heads, propagate=self.propagate, root_crosses=False)
+
+
+class PropagatedPlanes(GreedyPlanes):
+    propagate = True
+
+
+@kernel
+def _assign(offsets: Offsets, left: Offsets, right: Offsets, propagate: bool) -> Ids:
+    """Place the arcs in order: in plane 1 unless it is forbidden to them, else in plane 2."""
+    planes = np.zeros(len(left), np.int32)
+    forbidden = np.zeros(len(left), np.int32)
+    # Each entry is an arc, and a plane that is still to be forbidden to the arcs that cross it.
+    pending = np.empty((2 * len(left) + 1, 2), np.int64)
+    for sentence in range(len(offsets) - 1):
+        start, end = offsets[sentence], offsets[sentence + 1]
+        for placed in range(start, end):
+            if forbidden[placed] == _BOTH:
+                continue
+            planes[placed] = 2 if forbidden[placed] & 1 else 1
+            pending[0, 0], pending[0, 1] = placed, planes[placed]
+            count = 1
+            while count:
+                count -= 1
+                arc, plane = pending[count, 0], pending[count, 1]
+                low, high = left[arc], right[arc]
+                for other in range(start, end if high - low > 1 else start):
+                    crosses = low < left[other] < high < right[other] or (
+                        left[other] < low < right[other] < high
+                    )
+                    if crosses and not forbidden[other] & plane:
+                        forbidden[other] |= plane
+                        if propagate:
+                            pending[count, 0], pending[count, 1] = other, _BOTH - plane
+                            count += 1
+    return planes

@@ -1,4 +1,4 @@
-"""The one way in: any encoding, with lifting and repair, over batches of sentences."""
+"""Trees to labels and back, with any encoding: adds lifting and repair. Works on batches."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -8,16 +8,14 @@ import pyarrow as pa
 
 from arcmill.arrays import Flags, Ids, Scores
 from arcmill.encodings.base import NO_HEAD, Batch
-from arcmill.encodings.config import EncodingConfig
+from arcmill.encodings.config import EncodingConfig, load_encoding
 from arcmill.encodings.labels import Labels
-from arcmill.encodings.leaves import free_leaves
 from arcmill.encodings.lifting import lift, lower, mark_lifts, strip_marks
-from arcmill.encodings.registry import load_encoding
-from arcmill.encodings.repair import is_root_relation, repair_heads, repair_relations
+from arcmill.encodings.repair import free_leaves, is_root_relation, repair_heads, repair_relations
 from arcmill.errors import ArcmillError
 from arcmill.trees.sentences import Sentences
 
-# A word column of flags: the words that `decode` lets head nothing.
+# A word column of flags: the words that `decode` must leave without dependents.
 LEAF = "leaf"
 
 

@@ -1,11 +1,58 @@
-"""Which encoding a model or a command uses. Imports nothing heavy."""
+"""The registry of encodings, and the settings that choose one.
 
-from typing import Literal
+Imports nothing heavy: an encoding's module is imported when it is first used.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import field_validator
 
-from arcmill.encodings.registry import encoding_names, is_encoding
 from arcmill.settings import Settings
+
+if TYPE_CHECKING:
+    from arcmill.encodings.base import Encoding
+
+ENTRY_POINT_GROUP = "arcmill.encodings"
+
+_ENCODINGS: dict[str, str] = {
+    "absolute": "arcmill.encodings.head_selection:Absolute",
+    "relative": "arcmill.encodings.head_selection:Relative",
+    "rel-pos": "arcmill.encodings.head_selection:RelativeToTag",
+    "brackets": "arcmill.encodings.brackets:Brackets",
+    "2p-greedy": "arcmill.encodings.brackets:GreedyPlanes",
+    "2p-prop": "arcmill.encodings.brackets:PropagatedPlanes",
+    "arc-standard": "arcmill.encodings.transitions.classic:ArcStandard",
+    "arc-eager": "arcmill.encodings.transitions.classic:ArcEager",
+    "arc-hybrid": "arcmill.encodings.transitions.classic:ArcHybrid",
+    "covington": "arcmill.encodings.transitions.classic:Covington",
+    "attardi": "arcmill.encodings.transitions.classic:Attardi",
+    "arc-swift": "arcmill.encodings.transitions.classic:ArcSwift",
+    "4bit": "arcmill.encodings.four_bit:FourBit",
+    "7bit": "arcmill.encodings.four_bit:SevenBit",
+    "hexa": "arcmill.encodings.hexa:Hexa",
+    "hierarchical": "arcmill.encodings.hierarchical:Hierarchical",
+}
+
+
+def encoding_names() -> list[str]:
+    return list({**_ENCODINGS, **_installed()})
+
+
+def load_encoding(name: str) -> "Encoding":
+    factory: Callable[[], Encoding] = resolve_name(_ENCODINGS.get(name) or _installed()[name])
+    return factory()
+
+
+@cache
+def _installed() -> dict[str, str]:
+    # This reads the metadata of every installed package, so built-in names never come here.
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+
 
 ConstituencyEncoding = Literal["relative-depth", "in-order"]
 # The list-based transition system, and brackets in so many planes.
@@ -22,7 +69,7 @@ class EncodingConfig(Settings):
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:
-        if not is_encoding(name):
+        if name not in _ENCODINGS and name not in _installed():
             raise ValueError(f"no encoding '{name}'; there are {', '.join(encoding_names())}")
         return name
 

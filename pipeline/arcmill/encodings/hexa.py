@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arcmill.arrays import Ids, Offsets, Scores, kernel
-from arcmill.encodings.base import NO_HEAD, Batch, Encoding
+from arcmill.arrays import Ids, Offsets, kernel
+from arcmill.encodings.base import NO_HEAD, Batch
 from arcmill.encodings.four_bit import FARTHEST, HAS_LEFT, HAS_RIGHT, find_roles
-from arcmill.encodings.labels import Labels, Symbols, symbol_table
+from arcmill.encodings.labels import Labels, symbol_table
 from arcmill.encodings.lifting import lift
-from arcmill.encodings.search import AT_END, NOT_LAST, Balance, Effect
+from arcmill.encodings.viterbi import AT_END, NOT_LAST, Balance, BalancedEncoding, Effect
 
 # A label's symbols: which child its word is, which child its gap's node is, and the node's mark.
 _ABSENT, _LEFT, _RIGHT = 0, 1, 2
@@ -28,10 +28,6 @@ _GAPS = [(_ABSENT, 0), *((side, mark) for side in _SIDES for mark in (1, 2))]
 _LABELS = {_spell((word, *gap)): (word, *gap) for word in _SIDES for gap in _GAPS}
 
 
-def _parse(name: str) -> Symbols | None:
-    return _LABELS.get(name)
-
-
 def _effect(name: str) -> Effect | None:
     if name not in _LABELS:
         return None
@@ -40,7 +36,7 @@ def _effect(name: str) -> Effect | None:
     return Effect((need,), (change,), NOT_LAST if gap else AT_END)
 
 
-class Hexa(Encoding):
+class Hexa(BalancedEncoding):
     balance = Balance(_effect, caps=(16,), start=(0,), end=(1,))
 
     def encode(self, batch: Batch, heads: Ids) -> Sequence[Labels]:
@@ -49,18 +45,10 @@ class Hexa(Encoding):
         return [Labels.from_table(tags, _spell)]
 
     def decode(self, batch: Batch, labels: Sequence[Labels]) -> Ids:
-        tags = symbol_table(labels[0].names, _parse, (_ABSENT, _ABSENT, 0))
+        tags = symbol_table(labels[0].names, _LABELS.get, (_ABSENT, _ABSENT, 0))
         heads = np.full(len(labels[0].ids), NO_HEAD, np.int32)
         _attach(batch.offsets, labels[0].ids, tags, heads)
         return heads
-
-    def is_label(self, part: int, name: str) -> bool:
-        return name in _LABELS
-
-    def search(
-        self, batch: Batch, scores: Sequence[Scores], vocabularies: Sequence[Sequence[str]]
-    ) -> Sequence[Ids]:
-        return [self.balance.search(batch.offsets, scores[0], vocabularies[0])]
 
 
 @kernel

@@ -1,9 +1,10 @@
-"""A column of labels, and the passage between their strings and the integers that kernels read.
+"""A column of labels, and conversion between label strings and the integers that kernels read.
 
 Inside, a label is a tuple of small integers, its symbols. A string is parsed or spelled once for
 each distinct label, never for each word.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -38,6 +39,23 @@ def symbol_runs(names: Sequence[str], parse: Parse) -> tuple[Offsets, Ids]:
     runs = [_parsed(parse, name) or () for name in names]
     starts = offsets_of(np.array([len(run) for run in runs], np.int64))
     return starts, np.fromiter(chain.from_iterable(runs), np.int32, starts[-1])
+
+
+class BracketLabels:
+    """Labels that are a run of brackets, or `.` for none. The symbols are each bracket's count."""
+
+    def __init__(self, brackets: str, pattern: str) -> None:
+        self.brackets, self._label = brackets, re.compile(rf"\.|(?=.){pattern}")
+
+    def parse(self, name: str) -> Symbols | None:
+        return tuple(map(name.count, self.brackets)) if self._label.fullmatch(name) else None
+
+    def spell(self, counts: Sequence[int]) -> str:
+        return "".join(b * count for b, count in zip(self.brackets, counts, strict=True)) or "."
+
+    def counts(self, names: Sequence[str]) -> Ids:
+        """[names, brackets]. A malformed label has no brackets."""
+        return symbol_table(names, self.parse, (0,) * len(self.brackets))
 
 
 @dataclass(frozen=True)

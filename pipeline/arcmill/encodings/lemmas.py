@@ -77,7 +77,7 @@ def with_case(case: str, edit: str) -> str:
 
 
 def choose_listed(form: str, scripts: Sequence[str], edits: Sequence[str]) -> str:
-    """The first of `scripts` that gives the lemma of one of `edits`, or else the first of those."""
+    """The best of `scripts` whose lemma the listed `edits` allow, or else the first edit."""
     if _edit(scripts[0]) in edits:
         return scripts[0]
     lemmas = [apply_script(form, with_case("lower", edit)) for edit in edits]
@@ -123,7 +123,7 @@ class Lemmatizer:
     """Checks predicted scripts against the treebank's.
 
     A wrong script invents words: that of `drank` turns `rose` into `rink`. So a known form gets
-    only an edit of its own. If `strict`, a new form gets only one that was made to such letters.
+    only an edit seen with it. If `strict`, a new form gets only one seen with the same ending.
     """
 
     def __init__(self, lexicon: Mapping[str, Sequence[str]], *, strict: bool) -> None:

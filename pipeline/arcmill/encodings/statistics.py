@@ -1,4 +1,4 @@
-"""What a treebank asks of each encoding: crossing arcs, coverage, and the labels to learn."""
+"""Statistics for `arcmill analyze`: crossing arcs, and each encoding's coverage and labels."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

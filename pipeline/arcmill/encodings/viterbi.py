@@ -1,17 +1,24 @@
-"""Viterbi search over (word, stack depths).
+"""Exact decoding by Viterbi search: the best labels that keep an encoding's stacks balanced,
+and the best well-formed entity tags.
 
-The depths of all stacks make one state number, so a label moves every state by the same step, and
-its whole update is one loop that vectorises.
+A state is the depths of all stacks, as one number. So a label moves every state by the same step,
+and its whole update is one loop that vectorises.
 
 A label's regret is how far it scores below its word's best label, and a path's regret only grows.
 So a pass may leave out whatever lies past a bound on regret: if it ends within the bound it has the
 optimum, and otherwise the next pass widens the bound.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from arcmill.arrays import Ids, Offsets, Scores, kernel
+from arcmill.encodings.base import Batch, Encoding, best_labels
 
 # The places in a sentence where a label may stand, as bits.
 FIRST, INSIDE, LAST, ALONE = 1, 2, 4, 8
@@ -150,3 +157,132 @@ def best_paths(
                 break
             # A path that was found too late still says how wide the next pass must be.
             bound = min(found * 1.001, bound * _BOUND_GROWTH) if bound < _LAST_BOUND else np.inf
+
+
+# Where in a sentence a label may stand.
+ANYWHERE = FIRST | INSIDE | LAST | ALONE
+NOT_FIRST = INSIDE | LAST
+NOT_LAST = FIRST | INSIDE
+AT_END = LAST | ALONE
+
+Depths = tuple[int, ...]
+
+
+class Effect(NamedTuple):
+    """The depth that a label needs on each stack, and the change it makes there."""
+
+    needs: Depths
+    changes: Depths
+    places: int = ANYWHERE
+    # What it needs on a sentence's last word, if that differs.
+    last_needs: Depths | None = None
+
+
+def both(first: Effect | None, second: Effect | None) -> Effect | None:
+    """The effect of one label on the stacks of two planes."""
+    if first is None or second is None:
+        return None
+    needs, changes = first.needs + second.needs, first.changes + second.changes
+    last_needs = (first.last_needs or first.needs) + (second.last_needs or second.needs)
+    return Effect(needs, changes, first.places & second.places, last_needs)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """A sequence is well formed when its labels lead from the depths `start` to `end`."""
+
+    # Gives None for a label that no well-formed sequence holds.
+    effect: Callable[[str], Effect | None]
+    # The greatest depths between two words that the search considers. The search is fastest when
+    # the stacks that are seldom used come last.
+    caps: Depths
+    start: Depths
+    end: Depths
+
+    def search(self, offsets: Offsets, scores: Scores, vocabulary: Sequence[str]) -> Ids:
+        """The best well-formed labels of each sentence; its best labels where there are none."""
+        depths, moves, barred, start_state = _tables(self, tuple(vocabulary))
+        ends = np.array([self.start, self.end], np.int64)
+        regrets = np.empty(np.diff(offsets).max(initial=0) * barred.shape[1], np.float32)
+        ids = best_labels(scores)
+        best_paths(offsets, scores, depths, ends, moves, barred, start_state, regrets, ids)
+        return ids
+
+
+class BalancedEncoding(Encoding):
+    """An encoding whose exact decoding is a `Balance` search over each part of the label."""
+
+    balance: Balance
+
+    def is_label(self, part: int, name: str) -> bool:
+        return self.balance.effect(name) is not None
+
+    def search(
+        self, batch: Batch, scores: Sequence[Scores], vocabularies: Sequence[Sequence[str]]
+    ) -> Sequence[Ids]:
+        parts = zip(scores, vocabularies, strict=True)
+        return [self.balance.search(batch.offsets, *part) for part in parts]
+
+
+@lru_cache(maxsize=8)
+def _tables(balance: Balance, vocabulary: tuple[str, ...]) -> tuple[Table, Table, Scores, int]:
+    """`barred[label, state]` is 0 where the label may leave that state, and infinite elsewhere."""
+    caps = np.array(balance.caps)
+    strides = np.cumprod([1, *(caps + 1)])
+    states = np.arange(strides[-1])[:, None] // strides[:-1] % (caps + 1)
+    depths = np.zeros((len(vocabulary), 3, len(caps)), np.int64)
+    moves = np.zeros((len(vocabulary), 5), np.int64)
+    barred = np.full((len(vocabulary), len(states)), np.inf, np.float32)
+    for label, effect in enumerate(map(balance.effect, vocabulary)):
+        if effect is None:
+            continue
+        changes = np.array(effect.changes)
+        needs, last_needs = np.maximum([effect.needs, effect.last_needs or effect.needs], -changes)
+        depths[label] = needs, last_needs, changes
+        after = states + changes
+        sources = np.flatnonzero(((states >= needs) & (after <= caps)).all(axis=1))
+        barred[label, sources] = 0
+        low, high = (sources[0], sources[-1] + 1) if len(sources) else (0, 0)
+        ending = np.flatnonzero(((states >= last_needs) & (after == balance.end)).all(axis=1))
+        moves[label] = effect.places, strides[:-1] @ changes, low, high, ending.max(initial=-1)
+    return depths, moves, barred, int(strides[:-1] @ balance.start)
+
+
+_FREE = -1
+
+
+def search_entities(offsets: Offsets, scores: Scores, tags: Sequence[str]) -> Ids:
+    """`scores` is [words, tags] log-probabilities. Each `I-X` among `tags` has its `B-X`."""
+    openers = [tags.index(f"B{tag[1:]}") if tag.startswith("I-") else _FREE for tag in tags]
+    return _best_tags(
+        np.require(offsets, np.int64, ["C", "W"]),
+        np.require(scores, np.float32, ["C", "W"]),
+        np.array(openers, np.int32),
+    )
+
+
+@kernel
+def _best_tags(offsets: Offsets, scores: Scores, openers: Ids) -> Ids:
+    words, tags = scores.shape
+    chosen, came_from = np.empty(words, np.int32), np.empty((words, tags), np.int32)
+    totals = np.empty((2, tags), np.float32)
+    for sentence in range(len(offsets) - 1):
+        start, end = offsets[sentence], offsets[sentence + 1]
+        best = 0
+        for row in range(start, end):
+            now, best_before = row & 1, best
+            for tag in range(tags):
+                source, opener = best_before, openers[tag]
+                if row == start:
+                    total = np.float32(0 if opener == _FREE else -np.inf)
+                else:
+                    if opener != _FREE:
+                        source = tag if totals[1 - now, tag] > totals[1 - now, opener] else opener
+                    total = totals[1 - now, source]
+                totals[now, tag], came_from[row, tag] = total + scores[row, tag], source
+                if tag == 0 or totals[now, tag] > totals[now, best]:
+                    best = tag
+        for row in range(end - 1, start - 1, -1):
+            chosen[row] = best
+            best = came_from[row, best]
+    return chosen

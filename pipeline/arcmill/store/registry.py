@@ -18,6 +18,8 @@ from platformdirs import user_cache_path
 
 from arcmill.errors import ArcmillError, UsageError, require_extra
 from arcmill.storage.drafts import appearing_whole
+from arcmill.store.folder import ModelConfig, checksum, damaged
+from arcmill.text.config import UDPIPE_FILE
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -131,4 +133,11 @@ def _download(uri: str, destination: Path) -> None:
             folder = (folder / artifacts[FOLDER_ARTIFACT]["path"]).resolve()
         if not (folder.is_relative_to(root) and folder.is_dir()):
             raise ArcmillError(f"{uri} holds no model folder")
+        # A corrupt copy in the cache would never be downloaded again.
+        for name, expected in ModelConfig.load(folder).checksums.items():
+            if not (folder / name).is_file():
+                if name != UDPIPE_FILE:  # which a model that does not read it may lack
+                    raise damaged(uri, f"{name} is missing")
+            elif checksum(folder / name) != expected:
+                raise damaged(uri, f"{name} is not the file that it was saved with")
         folder.rename(draft)

@@ -1,1 +1,1 @@
-"""Recipes, the training loop, auxiliary tasks and MLflow."""
+"""Trains models. Start at `run.py`; `recipe.py` has the settings."""

@@ -1,21 +1,92 @@
-"""A recipe: all that decides what a training makes of a treebank. Imports nothing heavy."""
+"""Training recipes: every key with its default, and loading from TOML. Imports no torch."""
 
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from arcmill.encodings.config import ConstituencyEncoding, EncodingConfig, GraphConfig
+from arcmill.errors import UsageError
 from arcmill.network.config import NetworkConfig, SpellingConfig
 from arcmill.settings import Settings, Switchable
 from arcmill.store.folder import Decoding
+from arcmill.store.locate import SHIPPED
+from arcmill.store.options import Device
 from arcmill.store.tensors import WeightBits
 from arcmill.text.config import TextConfig
-from arcmill.training.auxiliary.labels import AuxiliaryData
-from arcmill.training.loop_recipe import FineTuningRecipe, LoopRecipe, ScheduleRecipe
-from arcmill.training.recipe_files import recipe_values
-from arcmill.training.segmenter.recipe import SegmenterRecipe
-from arcmill.training.segmenter.udpipe import UDPipeRecipe
+from arcmill.training.auxiliary import AuxiliaryData
+from arcmill.training.segmenter.recipe import SegmenterRecipe, UDPipeRecipe
+
+# The dev score that chooses the epoch to keep, or simply the last one.
+Selection = Literal["las", "uas", "f1", "harmonic", "elas", "last"]
+
+
+class ScheduleRecipe(Settings):
+    epochs: PositiveInt = 30
+    # A small treebank gets more epochs, to reach `min_steps`; `max_steps` ends any run.
+    min_steps: int = Field(0, ge=0)
+    max_steps: int = Field(0, ge=0)
+    # Stop once this share of the epochs has brought no better dev score.
+    patience: float = Field(0.4, gt=0, le=1)
+    select: Selection = "las"
+    # A batch is `batch_sentences` random sentences or, with 0, `batch_words` of like length.
+    batch_words: PositiveInt = 500
+    batch_sentences: int = Field(0, ge=0)
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    learning_rate: float = Field(0.004, gt=0)
+    transformer_learning_rate: float = Field(5e-5, ge=0)
+    tune_transformer_embeddings: bool = True
+    # So many of the transformer's lowest layers stay as they are, and need no backward pass.
+    frozen_transformer_layers: int = Field(0, ge=0)
+    # Whether the transformer's own dropout is on. On a CPU it is a large share of a step.
+    transformer_dropout: bool = True
+    # `linear` warms up, then falls to 0. `inverse` divides by 1 + decay * epoch.
+    schedule: Literal["linear", "inverse"] = "linear"
+    warmup: float = Field(0.05, ge=0, lt=1)
+    decay: float = Field(0.05, ge=0)
+    momentum: float = Field(0.9, ge=0, lt=1)
+    weight_decay: float = Field(0.01, ge=0)
+    # The largest gradient norm; 0 for no limit.
+    clip: float = Field(5.0, ge=0)
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    # Evaluate and keep a moving average of the weights over about this share of the steps.
+    averaging: float = Field(0.0, ge=0, le=1)
+
+
+class LoopRecipe(ScheduleRecipe):
+    # Whether attachment scores count punctuation.
+    punctuation: bool = True
+    device: Device = "auto"
+    # 0 is one for each core, which pays only for large networks.
+    threads: int = Field(1, ge=0)
+
+
+class FineTuningRecipe(ScheduleRecipe):
+    """Replaces `[training]` under `--from`. Its low learning rates limit forgetting."""
+
+    # With 0 the network stays as it is.
+    epochs: int = Field(10, ge=0)
+    min_steps: int = Field(150, ge=0)
+    max_steps: int = Field(5000, ge=0)
+    # A few dozen dev sentences would choose an epoch by chance.
+    select: Selection = "last"
+    batch_words: PositiveInt = 400
+    # With 0, only the outputs that the model did not have learn.
+    learning_rate: float = Field(2e-4, ge=0)
+    transformer_learning_rate: float = Field(1e-5, ge=0)
+    # With `subwords`: the weight of agreeing with the original network on synthetic sentences.
+    rehearsal: float = Field(4.0, ge=0)
+    # For outputs that the model did not have.
+    new_output_learning_rate: float = Field(0.01, gt=0)
+    tune_transformer_embeddings: bool = False
+    warmup: float = Field(0.1, ge=0, lt=1)
+    weight_decay: float = Field(0.0, ge=0)
+    clip: float = Field(1.0, ge=0)
+    # Retrain these parts from the new treebank alone.
+    segmenter: bool = False
+    udpipe: bool = False
 
 
 class DependencyRecipe(Settings):
@@ -31,7 +102,7 @@ class TagsRecipe(Settings):
     min_lemma_count: PositiveInt = 1
     # Edit a new word only if the treebank edits its ending so. A small treebank lacks too many.
     strict_lemmas: bool = False
-    # Whose tags stand in the training data where the network or the encoding reads tags.
+    # Which tags to train on, if the network or the encoding reads tags.
     train_on: Literal["gold", "udpipe"] = "gold"
 
 
@@ -78,7 +149,7 @@ class LexiconRecipe(Settings):
     inflections: Paths = ()
     # A folder with WordNet's `index.*` and `*.exc`.
     wordnet: str | None = None
-    # The parts of speech that it speaks for.
+    # The parts of speech that it applies to.
     upos: tuple[str, ...] = Field(("NOUN", "VERB", "ADJ", "ADV"), min_length=1)
 
     @model_validator(mode="after")
@@ -90,7 +161,7 @@ class LexiconRecipe(Settings):
 
 class MixedTreebank(Settings):
     file: str
-    # Epochs go round a larger treebank. None takes all of it in each.
+    # Epochs cycle through a larger treebank. None takes all of it in each epoch.
     words_per_epoch: PositiveInt | None = None
     # Columns whose conventions are not those of `--train`, and which are not learned from it.
     without: tuple[Literal["lemma", "upos", "xpos", "feats"], ...] = ()
@@ -121,7 +192,7 @@ class DistillationRecipe(Settings):
 
 
 class CardRecipe(Settings):
-    """What the model card cannot know by itself."""
+    """Text for the model card."""
 
     description: str = "A dependency parser trained with Arcmill."
     licence: str = "Not stated: the terms of the training data apply."
@@ -134,7 +205,7 @@ class Recipe(Settings):
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}$")
     seed: int = Field(1, ge=0, lt=2**32)
     decoding: Decoding = "exact"
-    # What a weight of the network takes on disk.
+    # Bits per weight in the saved file.
     weight_bits: WeightBits = 16
     encoding: EncodingConfig = EncodingConfig()
     network: NetworkConfig = NetworkConfig(spelling=SpellingConfig())
@@ -198,7 +269,7 @@ class Recipe(Settings):
 def load_recipe(name: str, overrides: Iterable[str] = ()) -> Recipe:
     """A shipped recipe or a TOML file, changed by each `key=value`."""
     overrides = list(overrides)
-    # Whoever sets training.epochs for one run means it for a fine-tuning too.
+    # An override such as training.epochs applies to fine-tuning too.
     both = tuple(f"training.{key}=" for key in ScheduleRecipe.model_fields)
     mirrored = [
         each.replace("training", "fine_tuning", 1)
@@ -209,3 +280,64 @@ def load_recipe(name: str, overrides: Iterable[str] = ()) -> Recipe:
         # A wrong value is reported under the key that was written.
         Recipe.checked(recipe_values(name, overrides), f"recipe {name}")
     return Recipe.checked(recipe_values(name, [*mirrored, *overrides]), f"recipe {name}")
+
+
+def shipped_recipes() -> list[str]:
+    return sorted(_shipped_files())
+
+
+def _shipped_files() -> dict[str, Path]:
+    return {path.stem: path for path in SHIPPED.glob("recipes/*/*.toml")}
+
+
+def recipe_values(name: str, overrides: Iterable[str]) -> dict[str, Any]:
+    values = _read(_find(name, Path()), ())
+    for override in overrides:
+        values = _merged(values, _nested(override))
+    return values
+
+
+def _find(name: str, beside: Path) -> Path:
+    if shipped := _shipped_files().get(name):
+        return shipped
+    if not (beside / name).is_file():
+        known = ", ".join(shipped_recipes())
+        raise UsageError(f"there is no recipe '{name}': name a TOML file or one of {known}")
+    return (beside / name).resolve()
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    if path in children:
+        raise UsageError(f"{path}: 'extends' leads back to this file")
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
+    parent = values.pop("extends", None)
+    inherited = _read(_find(str(parent), path.parent), (*children, path)) if parent else {}
+    # A card describes one model, so it is not inherited.
+    inherited.pop("card", None)
+    return _merged(inherited, {"name": "-".join(path.stem.split()), **values})
+
+
+def _nested(override: str) -> dict[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals or not key.strip():
+        raise UsageError(f"--set {override}: write key=value, such as training.epochs=10")
+    try:
+        value: Any = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip()  # a string needs no quotes
+    *sections, last = key.strip().split(".")
+    nested = {last: value}
+    for section in reversed(sections):
+        nested = {section: nested}
+    return nested
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if both_tables else value
+    return merged

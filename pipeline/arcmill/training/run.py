@@ -1,4 +1,4 @@
-"""From a treebank to a whole model folder."""
+"""Runs a whole training: from a recipe and treebanks to a scored model folder."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -9,23 +9,20 @@ from typing import Any
 
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import UsageError
-from arcmill.evaluation.measures import Given, evaluate, measure_throughput
+from arcmill.evaluation import Given, evaluate, measure_throughput
 from arcmill.loaded_model import LoadedModel
 from arcmill.store.folder import ModelConfig, checksums
 from arcmill.store.options import ParserOptions
 from arcmill.training.card import write_card
-from arcmill.training.checkpoints import part_folder
-from arcmill.training.data import Data, load_data
-from arcmill.training.destination import Destination
-from arcmill.training.fine_tuning import StartingModel
-from arcmill.training.graphs import fit_to_graphs
-from arcmill.training.lexicon.build import with_corrections
-from arcmill.training.network.part import train_network
-from arcmill.training.progress import TrainingProgress, show_progress
+from arcmill.training.checkpoints import Destination, checkpoint_folder
+from arcmill.training.data import Data, fit_to_graphs, load_data
+from arcmill.training.lexicon import with_corrections, write_word_list
+from arcmill.training.parser.train import train_parser
 from arcmill.training.recipe import Recipe
+from arcmill.training.segmenter.train import train_segmenter
 from arcmill.training.segmenter.udpipe import train_udpipe
-from arcmill.training.text_parts import write_segmenter, write_word_list
-from arcmill.training.tracking import Tracker
+from arcmill.training.starting_model import StartingModel
+from arcmill.training.tracking import Tracker, TrainingProgress, show_progress
 
 _SUFFIXES: dict[Given, str] = {"text": "", "words": "_gold_words", "tags": "_gold_tags"}
 
@@ -44,17 +41,17 @@ def train_model(
     tracker: Tracker | None = None,
     command: str | None = None,
 ) -> dict[str, Any]:
-    """Train, or go on with an interrupted run, and give the model's id, scores and speed.
+    """Train, or resume an interrupted run. Returns the model's id, scores and speed.
 
     `trees` names the bracketed trees of each split, and `entities` its IOB files. `start_from`
-    names a model to fine-tune. `checkpoints` that are named are kept; otherwise they lie beside
-    `out` until the model is done. `command` goes into the model card.
+    names a model to fine-tune. A given `checkpoints` folder is kept; by default one is made beside
+    `out` and removed at the end. `command` goes into the model card.
     """
     destination = Destination(str(out))
     start = StartingModel(start_from) if start_from else None
     started_from = start.config.id if start else None
     if start:
-        recipe = start.fitted(recipe, with_trees=any((trees or {}).values()))
+        recipe = start.adapt_recipe(recipe, with_trees=any((trees or {}).values()))
     if not train:
         _check_entities_alone(recipe, bool(start and (entities or {}).get("train")), dev or test)
     data = load_data(recipe, {"train": train, "dev": dev, "test": test}, trees or {}, entities)
@@ -123,27 +120,26 @@ def _train_parts(
     progress: TrainingProgress,
     start: StartingModel | None,
 ) -> int:
-    """Gives the network's best epoch. UDPipe trains meanwhile, in a process of its own."""
+    """Train every part, with UDPipe in a parallel process. Returns the network's best epoch."""
     train, dev = ((data.splits or data.entities)[split] for split in ("train", "dev"))
     if start:
         start.copy_files(folder)
         progress.say(
-            f"fine-tuning {start.config.id}: its network and encoding stand, "
-            "and the recipe's [fine_tuning] takes the place of [training]"
+            f"fine-tuning {start.config.id}: its architecture and encoding are kept, "
+            "and the recipe's [fine_tuning] replaces [training]"
         )
     if recipe.lexicon:
         write_word_list(recipe, data, folder, checkpoints)
     elif start and (listed := WordList.load(folder)):
         with_corrections(listed, train.sentences).save(folder)
-    files = [data.checksums.get(split) for split in ("train", "dev")]
 
     def udpipe() -> None:
         if not recipe.udpipe or (start and not recipe.fine_tuning.udpipe):
             return
-        with part_folder(checkpoints, "udpipe", recipe.udpipe, files) as work:
+        with checkpoint_folder(checkpoints, "udpipe", recipe.udpipe, data.train_and_dev) as work:
             train_udpipe(train, dev, recipe.udpipe, folder, work)
 
-    # Unlike an executor, this pool does not hold up an error or an interruption.
+    # Unlike an executor, this pool does not wait for its task after an error or Ctrl-C.
     with ThreadPool(1) as pool:
         beside = pool.apply_async(udpipe)
         if recipe.tags.train_on == "udpipe":
@@ -152,9 +148,7 @@ def _train_parts(
         best_epoch = 0
         if recipe.training.epochs:
             progress.say(f"training the network on {train.sentences.word_count:,} words")
-            best_epoch = train_network(
-                recipe, data, folder, checkpoints, progress, start
-            ).best_epoch
+            best_epoch = train_parser(recipe, data, folder, checkpoints, progress, start)
         if recipe.segmenter:
             progress.say("training the segmenter")
             write_segmenter(recipe, data, folder, checkpoints)
@@ -180,11 +174,19 @@ def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]
                 punctuation=recipe.training.punctuation,
                 rules=rules,
             )
-            gold = source[split].sentences
             for name, score in result.scores.items():
-                # Two empty columns agree, which says nothing of the model.
-                if name == "xpos" and gold.words["xpos"].null_count == gold.word_count:
-                    continue
                 if given == "text" or name in ("uas", "las", "elas", "brackets", "entities"):
                     scores[f"{split}_{name}{suffix}"] = score.f1
     return scores
+
+
+def write_segmenter(recipe: Recipe, data: Data, folder: Path, checkpoints: Path) -> None:
+    assert recipe.segmenter
+    # `train_segmenter` keys its checkpoint by what these files hold, so their names do not count.
+    files = {"patterns", "text", "text_words", "words", "treebanks", "multiwords"}
+    settings = recipe.segmenter.model_dump(mode="json", exclude=files)
+    with checkpoint_folder(
+        checkpoints, "segmenter", settings, data.train_and_dev, recipe.seed
+    ) as work:
+        train, dev = data.splits["train"], data.splits["dev"]
+        train_segmenter(train, dev, recipe.segmenter, folder, work, recipe.seed)

@@ -3,22 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import pyarrow as pa
-
 from arcmill.encodings import constituency
 from arcmill.encodings.codec import Codec
-from arcmill.encodings.graphs.codec import RELATIONS, GraphCodec
+from arcmill.encodings.graph_codec import RELATIONS, GraphCodec
 from arcmill.encodings.lemmas import script_for
 from arcmill.errors import UsageError
 from arcmill.network.batching import BOUNDARIES
 from arcmill.network.vocabularies import Label, Output, Role
 from arcmill.training.recipe import Recipe
 from arcmill.trees.columns import count_rows, map_distinct
-from arcmill.trees.entities import entity_runs
-from arcmill.trees.entity_tags import OUTSIDE
-from arcmill.trees.graphs.deps import has_deps
-from arcmill.trees.graphs.reading import has_trees
-from arcmill.trees.sentences import TAG_COLUMNS, Sentences
+from arcmill.trees.entities import OUTSIDE, entity_runs
+from arcmill.trees.graphs import has_deps
+from arcmill.trees.sentences import TAG_COLUMNS, Sentences, has_trees
 
 # Here a null is a label like any other. Elsewhere it means that the word has no label.
 _NULL_IS_A_LABEL = (("xpos",), ("feats",))
@@ -34,7 +30,7 @@ def label_words(trees: Sentences, recipe: Recipe) -> Sentences:
         labels |= GraphCodec(recipe.graph).encode(trees)
     labelled = trees.with_words(**labels)
     # A column that is empty throughout was not annotated, and must not teach that it is empty.
-    return labelled.without_words(*(n for n in TAG_COLUMNS if not _is_annotated(labelled.words[n])))
+    return labelled.without_words(*(n for n in TAG_COLUMNS if not labelled.has_values(n)))
 
 
 def choose_outputs(
@@ -66,9 +62,9 @@ def choose_outputs(
     ]
 
 
-def entity_outputs(supplies: Iterable[Sentences], recipe: Recipe) -> list[Output]:
-    """The output for entities, if any of the `supplies` has one."""
-    runs = (entity_runs(sentences) for sentences in supplies)
+def entity_outputs(datasets: Iterable[Sentences], recipe: Recipe) -> list[Output]:
+    """The output for entities, if any of the `datasets` has one."""
+    runs = (entity_runs(sentences) for sentences in datasets)
     kinds = {label for each in runs for label in each.labels.unique().to_pylist()}
     tags = [OUTSIDE, *(f"{prefix}-{kind}" for kind in kinds for prefix in "BI")]
     tags += BOUNDARIES if recipe.network.boundaries else ()
@@ -98,16 +94,12 @@ def check_tags(trees: Sentences, recipe: Recipe) -> None:
         "network.tags.column": recipe.network.tags.column if recipe.network.tags else None,
     }
     for key, column in read.items():
-        if column and not _is_annotated(trees.words[column]):
+        if column and not trees.has_values(column):
             raise UsageError(f"{key} = '{column}', but the treebank has no {column.upper()}")
 
 
 def _each(*columns: str) -> list[tuple[str, ...]]:
     return [(column,) for column in columns]
-
-
-def _is_annotated(column: pa.Array) -> bool:
-    return bool(column.null_count < len(column))
 
 
 def count_labels(sources: Iterable[Sentences], columns: Sequence[str]) -> Counter[Label]:

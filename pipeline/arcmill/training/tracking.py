@@ -1,4 +1,7 @@
-"""A training's record in MLflow. MLflow is imported only when a tracker is opened."""
+"""Reports a training's progress on stderr, and logs it to MLflow.
+
+MLflow is imported only when a tracker is opened.
+"""
 
 import json
 import time
@@ -8,6 +11,9 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from rich import progress as bars
+from rich.console import Console
 
 from arcmill import __version__
 from arcmill.store.registry import FOLDER_ARTIFACT, mlflow_client, sqlite_file
@@ -25,7 +31,7 @@ class Tracker:
     def __init__(self, client: "MlflowClient", run_id: str) -> None:
         self._client = client
         self.run_id = run_id
-        # A training that resumes tells of its earlier epochs again.
+        # A resumed training reports its earlier epochs again.
         self._steps_at_start = cache(self._logged_steps)
 
     def log_params(self, params: Mapping[str, Any]) -> None:
@@ -95,7 +101,7 @@ def open_tracker(
     run_name: str | None = None,
     run_id: str | None = None,
 ) -> Iterator[Tracker]:
-    """Start a run, or go on with `run_id`. The run ends as failed if the block raises.
+    """Start a run, or resume `run_id`. The run ends as failed if the block raises.
 
     With no `uri`, the store is the one at $MLFLOW_TRACKING_URI.
     """
@@ -133,3 +139,31 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
                 f"{prefix}{key}",
                 (json.dumps(value, default=str) if isinstance(value, list | tuple) else str(value)),
             )
+
+
+class TrainingProgress:
+    def __init__(self, bar: bars.Progress, tracker: Tracker | None) -> None:
+        self._bar, self._tracker = bar, tracker
+        self._task = bar.add_task("training", visible=False)
+
+    def say(self, message: str) -> None:
+        self._bar.console.print(message, markup=False, highlight=False, soft_wrap=True)
+
+    def step(self, done: int, total: int) -> None:
+        self._bar.update(self._task, completed=done, total=total, visible=done < total)
+
+    def epoch(self, number: int, total: int, metrics: Mapping[str, float]) -> None:
+        figures = "  ".join(f"{name} {value:.2f}" for name, value in metrics.items())
+        self.say(f"epoch {number}/{total}  {figures}")
+        if self._tracker:
+            self._tracker.log_metrics({f"epoch_{k}": v for k, v in metrics.items()}, number)
+
+
+@contextmanager
+def show_progress(tracker: Tracker | None) -> Iterator[TrainingProgress]:
+    """The bar shows only on a terminal; a log gets a line an epoch."""
+    console = Console(stderr=True)
+    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn())
+    hidden = not console.is_terminal
+    with bars.Progress("steps", *columns, console=console, transient=True, disable=hidden) as bar:
+        yield TrainingProgress(bar, tracker)

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from arcmill.arrays import Offsets, offsets_of
 from arcmill.errors import ArcmillError
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import in_multiword_token, token_starts
+from arcmill.trees.sentences import Sentences, in_multiword_token, token_starts
 
 # The shared task ignores spaces. A segmenter drops other invisible characters too.
 _INVISIBLE = r"[\p{Z}\p{Cc}\p{Cf}]"

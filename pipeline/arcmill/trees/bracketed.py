@@ -72,11 +72,6 @@ class Tree:
         )
 
 
-def read_trees(path: str) -> list[Tree]:
-    """Every tree of a file, however it is laid out in lines."""
-    return list(parse_trees(read_text(str(path)), str(path)))
-
-
 def parse_tree(text: str) -> Tree:
     (tree,) = parse_trees(text, "tree")
     return tree
@@ -140,7 +135,7 @@ def attach_trees(sentences: Sentences, path: str) -> Sentences:
 
     The sentence column `tree` is null where the file's words are not the sentence's.
     """
-    trees = [tree.simplified() for tree in read_trees(path)]
+    trees = [tree.simplified() for tree in parse_trees(read_text(str(path)), str(path))]
     if len(trees) != len(sentences):
         raise ArcmillError(
             f"{path}: {len(trees)} trees for the treebank's {len(sentences)} sentences; "

@@ -1,5 +1,10 @@
-"""From each word's `entity` tag to a row for each entity, and back."""
+"""Named entities, as IOB tags on words and as one row per entity.
 
+`B-PER` begins a span, `I-PER` continues it, and `O` is outside any span.
+"""
+
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +12,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import Offsets, offsets_of, ranges
-from arcmill.trees.entity_tags import OUTSIDE
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import word_edges
+from arcmill.trees.sentences import Sentences, word_edges
+
+OUTSIDE = "O"
+MISC_KEY = "NER"
+# IOB1 and IOB2 use B and I. BIOES adds E and S, which BILOU spells L and U.
+TAG = re.compile(r"O|[BIESLU]-[^\s|]+")
+# Stanza writes `ner`, and some treebanks `NE` or `name`.
+_IN_MISC = rf"(?:^|\|)(?i:ner|ne|name)=(?P<tag>{TAG.pattern})(?:\||$)"
+
+
+def well_formed(tags: Iterable[str]) -> list[str]:
+    """One sentence's tags, from any of the schemes, in IOB2."""
+    result, open_label = [], None
+    for tag in tags:
+        prefix, _, label = tag.partition("-")
+        continues = prefix in "IEL" and label == open_label
+        result.append(f"{'I' if continues else 'B'}-{label}" if label else OUTSIDE)
+        open_label = label if prefix in "BI" else None
+    return result
+
+
+def tags_in_misc(misc: pa.Array, offsets: Offsets) -> pa.Array:
+    """Each word's tag, or null in a sentence that is not annotated.
+
+    If the file never writes `O`, a sentence with no tags counts as having no entities.
+    """
+    found = pc.struct_field(pc.extract_regex(misc, _IN_MISC), "tag")
+    if found.null_count == len(found):
+        return found
+    tags = found.to_pylist()
+    annotated = np.logical_or.reduceat(np.asarray(found.is_valid()), offsets[:-1])
+    for sentence in np.flatnonzero(annotated | (OUTSIDE not in tags)):
+        words = slice(*offsets[sentence : sentence + 2])
+        tags[words] = well_formed(tag or OUTSIDE for tag in tags[words])
+    return pa.array(tags, pa.string())
+
 
 SPANS = pa.schema(
     [
@@ -29,15 +67,9 @@ class Runs(NamedTuple):
     labels: pa.Array
 
 
-def has_entity_tags(sentences: Sentences) -> bool:
-    return (
-        "entity" in sentences.words and sentences.words["entity"].null_count < sentences.word_count
-    )
-
-
 def entity_runs(sentences: Sentences) -> Runs:
     """An `I` that continues nothing, as in a piece of a long sentence, begins an entity."""
-    if not has_entity_tags(sentences):
+    if not sentences.has_values("entity"):
         return Runs(np.zeros(0, np.int64), np.zeros(0, np.int64), pa.array([], pa.string()))
     column = sentences.words["entity"].dictionary_encode()
     tags = [*(tag or OUTSIDE for tag in column.dictionary.to_pylist()), OUTSIDE]
@@ -50,16 +82,6 @@ def entity_runs(sentences: Sentences) -> Runs:
     continues[sentences.offsets] = False
     firsts, lasts = (np.flatnonzero((label > 0) & ~on) for on in (continues[:-1], continues[1:]))
     return Runs(firsts, lasts, pa.array(labels.tolist(), pa.string()).take(label[firsts]))
-
-
-def tags_of_runs(runs: Runs, words: int) -> pa.Array:
-    """The inverse of `entity_runs`."""
-    labels = runs.labels.cast(pa.string()).dictionary_encode()
-    tags = [f"{prefix}-{label}" for label in labels.dictionary.to_pylist() for prefix in "BI"]
-    ids, lengths = np.zeros(words, np.int32), runs.lasts - runs.firsts + 1
-    ids[ranges(runs.firsts, lengths)] = np.repeat(2 * labels.indices.to_numpy() + 2, lengths)
-    ids[runs.firsts] -= 1
-    return pa.array([OUTSIDE, *tags]).take(ids)
 
 
 def entity_spans(sentences: Sentences) -> pa.RecordBatch:

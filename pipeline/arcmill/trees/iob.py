@@ -4,28 +4,22 @@ import re
 from collections.abc import Sequence
 
 from arcmill.errors import ArcmillError
-from arcmill.trees.entity_tags import MISC_KEY, TAG, well_formed
-from arcmill.trees.files import read_text, split_lines
-from arcmill.trees.treebank import Treebank, parse_treebank
+from arcmill.trees.entities import MISC_KEY, TAG, well_formed
+from arcmill.trees.files import split_lines
+from arcmill.trees.treebank import parse_treebank
 
 _NEW_DOCUMENT = "-DOCSTART-"
 _SPACES = re.compile(" +")
 _CONLL_COLUMNS = 8
 
 
-def read_iob(paths: Sequence[str]) -> Treebank:
-    """Sentences with `entity` and no trees, from IOB files or from CoNLL-U that has entities."""
-    texts = [(path, read_text(path)) for path in paths]
-    return parse_treebank(as_conllu(texts), ", ".join(paths), require_trees=False)
-
-
 def as_conllu(texts: Sequence[tuple[str, str]]) -> str:
-    """Each file's name and text, as one text."""
+    """Join IOB files, given as (name, text), into CoNLL-U with `NER=` in MISC and no trees."""
     return "".join(f"# newdoc\n{_converted(text, source)}\n\n" for source, text in texts)
 
 
 def is_iob(text: str) -> bool:
-    """By the first word's line."""
+    """Judged by the first word's line."""
     rows = (_fields(line) for line in split_lines(text[: 1 << 16]) if not _is_comment(line))
     first = next(filter(None, rows), [])
     return len(first) < _CONLL_COLUMNS and any(map(TAG.fullmatch, first[1:]))
@@ -38,8 +32,7 @@ def _converted(text: str, source: str) -> str:
     if not words:
         raise ArcmillError(f"{source} holds no words")
     if not is_iob(text) and len(next(iter(words.values()))) >= _CONLL_COLUMNS:
-        tags = parse_treebank(text, source, require_trees=False).sentences.words["entity"]
-        if tags.null_count == len(tags):
+        if not parse_treebank(text, source, require_trees=False).sentences.has_values("entity"):
             raise ArcmillError(f"{source} has no entity tags, such as {MISC_KEY}=B-PER in MISC")
         return text
     form, tag = _columns(words, source)
@@ -60,7 +53,7 @@ def _converted(text: str, source: str) -> str:
 
 
 def _columns(words: dict[int, list[str]], source: str) -> tuple[int, int]:
-    """Those of the word and the tag. Where words are numbered, further columns follow the tag."""
+    """The columns of the word and the tag. In numbered rows, more columns may follow the tag."""
     numbered = all(len(row) > 2 and row[0].isdigit() for row in words.values())
     first = next(iter(words.values()))
     tagged = [place for place in range(1 + numbered, len(first)) if TAG.fullmatch(first[place])]

@@ -1,4 +1,4 @@
-"""The scores of the CoNLL 2018 shared task, for output whose tokenization may differ from gold."""
+"""Scores of trees (CoNLL 2018), graphs and entities. The tokenization may differ from gold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import Flags, Offsets
-from arcmill.trees.alignment import align
-from arcmill.trees.sentences import Sentences
+from arcmill.trees.alignment import Alignment, TokenLayout, align
+from arcmill.trees.entities import entity_runs
+from arcmill.trees.graphs import Edges, read_deps
+from arcmill.trees.sentences import TAG_COLUMNS, Sentences, word_edges
 
 # The shared task compares these features and no others.
 _UNIVERSAL_FEATURES = frozenset({
@@ -20,6 +22,8 @@ _UNIVERSAL_FEATURES = frozenset({
 })  # fmt: skip
 # The five Penn tags that work on the Penn Treebank leaves out by custom.
 PENN_PUNCTUATION = frozenset({"``", "''", ":", ",", "."})
+# The gold row of a system word that aligns with no gold word.
+_UNPAIRED = -2
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,17 @@ def score(gold: Sentences, system: Sentences, *, punctuation: bool = True) -> di
     }
 
 
+def score_annotated(
+    gold: Sentences, system: Sentences, *, punctuation: bool = True
+) -> dict[str, Score]:
+    """As `score`, without the columns that gold leaves empty, which any empty output matches."""
+    scores = score(gold, system, punctuation=punctuation)
+    for column in TAG_COLUMNS:
+        if not gold.has_values(column):
+            del scores["lemmas" if column == "lemma" else column]
+    return scores
+
+
 class Comparison:
     """Gold and system words in pairs. Each `same...` holds a flag for each pair."""
 
@@ -101,11 +116,9 @@ class Comparison:
     def same_head(self) -> Flags:
         if "head" not in self.system.words:
             return np.zeros(len(self.gold_rows), np.bool_)
-        # The extra last row stands for the root, row -1; an unpaired word maps to no row at all.
-        gold_row_of = np.full(self.system.word_count + 1, -2)
-        gold_row_of[self.system_rows], gold_row_of[-1] = self.gold_rows, -1
-        theirs = gold_row_of[_head_rows(self.system)[self.system_rows]]
-        same: Flags = theirs == _head_rows(self.gold)[self.gold_rows]
+        gold_row_of = _gold_rows(self.alignment)
+        theirs = gold_row_of[self.system.head_rows[self.system_rows]]
+        same: Flags = theirs == self.gold.head_rows[self.gold_rows]
         return same
 
     @cached_property
@@ -137,15 +150,16 @@ def _universal_features(features: str) -> str:
 
 
 def _column(sentences: Sentences, name: str, key: Callable[[str], str] = str) -> pa.Array:
-    column = sentences.words.get(name, pa.nulls(sentences.word_count))
-    encoded = pc.dictionary_encode(column.cast(pa.string()).fill_null("_"))
+    encoded = pc.dictionary_encode(sentences.strings(name).fill_null("_"))
     keys = pa.array([key(value) for value in encoded.dictionary.to_pylist()], pa.string())
     return keys.take(encoded.indices)
 
 
-def _head_rows(sentences: Sentences) -> Offsets:
-    heads = sentences.heads
-    return np.where(heads > 0, np.repeat(sentences.offsets[:-1], sentences.lengths) + heads - 1, -1)
+def _gold_rows(alignment: Alignment) -> Offsets:
+    """The gold row of each system word. An extra last entry maps the root, row -1, to itself."""
+    rows = np.full(len(alignment.system.starts) + 1, _UNPAIRED)
+    rows[alignment.system_rows], rows[-1] = alignment.gold_rows, -1
+    return rows
 
 
 def _span_score(gold_edges: Offsets, system_edges: Offsets) -> Score:
@@ -165,3 +179,74 @@ def _is_punctuation(sentences: Sentences) -> Flags:
     if not pc.any(flags).as_py():
         flags = pc.match_substring_regex(_column(sentences, "form"), r"^\p{P}+$")
     return np.array(flags, np.bool_)
+
+
+def score_graphs(gold: Sentences, system: Sentences) -> dict[str, Score]:
+    """Score the column `deps`. An edge from the root counts like any other.
+
+    `elas` compares whole relations, and `eulas` their universal parts, both as UD's scorer does.
+    `elas` is also SemEval 2015's labelled F1, and `euas` its unlabelled F1.
+    """
+    gold_row_of = _gold_rows(align(gold, system))
+    ours, theirs = read_deps(gold), read_deps(system)
+    # A number for each pair of words. No gold edge has that of a pair with an unpaired word.
+    width = gold.word_count - _UNPAIRED
+    our_pairs = ours.rows * width + ours.head_rows(gold.offsets) - _UNPAIRED
+    their_heads = gold_row_of[theirs.head_rows(system.offsets)]
+    their_pairs = gold_row_of[theirs.rows] * width + their_heads - _UNPAIRED
+
+    def matching(key: Callable[[str], str]) -> Score:
+        ids: dict[str, int] = {}
+        our_ids, their_ids = (_relation_ids(edges, key, ids) for edges in (ours, theirs))
+        known, found = np.sort(our_pairs * len(ids) + our_ids), their_pairs * len(ids) + their_ids
+        # Like UD's scorer, count each gold edge that a system edge matches.
+        matches = np.searchsorted(known, found, "right") - np.searchsorted(known, found)
+        return Score(int(matches.sum()), len(ours), len(theirs))
+
+    linked = np.unique(our_pairs)
+    proposed = np.unique(theirs.rows * (system.word_count + 1) + theirs.heads)
+    return {
+        "euas": Score(int(np.isin(linked, their_pairs).sum()), len(linked), len(proposed)),
+        "eulas": matching(_universal_path),
+        "elas": matching(str),
+    }
+
+
+def _relation_ids(edges: Edges, key: Callable[[str], str], ids: dict[str, int]) -> Offsets:
+    names = edges.deprels.dictionary.to_pylist()
+    numbers = np.array([ids.setdefault(key(name), len(ids)) for name in names], np.int64)
+    relation_ids: Offsets = numbers[edges.deprels.indices.to_numpy()]
+    return relation_ids
+
+
+def _universal_path(relation: str) -> str:
+    # A file whose empty nodes were collapsed joins relations into paths: `conj:and>obl:in`.
+    return ">".join(step.partition(":")[0] for step in relation.split(">"))
+
+
+Span = tuple[int, int, str]
+
+
+def score_entities(gold: Sentences, system: Sentences) -> tuple[Score, dict[str, Score]]:
+    """Entity scores, overall and by label. Gold sentences with no tags are left out."""
+    alignment = align(gold, system)
+    annotated = np.asarray(gold.words["entity"].is_valid())[gold.offsets[:-1]]
+    edges = alignment.gold.sentence_edges[1:-1]
+    ours = _spans(gold, alignment.gold)
+    theirs = {
+        span
+        for span in _spans(system, alignment.system)
+        if annotated[np.searchsorted(edges, span[0], "right")]
+    }
+    sets = (ours & theirs, ours, theirs)
+    by_label = {
+        label: Score(*(sum(span[2] == label for span in spans) for spans in sets))
+        for label in sorted({span[2] for span in ours | theirs})
+    }
+    return Score(*map(len, sets)), by_label
+
+
+def _spans(sentences: Sentences, layout: TokenLayout) -> set[Span]:
+    firsts, lasts, labels = entity_runs(sentences)
+    starts, ends = word_edges(sentences, layout.starts, layout.ends)
+    return set(zip(starts[firsts].tolist(), ends[lasts].tolist(), labels.to_pylist(), strict=True))

@@ -31,9 +31,10 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from arcmill.arrays import Ids, Offsets, offsets_of, ranges
+from arcmill.arrays import Flags, Ids, Offsets, offsets_of, ranges
 
 TAG_COLUMNS = ("upos", "xpos", "feats", "lemma")
 
@@ -99,6 +100,12 @@ class Sentences:
         return np.array(self.words["head"], np.int32)
 
     @property
+    def head_rows(self) -> Offsets:
+        """The row of each word's head, or -1 for the root."""
+        heads = self.heads
+        return np.where(heads > 0, np.repeat(self.offsets[:-1] - 1, self.lengths) + heads, -1)
+
+    @property
     def sentence_of_word(self) -> Offsets:
         return np.repeat(np.arange(len(self)), self.lengths)
 
@@ -106,6 +113,14 @@ class Sentences:
     def positions(self) -> Offsets:
         """Each word's number in its sentence, from 1."""
         return ranges(np.ones(len(self), np.int64), self.lengths)
+
+    def strings(self, column: str) -> pa.Array:
+        """A word column as plain strings, or nulls if there is no such column."""
+        return self.words.get(column, pa.nulls(self.word_count)).cast(pa.string())
+
+    def has_values(self, column: str) -> bool:
+        """Whether the word column exists and is not null throughout."""
+        return column in self.words and self.words[column].null_count < self.word_count
 
     def lists(self, column: str) -> list[list[Any]]:
         """A word column as one Python list per sentence."""
@@ -117,6 +132,12 @@ class Sentences:
 
     def without_words(self, *columns: str) -> Self:
         return replace(self, words={n: c for n, c in self.words.items() if n not in columns})
+
+    def select(self, words: Sequence[str], info: Sequence[str] = ()) -> Self:
+        """Keep only these word columns and sentence columns."""
+        return type(self)(
+            self.offsets, {n: self.words[n] for n in words}, {n: self.info[n] for n in info}
+        )
 
     def with_info(self, **columns: pa.Array | NDArray[Any]) -> Self:
         return replace(self, info={**self.info, **_as_arrow(columns)})
@@ -141,3 +162,40 @@ def _as_arrow(columns: Mapping[str, pa.Array | NDArray[Any]]) -> dict[str, pa.Ar
         name: pa.array(column) if isinstance(column, np.ndarray) else column
         for name, column in columns.items()
     }
+
+
+def in_multiword_token(sentences: Sentences) -> Flags:
+    if "token" not in sentences.words or "start_char" not in sentences.words:
+        return np.zeros(sentences.word_count, np.bool_)
+    return np.array(sentences.words["token"].is_valid(), np.bool_)
+
+
+def token_starts(sentences: Sentences) -> Flags:
+    """Whether each word is the first of its token."""
+    multiword = in_multiword_token(sentences)
+    starts = np.ones(sentences.word_count, np.bool_)
+    if multiword.any():
+        same_span = np.diff(np.asarray(sentences.words["start_char"])) == 0
+        starts[1:] = ~(multiword[1:] & multiword[:-1] & same_span)
+        starts[sentences.offsets[:-1]] = True
+    return starts
+
+
+def word_edges(sentences: Sentences, starts: Offsets, ends: Offsets) -> tuple[Offsets, Offsets]:
+    """Narrow each word's span from its token's to its own, where the words spell the token."""
+    rows = np.flatnonzero(in_multiword_token(sentences))
+    if not len(rows):
+        return starts, ends
+    lengths = pc.utf8_length(sentences.words["form"].take(rows).cast(pa.string())).to_numpy()
+    opens, before = token_starts(sentences)[rows], offsets_of(lengths)
+    token, edges = np.cumsum(opens) - 1, before[np.append(np.flatnonzero(opens), len(rows))]
+    fits = np.diff(edges)[token] == ends[rows] - starts[rows]
+    rows, starts, ends = rows[fits], starts.copy(), ends.copy()
+    starts[rows] += (before[:-1] - edges[token])[fits]
+    ends[rows] = starts[rows] + lengths[fits]
+    return starts, ends
+
+
+def has_trees(sentences: Sentences) -> bool:
+    """Whether every word has a head."""
+    return not sentences.words["head"].null_count

@@ -23,11 +23,10 @@ import pyarrow.compute as pc
 from conllu.models import Token, TokenList
 
 from arcmill.arrays import Flags
-from arcmill.trees.blocks import FIELDS, FORM, ID, MISC
-from arcmill.trees.entity_tags import MISC_KEY, OUTSIDE
-from arcmill.trees.graphs.deps import without_empty_nodes
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import token_starts
+from arcmill.trees.entities import MISC_KEY, OUTSIDE
+from arcmill.trees.graphs import without_empty_nodes
+from arcmill.trees.sentences import Sentences, token_starts
+from arcmill.trees.treebank import FIELDS, FORM, ID, MISC
 
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _NO_SPACE = "SpaceAfter=No"
@@ -45,7 +44,7 @@ def conllu_blocks(sentences: Sentences) -> Iterator[str]:
 
 
 def _as_read(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]:
-    columns = [_strings(sentences, name).fill_null("_").to_pylist() for name in FIELDS[1:]]
+    columns = [sentences.strings(name).fill_null("_").to_pylist() for name in FIELDS[1:]]
     for words, comments, extra_lines in zip(
         _word_rows(sentences, columns),
         _info(sentences, "comments"),
@@ -67,10 +66,10 @@ def _place(row: Row) -> tuple[int, int]:
 
 def _from_offsets(sentences: Sentences) -> Iterator[tuple[list[str], list[Row]]]:
     sentences = without_empty_nodes(sentences)
-    columns = [_cleaned(_strings(sentences, name)) for name in FIELDS[1:MISC]]
+    columns = [_cleaned(sentences.strings(name)) for name in FIELDS[1:MISC]]
     columns.append(["_"] * sentences.word_count)
-    entities = _cleaned(_strings(sentences, "entity"))
-    surfaces = _cleaned(_strings(sentences, "token"))
+    entities = _cleaned(sentences.strings("entity"))
+    surfaces = _cleaned(sentences.strings("token"))
     starts, joined = token_starts(sentences).tolist(), _joined_to_next(sentences).tolist()
     for words, first, sent_id, newdoc, newpar in zip(
         _word_rows(sentences, columns),
@@ -135,10 +134,6 @@ def _word_rows(sentences: Sentences, columns: list[list[str]]) -> Iterator[list[
     values = zip(*columns, strict=True)
     for length in sentences.lengths.tolist():
         yield [[str(number), *next(values)] for number in range(1, length + 1)]
-
-
-def _strings(sentences: Sentences, name: str) -> pa.Array:
-    return sentences.words.get(name, pa.nulls(sentences.word_count)).cast(pa.string())
 
 
 def _info(sentences: Sentences, name: str) -> list[Any]:

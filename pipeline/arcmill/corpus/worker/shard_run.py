@@ -23,8 +23,7 @@ from arcmill.corpus.worker.routing import routed
 from arcmill.corpus.worker.stopwatch import Stopwatch
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
-from arcmill.trees.graphs.deps import read_deps, without_unreadable_deps
-from arcmill.trees.graphs.edges import Edges
+from arcmill.trees.graphs import Edges, read_deps, without_unreadable_deps
 from arcmill.trees.sentences import Sentences
 
 # These tables are known in full after `segment`.

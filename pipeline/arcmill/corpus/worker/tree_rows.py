@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from arcmill.corpus.tables.schema import ARCS, EDGES, ENTITIES, SENTENCES, columns_of, in_schema
 from arcmill.trees.entities import entity_spans
-from arcmill.trees.graphs.edges import Edges
+from arcmill.trees.graphs import Edges
 from arcmill.trees.sentences import Sentences
 
 _ENCODED = pa.dictionary(pa.int32(), pa.string())

@@ -12,8 +12,13 @@ from arcmill.arrays import Flags, Ids, Offsets, Scores, kernel, ranges
 from arcmill.encodings.base import NO_HEAD, Batch, Encoding
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.lifting import lift
-from arcmill.encodings.transitions.machine import FIRST_FREE_COLUMN, LENGTH, READ
-from arcmill.encodings.transitions.system import Tables, TransitionSystem
+from arcmill.encodings.transitions.system import (
+    FIRST_FREE_COLUMN,
+    LENGTH,
+    READ,
+    Tables,
+    TransitionSystem,
+)
 
 # A configuration's columns: each word's head and number of dependents so far; the stack, which
 # starts with the dummy root; in row 0, how many words lie on that; and one for a system's own use.

@@ -109,7 +109,7 @@ class Steps:
         return {"run_id": self.candidate.progress.run_id}
 
     def evaluate(self) -> Report:
-        from arcmill.evaluation.measures import evaluate
+        from arcmill.evaluation import evaluate
 
         self._after("train", "trained", undecided=True)
         rival = self._registered.champion()
@@ -130,7 +130,7 @@ class Steps:
         return report
 
     def throughput(self) -> Report:
-        from arcmill.evaluation.measures import measure_throughput
+        from arcmill.evaluation import measure_throughput
 
         self._after("evaluate", "dev_las", undecided=True)
         dev = read_treebank(str(self.candidate.split("dev")))

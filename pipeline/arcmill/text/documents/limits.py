@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import Flags, Offsets
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import token_starts
+from arcmill.trees.sentences import Sentences, token_starts
 
 
 def limit_sentences(sentences: Sentences, limit: int) -> Sentences:

@@ -15,7 +15,7 @@ from arcmill.text.learned.segmenter import (
     paragraph_of_token,
 )
 from arcmill.training.segmenter.fit import LabelerExamples
-from arcmill.training.segmenter.gold import IGNORED, GoldTokens, is_one_word
+from arcmill.training.segmenter.tokens import IGNORED, GoldTokens, is_one_word
 from arcmill.trees.distinct_spans import DistinctSpans
 
 

@@ -13,8 +13,8 @@ from torch.nn import functional
 from arcmill.arrays import Offsets, ranges
 from arcmill.text.learned.features import Keys
 from arcmill.text.learned.labeler import KeyIndex, Labeler, LabelerConfig, convolve
-from arcmill.training.segmenter.patterns import UPOS
 from arcmill.training.segmenter.recipe import LabelerRecipe
+from arcmill.training.segmenter.tokens import UPOS
 
 _STEPS_AN_EPOCH = 100
 _FEWEST_BATCH_ROWS, _MOST_BATCH_ROWS = 256, 4000

@@ -19,9 +19,9 @@ from arcmill.text.documents.cleaning import CleanText
 from arcmill.text.documents.cuts import Cuts
 from arcmill.text.documents.segmenting import segment_documents
 from arcmill.text.learned.cutter import Cutter
-from arcmill.training.segmenter.gold import FormTable, GoldTokens, matches
+from arcmill.training.segmenter.tokens import FormTable, GoldTokens, matches
 from arcmill.trees.files import read_text
-from arcmill.trees.tokens import token_starts
+from arcmill.trees.sentences import token_starts
 
 TERMINAL = r"\p{Sentence_Terminal}+"
 # German closes a quotation with the mark that English opens one with, and Swedish the reverse.

@@ -1,5 +1,7 @@
 """The network segmenter's part of a training recipe. Imports nothing heavy."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveInt
 
 from arcmill.settings import Settings
@@ -63,3 +65,13 @@ class SegmenterRecipe(Settings):
     ambiguous: tuple[str, ...] = ()
     cutter: CutterRecipe = CutterRecipe()
     sentences: SentenceRecipe = SentenceRecipe()
+
+
+class UDPipeRecipe(Settings):
+    # A trained UDPipe model, which is then taken as it is.
+    file: str | None = None
+    tokenizer_dimension: Literal[16, 24, 64] = 24
+    # An epoch takes as long on any treebank. With 0, UDPipe's generic rules stand in.
+    tokenizer_epochs: int = Field(20, ge=0)
+    tagger: bool = True
+    tagger_iterations: int = Field(4, ge=1)

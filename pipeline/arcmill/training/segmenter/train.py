@@ -1,6 +1,7 @@
 """Trains the network segmenter from a treebank, from patterns, and from unlabelled text."""
 
 import hashlib
+import json
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -21,20 +22,21 @@ from arcmill.text.learned.segmenter import (
     NetworkSegmenter,
     sentence_margins,
 )
+from arcmill.training.segmenter.augmentation import (
+    loosen_periods,
+    swap_words,
+    vary_case,
+    vary_marks,
+    vary_sentences,
+)
 from arcmill.training.segmenter.examples import chunk_examples, surprise, token_examples
 from arcmill.training.segmenter.fit import LabelerExamples, fit
-from arcmill.training.segmenter.generation import Generator
-from arcmill.training.segmenter.gold import (
-    IGNORED,
-    FormTable,
-    GoldTokens,
-    is_one_word,
-    plain_labels,
-    read_tokens,
+from arcmill.training.segmenter.patterns import (
+    Patterns,
+    SentenceGenerator,
+    SlotFiller,
+    load_patterns,
 )
-from arcmill.training.segmenter.material import Material
-from arcmill.training.segmenter.more_gold import all_tokens, read_more_treebanks, read_multiwords
-from arcmill.training.segmenter.patterns import Patterns, load_patterns
 from arcmill.training.segmenter.raw_text import (
     WordStatistics,
     label_paragraphs,
@@ -42,23 +44,25 @@ from arcmill.training.segmenter.raw_text import (
     read_paragraphs,
 )
 from arcmill.training.segmenter.recipe import CutterRecipe, SegmenterRecipe, SentenceRecipe
-from arcmill.training.segmenter.variation import (
-    loosen_periods,
-    swap_words,
-    vary_case,
-    vary_marks,
-    vary_sentences,
+from arcmill.training.segmenter.tokens import (
+    IGNORED,
+    FormTable,
+    GoldTokens,
+    all_tokens,
+    is_one_word,
+    plain_labels,
+    read_multiwords,
+    read_tokens,
 )
+from arcmill.trees.files import read_text
 from arcmill.trees.treebank import Treebank
-
-__all__ = ["SegmenterRecipe", "train_segmenter"]
 
 _PARAGRAPHS_A_DOCUMENT = 4
 _ALWAYS_DRAWN_LETTERS = 5
 _TELLING_LETTERS = 3
 _FEWEST_CUTS = 3
 _MULTIWORDS_AN_EPOCH = 2000
-# From the least to the greatest change, since the first of equals wins.
+# Smallest change first, since the first wins a tie.
 _BIASES = sorted(np.arange(-2, 1.1, 0.25).tolist(), key=abs)
 
 
@@ -70,13 +74,11 @@ def train_segmenter(
     patterns = load_patterns(recipe.patterns)
     paragraphs = read_paragraphs(recipe.text, recipe.text_words, text_random)
     listed = read_listed_words(recipe.words)
-    treebanks, multiwords = (
-        read_more_treebanks(recipe.treebanks),
-        read_multiwords(recipe.multiwords),
-    )
-    # The recipe names these files, and they may have changed since.
-    contents = [*paragraphs, *listed, *treebanks, *map(" ".join, multiwords)]
-    read = hashlib.sha256("\n".join([patterns.model_dump_json(), *contents]).encode())
+    treebanks = [(path, read_text(path)) for path in recipe.treebanks]
+    multiwords = read_multiwords(recipe.multiwords)
+    # The checkpoint is keyed by what the recipe's files hold, since they may change.
+    contents = [patterns.model_dump_json(), paragraphs, listed, multiwords]
+    read = hashlib.sha256(json.dumps([*contents, [text for _, text in treebanks]]).encode())
     finished = checkpoints / f"segmenter-{read.hexdigest()[:16]}"
     if not finished.exists():
         tokens, split, edits = all_tokens(train, treebanks, multiwords)
@@ -111,7 +113,7 @@ def train_cutter(
 ) -> Labeler:
     tokens = _without_rare_cuts(tokens, set(listed))
     forms = FormTable(GoldTokens.concat([tokens, multiwords]) if multiwords else tokens)
-    generator = Generator(patterns, Material(tokens, words), forms)
+    generator = SentenceGenerator(patterns, SlotFiller(tokens, words), forms)
     others = forms.tokens(np.array([*words.common, *words.proper], object))
     whole = forms.tokens(np.array(listed, object))
     # Short words are the likeliest to look like two, as "goat" does beside "gotta".
@@ -142,8 +144,8 @@ def train_sentences(
     random: np.random.Generator,
     ambiguous: Sequence[str] = (),
 ) -> Labeler:
-    material = Material(GoldTokens.concat([tokens, text]) if text else tokens, words)
-    generator = Generator(patterns, material, FormTable(tokens, ambiguous))
+    filler = SlotFiller(GoldTokens.concat([tokens, text]) if text else tokens, words)
+    generator = SentenceGenerator(patterns, filler, FormTable(tokens, ambiguous))
 
     def draw() -> LabelerExamples:
         varied = _with_sample(tokens, text, recipe.text_tokens, random) if text else tokens
@@ -156,7 +158,7 @@ def train_sentences(
 
 
 def choose_bias(network: Labeler, dev: GoldTokens) -> float:
-    """The bias towards sentence ends that finds most of them, for the fewest false ones."""
+    """The bias towards sentence ends that makes the fewest errors on dev."""
     examples = token_examples(dev)
     margins = sentence_margins(network.scores(examples.keys, examples.groups))
     counted = examples.labels != IGNORED

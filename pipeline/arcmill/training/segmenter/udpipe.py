@@ -4,18 +4,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from arcmill.errors import ArcmillError
-from arcmill.settings import Settings
 from arcmill.storage.drafts import appearing_whole
 from arcmill.text.config import UDPIPE_FILE
-from arcmill.training.segmenter.spacing import touches_next
-from arcmill.trees.sentences import Sentences
-from arcmill.trees.tokens import token_starts
+from arcmill.training.segmenter.recipe import UDPipeRecipe
+from arcmill.training.segmenter.tokens import touches_next
+from arcmill.trees.sentences import Sentences, token_starts
 from arcmill.trees.treebank import Treebank
 from arcmill.trees.writing import conllu_blocks
 
@@ -23,16 +20,6 @@ _TOKENIZER_FILE, _LOG_FILE = "tokenizer.udpipe", "udpipe.log"
 _DATA_FILES = ("udpipe-train.conllu", "udpipe-dev.conllu")
 # UDPipe trains its tokenizer on stretches of 50 characters, and needs more than one.
 _FEWEST_WORDS = 100
-
-
-class UDPipeRecipe(Settings):
-    # A trained UDPipe model, which is then taken as it is.
-    file: str | None = None
-    tokenizer_dimension: Literal[16, 24, 64] = 24
-    # An epoch takes as long on any treebank. With 0, UDPipe's generic rules stand in.
-    tokenizer_epochs: int = Field(20, ge=0)
-    tagger: bool = True
-    tagger_iterations: int = Field(4, ge=1)
 
 
 def train_udpipe(
@@ -72,7 +59,7 @@ def _conllu(sentences: Sentences) -> str:
     touches = touches_next(sentences)[token]
     columns = ("form", "token", "lemma", "upos", "xpos", "feats")
     plain = (
-        Sentences(sentences.offsets, {name: sentences.words[name] for name in columns})
+        sentences.select(columns)
         .with_words(start_char=2 * token, end_char=2 * token + 1 + touches)
         .with_info(newpar=np.diff(sentences.info["paragraph"].to_numpy(), prepend=-1) != 0)
     )

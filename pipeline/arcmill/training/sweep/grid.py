@@ -30,7 +30,7 @@ class Point:
         return f"{self.name} seed={seed}"
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def named_in_errors(self) -> Iterator[None]:
         """Name this point in an error that the block raises."""
         try:
             yield

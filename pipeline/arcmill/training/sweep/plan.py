@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.training.auxiliary.labels import load_auxiliary
+from arcmill.training.auxiliary import load_auxiliary
 from arcmill.training.data import Data, load_data
 from arcmill.training.recipe import Recipe, load_recipe
 from arcmill.training.sweep.grid import Point
@@ -47,7 +47,7 @@ def plan_runs(sweep: Sweep) -> list[Run]:
 
 def _recipe(sweep: Sweep, point: Point, seed: int | None) -> Recipe:
     seeded = [] if seed is None else [f"seed={seed}"]
-    with point.blamed():
+    with point.named_in_errors():
         return load_recipe(point.recipe, [*sweep.overrides, *point.changes, *seeded])
 
 
@@ -81,7 +81,7 @@ class _Inputs:
         if (joint := bool(recipe.constituency)) not in self._data:
             self._data[joint] = load_data(recipe, self._sweep.files, _trees(self._sweep, recipe))
         data = self._data[joint]
-        with point.blamed():
+        with point.named_in_errors():
             check_tags(data.splits["train"].sentences, recipe)
             vectors = recipe.network.words and recipe.network.words.vectors
             if vectors and "://" not in vectors and not Path(vectors).expanduser().is_file():
@@ -95,7 +95,7 @@ class _Inputs:
 
 
 def _run(sweep: Sweep, point: Point, recipe: Recipe, checksums: list[str]) -> Run:
-    # Named by all that decides its result, so that a wider grid finds the runs of a narrower one.
+    # Named by a hash of the recipe and data, so that a wider grid reuses finished runs.
     name = f"{recipe.name}-seed{recipe.seed}-{_digest(recipe.model_dump_json(), *checksums)}"
     folder = sweep.out / "runs" / name
     options = sweep.options | {

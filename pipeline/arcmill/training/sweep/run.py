@@ -1,4 +1,4 @@
-"""One run of a sweep: `arcmill train` in a process of its own, watched by a Dask worker.
+"""Trains a sweep's runs on Dask. Each is `arcmill train` in a subprocess of a worker.
 
 UDPipe holds the GIL while it trains, which a worker would not survive, and a training that
 crashes or runs out of memory must take nothing else with it.
@@ -8,13 +8,14 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from distributed import Status, get_worker
+from distributed import Client, Status, as_completed, get_worker
 from filelock import FileLock, Timeout
 
 from arcmill.errors import ArcmillError
@@ -104,7 +105,7 @@ def _train(run: Run) -> Figures:
 
 
 def _is_wanted() -> bool:
-    """Dask cannot stop a task that has started, so the task looks whether it should."""
+    """Dask cannot stop a task that has started, so the task polls for cancellation."""
     worker = get_worker()
     task = worker.state.tasks.get(worker.get_current_task())
     closing = worker.status in (Status.closing, Status.closed)
@@ -123,3 +124,22 @@ def _cause(status: int, log: bytes) -> str:
         return f"it was ended by signal {-status}"
     lines = log.decode(errors="replace").strip().splitlines()
     return lines[-1].removeprefix("arcmill: ") if lines else f"it ended with status {status}"
+
+
+def train_runs(runs: Sequence[Run], client: Client) -> Iterator[Outcome]:
+    """Each run's outcome as it ends. A failure takes no other run with it."""
+    for run in runs:
+        run.folder.mkdir(parents=True, exist_ok=True)
+    futures = {
+        client.submit(train_on_worker, run, pure=False, priority=-index): run
+        for index, run in enumerate(runs)
+    }
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            try:
+                figures, failure = future.result(), None
+            except Exception as error:  # whatever happened to the worker, the other runs count
+                figures, failure = None, " ".join(str(error).split()) or type(error).__name__
+            yield Outcome(futures[future], figures, failure)
+    finally:
+        client.cancel(list(futures))

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arcmill.evaluation.pareto import Measured, pareto_front, plot_front
+from arcmill.training.sweep.pareto import Measured, pareto_front, plot_front
 from arcmill.training.sweep.run import Outcome
 
 

@@ -1,1 +1,0 @@
-"""How accurate and how fast a model is."""

@@ -1,1 +1,0 @@
-"""Makes a model's word list from word lists, inflection tables and the treebank."""

@@ -1,0 +1,1 @@
+"""Trains the parser: the network that labels words. Start at `train.py`."""

@@ -1,0 +1,45 @@
+"""Each shipped model, measured from raw text on dev sentences that it was not trained on."""
+
+import pytest
+
+from arcmill.evaluation import evaluate
+from arcmill.loaded_model import LoadedModel
+from arcmill.store.locate import shipped_models
+from arcmill.store.options import ParserOptions
+from arcmill.trees.files import read_text
+from arcmill.trees.treebank import parse_treebank
+from shipping.languages.treebanks import ENGLISH, TREEBANKS
+from tests.support import shared_data
+
+pytestmark = pytest.mark.xdist_group("languages")
+# The least LAS on the slice: what each model scores there, less one to two points.
+LEAST_LAS = {
+    "cs": 81, "de": 85, "en": 87, "es": 82, "fr": 87, "id": 70,
+    "it": 79, "ja": 85, "nl": 79, "pt": 84, "ru": 78, "sv": 80,
+}  # fmt: skip
+
+
+def held_out_slice(language):
+    """Every tenth run of five dev sentences. Most models were trained on the other nine."""
+    treebank = ENGLISH if language == "en" else TREEBANKS[language][0]
+    path = str(shared_data(f"ud-2.16/{treebank.prefix}-ud-dev.conllu.gz"))
+    sentences = read_text(path).strip().split("\n\n")
+    kept = [each for number, each in enumerate(sentences) if number // 5 % 10 == 9]
+    return parse_treebank("\n\n".join(kept), path)
+
+
+@pytest.mark.parametrize("language", shipped_models())
+def test_a_shipped_model_is_accurate_on_its_dev_slice(language):
+    gold = held_out_slice(language)
+    scores = evaluate(LoadedModel(ParserOptions(model=language, device="cpu")), gold).scores
+    assert gold.sentences.word_count > 800
+    assert scores["las"].f1 >= LEAST_LAS[language]
+    assert scores["words"].f1 >= 95
+    assert scores["upos"].f1 >= 90
+
+
+def test_ten_languages_or_more_ship_beside_english_in_5_mb_each():
+    others = {name: folder for name, folder in shipped_models().items() if name != "en"}
+    assert {"de", "es", "fr", "ja", "ru", "sv"} < set(others) and len(others) >= 10
+    for folder in others.values():
+        assert sum(file.stat().st_size for file in folder.iterdir()) <= 5e6
