@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arcmill.evaluation import Given, evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.folder import CONFIG_FILE, Decoding
-from arcmill.store.options import ParserOptions
+from arcmill.models.folder import CONFIG_FILE, Decoding
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.training.data import with_trees
 from arcmill.training.recipe import load_recipe, recipe_values
 from arcmill.training.run import train_model

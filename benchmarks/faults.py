@@ -23,9 +23,9 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from arcmill.corpus.ledger.verify import verify
-from arcmill.corpus.tables.folder import TABLES, open_folder
-from arcmill.corpus.tables.manifest import KEYED_TABLES
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.tables import keyed_tables, tables
+from arcmill.corpus.upkeep.verify import verify
 from arcmill.storage.folders import Storage
 from benchmarks.object_store import BUCKET, s3_server
 
@@ -44,7 +44,7 @@ Rows = Mapping[str, list[dict[str, Any]]]
 def read_rows(out: str, provenance: bool = False) -> Rows:
     """What a reader who knows nothing of the manifest sees; by default, but for who and when."""
     storage, rows = Storage(out), {}
-    for table in TABLES:
+    for table in tables():
         parts = []
         for name in storage.sizes(table):
             with storage.open(f"{table}/{name}") as file:
@@ -148,7 +148,7 @@ def by_position(rows: Rows) -> Rows:
     places = {row["doc_key"]: (row["source"], row["position"]) for row in rows["documents"]}
     keyed = {
         table: [row | {"doc_key": places[row["doc_key"]]} for row in rows[table]]
-        for table in KEYED_TABLES
+        for table in keyed_tables()
     }
     return {**rows, **{t: sorted(keyed[t], key=itemgetter(*KEYS[t])) for t in keyed}}
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import Treebank, read_treebank

@@ -16,12 +16,12 @@ from random import Random
 from types import FrameType
 from typing import Any
 
-from arcmill.corpus.inputs.lines import LineReader
-from arcmill.corpus.inputs.options import MIB, FormatName, ReadOptions, known_formats
-from arcmill.corpus.inputs.reader import Reader, Span, reader_class
-from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.inputs.sources import Source
-from arcmill.corpus.inputs.streams import Stream
+from arcmill.inputs.lines import LineReader
+from arcmill.inputs.options import MIB, FormatName, ReadOptions, known_formats
+from arcmill.inputs.reader import Reader, Span, reader_class
+from arcmill.inputs.records import Counts, Interpreter, Record, batches
+from arcmill.inputs.sources import Source
+from arcmill.inputs.streams import Stream
 from benchmarks import fuzz_inputs as inputs
 
 TARGETS = (*known_formats(), "compressed")

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.evaluation import hardware
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.trees.files import read_text, split_lines
 from benchmarks import processes
 

@@ -18,10 +18,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.folder import RECORD_FILE
-from arcmill.store.locate import locate_model, shipped_models
-from arcmill.store.options import ParserOptions
+from arcmill.models.folder import RECORD_FILE
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.locate import locate_model, shipped_models
+from arcmill.models.options import ParserOptions
 from arcmill.trees.scoring import score
 from arcmill.trees.treebank import read_treebank
 from benchmarks import processes

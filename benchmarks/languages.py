@@ -22,7 +22,7 @@ import fsspec
 import arcmill
 from arcmill.languages.detection import detect_language
 from arcmill.languages.options import shipped_languages
-from arcmill.store.options import ParserOptions
+from arcmill.models.options import ParserOptions
 
 # Sixteen languages to tell apart, and fourteen others, with their nearest neighbours among them.
 _CODES = {

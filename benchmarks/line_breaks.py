@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import Treebank, read_treebank
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
 from arcmill.corpus.options import MIB, ReadOptions
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.records import Counts, Interpreter, Record, batches
 
 
 class Bomb(NamedTuple):

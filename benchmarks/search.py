@@ -26,7 +26,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from arcmill import open_corpus
-from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
+from arcmill.inputs.sources import KEYS_PER_SOURCE
 
 PART_ARCS, ROW_GROUP = 1_000_000, 122_880
 JOIN = "JOIN {arcs} b USING (doc_key, sentence"

@@ -15,8 +15,8 @@ from pathlib import Path
 import arcmill
 from arcmill.api.document import Document
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.trees.files import read_text
 from arcmill.trees.treebank import parse_treebank
 

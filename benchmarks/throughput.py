@@ -22,8 +22,8 @@ import pyarrow as pa
 import arcmill
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, instructions
 from arcmill.evaluation import evaluate, hardware, measure_throughput
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.training.sweep.pareto import Measured, plot_front
 from arcmill.trees.scoring import score
 from arcmill.trees.treebank import parse_treebank, read_treebank

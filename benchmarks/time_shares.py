@@ -20,13 +20,13 @@ from threadpoolctl import threadpool_limits
 
 from arcmill.arrays import kernel
 from arcmill.compiling import instructions
-from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.run import commands as run
+from arcmill.models.folder import WEIGHTS_FILE
+from arcmill.models.locate import locate_model
+from arcmill.models.tensors import load_tensors
 from arcmill.network.inference import Inference
 from arcmill.network.int8.matrices import PANEL, TILE, Rows, pack, padded, set_tile
-from arcmill.store.folder import WEIGHTS_FILE
-from arcmill.store.locate import locate_model
-from arcmill.store.tensors import load_tensors
 from arcmill.text import udpipe
 from arcmill.text.learned.labeler import Int8Labeler
 from benchmarks.inline_pool import InlinePool
@@ -85,7 +85,7 @@ def main() -> None:
     add_timer(Int8Labeler, "scores", "segmenter's networks", seconds)
     options = ParseOptions(model=given.model, segmenter=given.segmenter, device="cpu")
     with threadpool_limits(1), tempfile.TemporaryDirectory() as out:
-        with patch("arcmill.corpus.driver.open_pool", InlinePool):
+        with patch("arcmill.corpus.run.driver.open_pool", InlinePool):
             words = run.parse([given.dump], out, options).totals.counts["words"]
         whole = time.process_time()
         peak = peak_rate()

@@ -9,7 +9,7 @@ from typing import Any
 
 from ufal import udpipe
 
-from arcmill.store.locate import locate_model
+from arcmill.models.locate import locate_model
 from arcmill.text.config import UDPIPE_FILE
 from arcmill.trees.files import read_text
 

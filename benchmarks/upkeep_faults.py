@@ -22,9 +22,9 @@ from typing import NamedTuple
 import psutil
 
 import arcmill
-from arcmill.corpus.ledger.claim import holder_of
-from arcmill.corpus.ledger.verify import verify
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.format.claim import holder_of
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.upkeep.verify import verify
 from arcmill.storage.folders import Storage
 from benchmarks.faults import check_whole_and_single, read_rows, wait_for_death, write_inputs
 from benchmarks.object_store import BUCKET, s3_server

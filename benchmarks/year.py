@@ -17,10 +17,11 @@ from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
-from arcmill.corpus import run
-from arcmill.corpus.ledger.verify import verify
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.tables import tables
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.tables.folder import TABLES, open_folder
+from arcmill.corpus.run import commands as run
+from arcmill.corpus.upkeep.verify import verify
 from arcmill.operations.feeds import Feed
 from benchmarks.inline_pool import InlinePool
 
@@ -51,10 +52,10 @@ def main() -> None:
     parser.add_argument("--archive", action="store_true")
     given = parser.parse_args()
     options = ParseOptions(compact_above=Feed.model_fields["compact_above"].default)
-    most, plans = dict.fromkeys((*TABLES, "_arcmill"), 0), {}
+    most, plans = dict.fromkeys((*tables(), "_arcmill"), 0), {}
     with (
         tempfile.TemporaryDirectory() as work,
-        patch("arcmill.corpus.driver.open_pool", InlinePool),
+        patch("arcmill.corpus.run.driver.open_pool", InlinePool),
         threadpool_limits(1),
     ):
         (inbox := Path(work, "inbox")).mkdir()

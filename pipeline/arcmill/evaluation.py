@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
 from arcmill.trees.evalb import Rules, score_brackets
 from arcmill.trees.graphs import has_deps
 from arcmill.trees.scoring import (

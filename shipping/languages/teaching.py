@@ -13,13 +13,13 @@ import torch
 from arcmill.encodings.codec import Codec
 from arcmill.encodings.lemmas import build_lexicon
 from arcmill.evaluation import unparsed
-from arcmill.labeling import Predictor, decode_labels
+from arcmill.models.folder import ModelConfig
+from arcmill.models.labeling import Predictor, decode_labels
+from arcmill.models.weights import load_network
 from arcmill.network.gpus import pick_device
 from arcmill.network.torch.inference import TorchInference
 from arcmill.network.torch.model import Network, Outputs
 from arcmill.storage.drafts import appearing_whole
-from arcmill.store.folder import ModelConfig
-from arcmill.store.weights import load_network
 from arcmill.text.config import TextConfig
 from arcmill.text.options import TextOptions
 from arcmill.text.pipeline import TextPipeline

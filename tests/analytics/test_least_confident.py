@@ -4,7 +4,7 @@ import re
 import pytest
 
 from arcmill.analytics.least_confident import least_confident_conllu
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.format.folder import open_folder
 from arcmill.trees.treebank import read_treebank
 from tests.operations.corpora import DOCUMENTS, query
 from tests.support import run_arcmill

@@ -9,7 +9,7 @@ import pytest
 
 from arcmill import open_corpus
 from arcmill.analytics.search.compiler import compile_pattern
-from arcmill.corpus.tables.schema import DOCUMENTS
+from arcmill.corpus.format.tables import DOCUMENTS
 from tests.analytics.patterns import generate
 from tests.analytics.support import imported
 from tests.support import SAMPLE_TREEBANK, shared_data

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from arcmill import ArcmillError, UsageError
-from arcmill.corpus.tables.schema import table_schemas
+from arcmill.corpus.format.tables import table_schemas
 from tests.analytics.support import HOSTILE, arcmill, rows
 from tests.support import ROOT, run_arcmill
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 import arcmill
-from arcmill.corpus.tables.schema import ARCS
+from arcmill.corpus.format.tables import ARCS
 from tests.corpus.support import LINES, SAMPLE
 from tests.support import run_arcmill
 

@@ -15,8 +15,8 @@ import spacy
 from spacy.matcher import DependencyMatcher
 
 import arcmill
-from arcmill.store.folder import ModelConfig
-from arcmill.store.locate import shipped_models
+from arcmill.models.folder import ModelConfig
+from arcmill.models.locate import shipped_models
 
 TEXTS = ["The crew mended the nets. Ana slept.", None, "Boats that leave early sell more."]
 COLUMNS = {"name": ["a", "b", "c"], "text": TEXTS}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from arcmill.corpus.pools.dispatch import open_pool
-from arcmill.store.folder import WEIGHTS_FILE, ModelConfig, checksums
+from arcmill.corpus.run.driver import open_pool
+from arcmill.models.folder import WEIGHTS_FILE, ModelConfig, checksums
 from benchmarks.inline_pool import InlinePool
 from tests.corpus.support import Workspace
 
@@ -20,7 +20,7 @@ def space(tmp_path, tiny_model, monkeypatch):
         asked = options.workers or options.scheduler
         return open_pool(options, *others) if asked else InlinePool()
 
-    monkeypatch.setattr("arcmill.corpus.driver.open_pool", pool)
+    monkeypatch.setattr("arcmill.corpus.run.driver.open_pool", pool)
     return Workspace(tmp_path, tiny_model)
 
 

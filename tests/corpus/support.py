@@ -8,10 +8,11 @@ import duckdb
 import pytest
 
 from arcmill.cli import app
-from arcmill.corpus import run
-from arcmill.corpus.ledger.verify import verify
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.tables import tables
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.tables.folder import TABLES, open_folder
+from arcmill.corpus.run import commands as run
+from arcmill.corpus.upkeep.verify import verify
 from benchmarks.faults import read_rows
 from tests.support import ROOT
 
@@ -83,7 +84,7 @@ class Workspace:
 def assert_same_rows(found, expected, ignore=()):
     """But for the last digits of `confidence`."""
     assert expected["arcs"]
-    for table in TABLES:
+    for table in tables():
         left, right = (
             [
                 {k: v for k, v in row.items() if k not in ("confidence", *ignore)}

@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
-from arcmill.corpus.ledger.hashes import raw_hash
-from arcmill.corpus.ledger.opening import changing
+from arcmill.corpus.format.hashes import raw_hash
+from arcmill.corpus.format.opening import changing
 from tests.corpus.support import records
 
 IDS = [f"d{number:02}" for number in range(30)]

@@ -6,9 +6,9 @@ from itertools import groupby
 import pytest
 
 from arcmill import open_corpus
-from arcmill.corpus.ledger import parts
-from arcmill.corpus.ledger.status import corpus_status
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.format import parts
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.state import corpus_status
 from arcmill.corpus.worker import stages
 from arcmill.errors import UsageError
 from arcmill.storage.folders import Storage
@@ -132,7 +132,7 @@ def test_an_input_lost_in_mid_run_costs_no_other_and_fails_the_run(space, monkey
         return reach(corpus)
 
     with monkeypatch.context() as patch:
-        patch.setattr("arcmill.corpus.worker.shard_run.drafting", disturbed)
+        patch.setattr("arcmill.corpus.worker.shard.drafting", disturbed)
         [message] = space.parse().faults()
     assert f"b.jsonl {fault} during the run" in message
     assert models(space).keys() == {"a.jsonl", "c.jsonl"}

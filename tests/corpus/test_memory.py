@@ -4,9 +4,9 @@ import tracemalloc
 
 import pyarrow as pa
 
-from arcmill.corpus.inputs.sources import Source
-from arcmill.corpus.ledger.register import REGISTER, Register
+from arcmill.corpus.format.sources import REGISTER, Register
 from arcmill.corpus.worker import stages
+from arcmill.inputs.sources import Source
 from tests.corpus.support import assert_same_rows
 
 SENTENCE = "We can't stay, and the ferry left at noon.\u00a0 "

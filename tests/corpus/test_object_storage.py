@@ -10,10 +10,10 @@ from unittest.mock import patch
 import fsspec
 import pytest
 
-from arcmill.corpus.ledger.claim import claimed
+from arcmill.corpus.format.claim import claimed
 from arcmill.errors import ArcmillError
+from arcmill.models.locate import upload_folder
 from arcmill.storage.folders import Storage
-from arcmill.store.remote import upload_folder
 from benchmarks.faults import Trial
 from benchmarks.object_store import BUCKET, s3_server
 from tests.corpus.readers.dumps import ftp_server, sources_at

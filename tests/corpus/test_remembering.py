@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.run import commands as run
 from arcmill.errors import UsageError
 from arcmill.operations.feeds import Feed
 from tests.corpus.support import FORMAT_1, records
@@ -130,7 +130,7 @@ def test_a_corpus_begun_with_english_as_the_default_stays_with_it(space):
     for file in space.out.glob("_arcmill/*/manifest-*.json"):
         stored = json.loads(file.read_text())
         del stored["remembered"], stored["newlines"]
-        stored["readings"] = dict.fromkeys(stored["readings"], {})  # noqa: RUF024
+        stored["readings"] = {digest: {} for digest in stored.pop("options_by_id")}
         file.write_text(json.dumps(stored))
     space.append("a.jsonl", {"id": "b", "text": "Der Hafen ist seit Montag wegen Nebel gesperrt."})
     space.append("a.jsonl", {"id": "c", "text": HEADLINE})

@@ -9,15 +9,15 @@ import pytest
 import arcmill
 from arcmill.api.routing import UnsupportedLanguage
 from arcmill.cli.pictures import show
-from arcmill.corpus import run
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, ParseOptions, RunOptions
+from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.models import routes as check
+from arcmill.models.folder import ModelConfig
+from arcmill.models.locate import locate_model, pinned
 from arcmill.operations.feeds import Feed
-from arcmill.store import check
-from arcmill.store.folder import ModelConfig
-from arcmill.store.locate import locate_model, pinned
 from tests.corpus.support import assert_same_rows
 from tests.support import run_arcmill
 

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from arcmill.corpus import run
-from arcmill.corpus.ledger import claim
-from arcmill.corpus.ledger.status import corpus_status
+from arcmill.corpus.format import claim
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.state import corpus_status
 from arcmill.corpus.options import STAGES, RunOptions
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.storage.folders import Storage

@@ -8,8 +8,8 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus import run
-from arcmill.corpus.tables.folder import TABLES
+from arcmill.corpus.format.tables import tables
+from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
 from arcmill.errors import UsageError
 from tests.corpus.readers.dumps import parquet
@@ -134,7 +134,7 @@ def test_a_document_gets_the_same_rows_alone_or_in_any_company(space, segmenter)
         space.parse(space.folder / name, segmenter=segmenter)
         rows = space.rows(space.folder / name)
         own = [arc for arc in rows["arcs"] if arc["doc_id"] == json.loads(LINES[2])["id"]]
-        return {**{table: [] for table in TABLES}, "arcs": own}
+        return {**{table: [] for table in tables()}, "arcs": own}
 
     alone = arcs("alone", LINES[2:3])
     assert_same_rows(arcs("among", LINES), alone, ["doc_key"])

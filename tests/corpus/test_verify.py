@@ -6,10 +6,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus.ledger.opening import changing
-from arcmill.corpus.ledger.parts import drafting
-from arcmill.corpus.ledger.verify import verify
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.opening import changing
+from arcmill.corpus.format.parts import drafting
+from arcmill.corpus.upkeep.verify import verify
 from tests.corpus.support import LINES
 
 

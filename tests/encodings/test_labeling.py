@@ -12,7 +12,7 @@ from arcmill.encodings.base import best_with_scores
 from arcmill.encodings.codec import Codec
 from arcmill.encodings.config import EncodingConfig
 from arcmill.encodings.viterbi import search_entities
-from arcmill.labeling import Predictor, decode_labels
+from arcmill.models.labeling import Predictor, decode_labels
 from arcmill.network.vocabularies import Output, Vocabularies
 from arcmill.training.recipe import load_recipe
 from arcmill.training.targets import choose_outputs, label_words

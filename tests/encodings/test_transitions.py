@@ -36,7 +36,7 @@ SYSTEMS = {
 
 @pytest.fixture(autouse=True)
 def planar_is_registered(monkeypatch):
-    monkeypatch.setattr(config, "_installed", lambda: {"planar": "tests.encodings.planar:Planar"})
+    monkeypatch.setattr(config, "installed", lambda _: {"planar": "tests.encodings.planar:Planar"})
 
 
 def test_every_system_is_listed():
@@ -87,7 +87,7 @@ def test_a_system_from_outside_gets_labels_a_decoder_and_repair():
 
 
 def test_an_entry_point_cannot_replace_a_built_in_encoding(monkeypatch):
-    monkeypatch.setattr(config, "_installed", lambda: {"4bit": "tests.encodings.planar:Planar"})
+    monkeypatch.setattr(config, "installed", lambda _: {"4bit": "tests.encodings.planar:Planar"})
     assert type(config.load_encoding("4bit")).__name__ == "FourBit"
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import arcmill
 from arcmill.errors import ArcmillError
-from arcmill.formats import StoredFormat, Version
+from arcmill.versions import StoredFormat, Version
 from tests.support import run_arcmill
 
 STORED = Path(__file__).parent / "version_1"

@@ -172,7 +172,7 @@ def test_the_costs_are_those_of_the_library():
 
 def test_damaged_tables_are_unpacked_again(tmp_path, monkeypatch):
     whole = tables.tables()
-    small = tables.Tables(*(array[:50] for array in whole))
+    small = tables.DetectionTables(*(array[:50] for array in whole))
     monkeypatch.setattr(tables, "cache_root", lambda: tmp_path)
     monkeypatch.setattr(tables, "_unpacked", lambda: small)
     tables.tables.__wrapped__()

@@ -7,10 +7,10 @@ import pytest
 
 import arcmill
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.locate import locate_model, shipped_models
-from arcmill.store.options import ParserOptions
-from arcmill.store.routes import MOST_LOADED
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.locate import locate_model, shipped_models
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import MOST_LOADED
 from arcmill.trees.treebank import read_treebank
 from shipping.languages.treebanks import TREEBANKS
 from tests.support import shared_data

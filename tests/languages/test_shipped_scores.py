@@ -3,9 +3,9 @@
 import pytest
 
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.locate import shipped_models
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.locate import shipped_models
+from arcmill.models.options import ParserOptions
 from arcmill.trees.files import read_text
 from arcmill.trees.treebank import parse_treebank
 from shipping.languages.treebanks import ENGLISH, TREEBANKS

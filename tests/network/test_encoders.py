@@ -8,9 +8,9 @@ import pytest
 
 import arcmill
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.network import encoders
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
+from tests.plugins import installing
 from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
 
 WINDOW = ["network.encoder={kind='window', reach=2, hidden=64}", "training.epochs=20"]
@@ -21,15 +21,8 @@ TEXTS = {"a": "The baker opened the shop.", "b": "Bees hum.", "c": "The rain sto
 def installed(tmp_path_factory):
     """A folder that installs the encoder, and a model trained with it."""
     folder = tmp_path_factory.mktemp("window")
-    metadata = folder / "window-1.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Name: window\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(
-        "[arcmill.encoders]\nwindow = tests.network.window_encoder:WindowConfig\n"
-    )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        patch.setattr(encoders, "_installed", encoders._installed.__wrapped__)
+    points = "[arcmill.encoders]\nwindow = tests.network.window_encoder:WindowConfig\n"
+    with installing(folder, points):
         sample = str(SAMPLE_TREEBANK)
         train_model(load_recipe("tiny", WINDOW), train=sample, dev=sample, out=folder / "model")
         oracle = arcmill.load(folder / "model", precision="float32")

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pytest
 import torch
 
-from arcmill.corpus.pools.clients import dask_client
+from arcmill.corpus.pools.cluster import dask_client
 from arcmill.errors import UsageError
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.network import gpus
 from arcmill.network.torch import bilstm
 from arcmill.network.torch.inference import TorchInference
-from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank

@@ -8,17 +8,17 @@ from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 import arcmill
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.run import parse
+from arcmill.corpus.run.commands import parse
 from arcmill.errors import ArcmillError
+from arcmill.models.folder import ModelConfig
+from arcmill.models.locate import locate_model
+from arcmill.models.weights import load_inference, save_network
 from arcmill.network.batching import BOUNDARIES
 from arcmill.network.config import NetworkConfig
 from arcmill.network.torch import bilstm
 from arcmill.network.torch.bilstm import BiLSTM, TimeSteps
 from arcmill.network.torch.inference import TorchInference
 from arcmill.network.torch.transformer import windows
-from arcmill.store.folder import ModelConfig
-from arcmill.store.locate import locate_model
-from arcmill.store.weights import load_inference, save_network
 from arcmill.trees.sentences import Sentences
 from tests.corpus.support import SAMPLE
 from tests.network.support import NETWORKS, assert_alike, run

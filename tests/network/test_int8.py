@@ -10,13 +10,13 @@ import pytest
 
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, supported_instructions
 from arcmill.errors import ArcmillError
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
+from arcmill.models.weights import load_inference, save_network
 from arcmill.network.int8 import word_vectors
 from arcmill.network.int8.inference import Int8Inference
 from arcmill.network.int8.kernels import add_product, write_best_labels
 from arcmill.network.int8.matrices import REACH, RUN, ZERO, Rows, pack, padded
-from arcmill.store.options import ParserOptions
-from arcmill.store.weights import load_inference, save_network
 from arcmill.trees.scoring import score
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank

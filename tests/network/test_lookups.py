@@ -8,11 +8,11 @@ import pyarrow as pa
 import pytest
 from tokenizers import Tokenizer
 
+from arcmill.models.locate import locate_model
 from arcmill.network.batching import WordTypes
 from arcmill.network.config import SpellingConfig
 from arcmill.network.lookups import SpellingLookup, spelling_features
 from arcmill.network.subwords import Subwords, Unigrams, is_plain_unigram
-from arcmill.store.locate import locate_model
 from arcmill.string_table import StringTable, code_points, utf8_bytes
 
 # Case that changes the length or depends on the place, ligatures, accents apart, and spaces.

@@ -20,7 +20,7 @@ import pytest
 import s3fs
 from moto.server import ThreadedMotoServer
 
-from arcmill.corpus.ledger.claim import holder_of
+from arcmill.corpus.format.claim import holder_of
 from arcmill.operations.services import LOOPBACK
 from arcmill.storage.folders import Storage
 from arcmill.trees.treebank import read_treebank

@@ -12,7 +12,7 @@ def mlflow_folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def mlflow_store(mlflow_folder):
     """A client of a SQLite store, which is the environment's for the module's tests."""
-    from arcmill.store.registry import mlflow_client
+    from arcmill.models.registry import mlflow_client
 
     environment = {
         "MLFLOW_TRACKING_URI": f"sqlite:///{mlflow_folder}/mlflow.db",

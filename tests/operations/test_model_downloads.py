@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from arcmill.errors import ArcmillError
-from arcmill.store.folder import WEIGHTS_FILE, checksums
-from arcmill.store.locate import locate_model
+from arcmill.models.folder import WEIGHTS_FILE, checksums
+from arcmill.models.locate import locate_model
 
 pytestmark = pytest.mark.xdist_group("mlflow")
 DAMAGE = {

@@ -2,11 +2,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.operations.candidates.comparison import by_relation, las_gain, sentence_counts
 from arcmill.operations.candidates.promotion import Gain, Measurement, decide
 from arcmill.operations.retraining import Retraining
-from arcmill.store.options import ParserOptions
 from arcmill.trees.scoring import score
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
-from arcmill.store.registry import download_model, mlflow_client, pin_version
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
+from arcmill.models.registry import download_model, mlflow_client, pin_version
 from arcmill.training.tracking import MODEL_TAG, open_tracker
 from tests.operations.servers import free_ports
 from tests.support import SAMPLE_TREEBANK

@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 
 from arcmill.cli import app
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import check_model
 from arcmill.operations.candidates.candidate import open_candidate
 from arcmill.operations.candidates.champions import RegisteredParser
 from arcmill.operations.candidates.relations import RELATIONS_ARTIFACT
 from arcmill.operations.candidates.steps import run_steps
 from arcmill.operations.retraining import Retraining, Step
-from arcmill.store.check import check_model
-from arcmill.store.options import ParserOptions
 from arcmill.training.tracking import TrainingProgress
 from tests.support import SAMPLE_TREEBANK
 

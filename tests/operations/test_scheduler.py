@@ -15,8 +15,8 @@ import psutil
 import pytest
 import requests
 
+from arcmill.models.folder import ModelConfig
 from arcmill.operations.services import LOOPBACK, is_alive, port_is_free
-from arcmill.store.folder import ModelConfig
 from tests.operations.corpora import (
     DOCUMENTS,
     assert_same_rows,

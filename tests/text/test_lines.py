@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 import arcmill
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.text.documents.segmenting import segment_documents
 from arcmill.trees.treebank import read_treebank
 from benchmarks.line_breaks import sentence_f1

@@ -8,7 +8,7 @@ import pytest
 import regex
 
 from arcmill.errors import ArcmillError
-from arcmill.store.locate import locate_model
+from arcmill.models.locate import locate_model
 from arcmill.training.segmenter import train as training
 from arcmill.training.segmenter.recipe import SegmenterRecipe, UDPipeRecipe
 from arcmill.training.segmenter.train import train_segmenter

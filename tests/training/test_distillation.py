@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from arcmill.corpus import run
 from arcmill.corpus.options import ParseOptions
+from arcmill.corpus.run import commands as run
 from arcmill.training.parser.distillation import recased, teacher_trees, unpunctuated
 from arcmill.training.recipe import DistillationRecipe
 from arcmill.trees.sentences import Sentences

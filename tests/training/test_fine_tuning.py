@@ -8,10 +8,10 @@ import pytest
 
 from arcmill.errors import UsageError
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.folder import ModelConfig
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.network.vocabularies import Vocabularies
-from arcmill.store.folder import ModelConfig
-from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank

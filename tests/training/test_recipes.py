@@ -6,18 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from arcmill.corpus import run
-from arcmill.corpus.ledger.verify import verify
+from arcmill.corpus.format.folder import open_folder
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.tables.folder import open_folder
+from arcmill.corpus.run import commands as run
+from arcmill.corpus.upkeep.verify import verify
 from arcmill.encodings.codec import Codec
 from arcmill.encodings.config import encoding_names
 from arcmill.errors import UsageError
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.folder import ModelConfig
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.network.torch.inference import TorchInference
 from arcmill.network.vocabularies import Vocabularies
-from arcmill.store.folder import ModelConfig
-from arcmill.store.options import ParserOptions
 from arcmill.training.auxiliary import load_auxiliary
 from arcmill.training.data import with_trees
 from arcmill.training.parser.datasets import NO_TARGET, Dataset, Examples
@@ -52,7 +52,7 @@ def gaze(tmp_path):
 
 
 def train_and_parse(recipe, folder, checkpoints, monkeypatch):
-    monkeypatch.setattr("arcmill.corpus.driver.open_pool", InlinePool)
+    monkeypatch.setattr("arcmill.corpus.run.driver.open_pool", InlinePool)
     sample, model = str(SAMPLE_TREEBANK), folder / "model"
     trees = {"train": TREES, "dev": TREES} if recipe.constituency else None
     train_model(recipe, train=sample, dev=sample, trees=trees, out=model, checkpoints=checkpoints)

@@ -6,9 +6,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import arcmill
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.models.folder import WEIGHTS_FILE
+from arcmill.models.tensors import load_tensors, save_tensors
 from arcmill.network.subwords import Subwords
-from arcmill.store.folder import WEIGHTS_FILE
-from arcmill.store.tensors import load_tensors, save_tensors
 from arcmill.training.parser.initialization import pruned
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model

@@ -4,8 +4,8 @@ import pytest
 
 import arcmill
 from arcmill.evaluation import evaluate
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.training.data import with_trees
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model

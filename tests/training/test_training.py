@@ -12,9 +12,9 @@ import pytest
 from safetensors.numpy import load_file
 
 from arcmill.errors import ArcmillError
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.network.vocabularies import Vocabularies
-from arcmill.store.options import ParserOptions
 from arcmill.training.parser import loop
 from arcmill.training.parser.loop import Learner
 from arcmill.training.recipe import load_recipe

@@ -11,10 +11,10 @@ from arcmill.airflow.building import DagBuilder
 from arcmill.airflow.connections import program_for
 from arcmill.airflow.watching import watch_feed, write_metrics
 from arcmill.corpus.options import ModelChange
+from arcmill.models.options import Device
 from arcmill.operations.feeds import Feed
 from arcmill.operations.monitoring.alerts import fault_alerts
 from arcmill.operations.tasks import run_arcmill
-from arcmill.store.options import Device
 
 _PURPOSES = {
     "plan": "Finds the new and changed files, cuts them into shards, and fixes the model.",

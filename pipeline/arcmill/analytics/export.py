@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from arcmill.analytics.database.reading import all_sentences
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.trees.writing import conllu_blocks
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from arcmill.analytics.database.connection import Connection, connect, explained
 from arcmill.analytics.database.reading import read_sentences
 from arcmill.analytics.draw.diagram import UNCERTAIN_BELOW
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.errors import ArcmillError
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -11,14 +11,13 @@ from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
 from arcmill.analytics.search.matches import Match, Search
 from arcmill.analytics.sentence import Sentence, unpack
-from arcmill.corpus.tables.folder import TABLES, CorpusFolder, open_folder
+from arcmill.corpus.format.folder import CorpusFolder, open_folder
+from arcmill.corpus.format.tables import tables
 from arcmill.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     import dask.dataframe
     import pyarrow.dataset
-
-Table = Literal["arcs", "sentences", "entities", "edges", "documents", "rejects"]
 
 
 def open_corpus(location: str | os.PathLike[str]) -> "Corpus":
@@ -35,12 +34,12 @@ class Corpus:
     def __repr__(self) -> str:
         return f"<arcmill.Corpus {self._stored.storage.url}>"
 
-    def to_arrow(self, table: Table = "arcs") -> "pyarrow.dataset.Dataset":
+    def to_arrow(self, table: str = "arcs") -> "pyarrow.dataset.Dataset":
         """One table as a lazy Arrow dataset. Its `to_table` reads it."""
         from pyarrow.dataset import dataset
 
-        if table not in TABLES:
-            raise UsageError(f"there is no table '{table}', only {', '.join(TABLES)}")
+        if table not in tables():
+            raise UsageError(f"there is no table '{table}', only {', '.join(tables())}")
         storage, snapshot = self._stored.storage, self._stored.snapshot()
         return dataset(
             snapshot.files(table),
@@ -49,7 +48,7 @@ class Corpus:
             filesystem=None if storage.local else storage.fs,
         )
 
-    def to_dask(self, table: Table = "arcs") -> "dask.dataframe.DataFrame":
+    def to_dask(self, table: str = "arcs") -> "dask.dataframe.DataFrame":
         """One table as a Dask DataFrame, a partition for each part."""
         require_extra("pandas", "dataframe")
         from dask.dataframe import from_map

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.analytics.words import Entity
-from arcmill.corpus.worker.tree_rows import arc_rows
+from arcmill.corpus.format.tables import ARCS, ParsedBatch
 from arcmill.errors import require_extra
 from arcmill.languages.detection import detect_language
 from arcmill.languages.options import Expected
@@ -72,7 +72,7 @@ class Document:
 
     def to_arrow(self) -> pa.Table:
         """A row per word, in the schema of the `arcs` table."""
-        return pa.table(arc_rows(self._trees))
+        return pa.table(ARCS.batch(ParsedBatch(self._trees)).cast(ARCS.schema))
 
     def to_conllu(self) -> list["TokenList"]:
         """A token list of the `conllu` package for each sentence."""

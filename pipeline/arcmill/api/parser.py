@@ -14,11 +14,11 @@ from arcmill.api.document import Document
 from arcmill.api.routing import Router, Share
 from arcmill.api.tables import Parsed, ParsedTables, Part, documents_of, library_of
 from arcmill.arrays import offsets_of
-from arcmill.corpus.inputs.fields import well_formed
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.locate import pinned
-from arcmill.store.options import AUTO, Device, ParserOptions
+from arcmill.inputs.fields import well_formed
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.locate import pinned
+from arcmill.models.options import AUTO, Device, ParserOptions
 from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
 

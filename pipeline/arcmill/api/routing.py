@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from arcmill.errors import ArcmillError
 from arcmill.languages.detection import detect_language
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.options import ParserOptions
-from arcmill.store.routes import MOST_LOADED, Route, find_routes, routes_id
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import MOST_LOADED, Route, find_routes, routes_id
 
 
 class UnsupportedLanguage(UserWarning):

@@ -10,18 +10,25 @@ import pyarrow as pa
 
 from arcmill.api.document import Document
 from arcmill.arrays import ranges
-from arcmill.corpus.tables.schema import ARCS, EDGES, ENTITIES, SENTENCES
-from arcmill.corpus.worker import tree_rows
+from arcmill.corpus.format.tables import (
+    ARCS,
+    SENTENCES,
+    ParsedBatch,
+    Table,
+    tables,
+)
 from arcmill.errors import UsageError
 from arcmill.languages.options import Expected
-from arcmill.trees.graphs import read_deps
 from arcmill.trees.sentences import Sentences
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
 _SLICE = 10_000
 _NO_TREES = Sentences(
     np.zeros(1, np.int64),
-    *({field.name: pa.array([], field.type) for field in table} for table in (ARCS, SENTENCES)),
+    *(
+        {field.name: pa.array([], field.type) for field in table.schema}
+        for table in (ARCS, SENTENCES)
+    ),
 )
 
 
@@ -77,44 +84,41 @@ class ParsedTables:
         return next(self._documents)
 
     def __repr__(self) -> str:
-        return "<arcmill.ParsedTables: arcs, sentences, entities, edges>"
+        return f"<arcmill.ParsedTables: {', '.join(_parsed_tables())}>"
 
-    @cached_property
-    def arcs(self) -> Any:
-        return self._table(tree_rows.encoded_arc_rows, ARCS)
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_parsed_tables()]
 
-    @cached_property
-    def sentences(self) -> Any:
-        return self._table(tree_rows.sentence_rows, SENTENCES)
-
-    @cached_property
-    def entities(self) -> Any:
-        return self._table(tree_rows.entity_rows, ENTITIES)
-
-    @cached_property
-    def edges(self) -> Any:
-        return self._table(lambda own: tree_rows.encoded_edge_rows(own, read_deps(own)), EDGES)
+    def __getattr__(self, name: str) -> Any:
+        """A table, such as `arcs`, `sentences`, `entities` or `edges`."""
+        if name not in _parsed_tables():
+            raise AttributeError(f"'ParsedTables' object has no attribute '{name}'")
+        setattr(self, name, found := self._table(tables()[name]))
+        return found
 
     @cached_property
     def _documents(self) -> Iterator[Document]:
         return documents_of(self._parse(_values(self._texts)))
 
     @cached_property
-    def _batches(self) -> list[Sentences]:
+    def _batches(self) -> list[ParsedBatch]:
         ids = (
             None
             if self._ids is None
             else [v if v is None else str(v) for v in _values(self._ids, None)]
         )
-        batches, done = list[Sentences](), 0
+        batches, done = list[ParsedBatch](), 0
         for texts, parts, _ in self._parse(_values(self._texts)):
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
-            batches += (_keyed(part.trees, done, named) for part in parts)
+            for part in filter(lambda part: len(part.trees), parts):
+                trees = _keyed(part.trees, done, named)
+                batches.append(ParsedBatch(trees, part.language, "deps" in trees.words))
             done += len(texts)
-        return [batch for batch in batches if len(batch)]
+        return batches
 
-    def _table(self, rows: Callable[[Sentences], pa.RecordBatch], schema: pa.Schema) -> Any:
-        table = pa.Table.from_batches([rows(own).cast(schema) for own in self._batches], schema)
+    def _table(self, declared: Table) -> Any:
+        batches = [declared.batch(own).cast(declared.schema) for own in self._batches]
+        table = pa.Table.from_batches(batches, declared.schema)
         # Each model's rows come together.
         if (np.diff(table["doc_key"].to_numpy()) < 0).any():
             table = table.sort_by("doc_key")
@@ -123,6 +127,10 @@ class ParsedTables:
 
             return pl.from_arrow(table)
         return table.to_pandas() if self._library == "pandas" else table
+
+
+def _parsed_tables() -> list[str]:
+    return [name for name, table in tables().items() if table.rows]
 
 
 def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:

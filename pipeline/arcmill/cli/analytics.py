@@ -50,7 +50,7 @@ def sql(
     from arcmill.analytics.database.formats import begin_rows, first_rows
     from arcmill.analytics.database.queries import ready_queries, run_query
     from arcmill.analytics.output import is_terminal
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
     from arcmill.trees.files import read_text
 
     corpus = open_folder(directory)
@@ -108,7 +108,7 @@ def export(
     """Print a corpus as CoNLL-U, in input order."""
     from arcmill.analytics.export import export_conllu
     from arcmill.analytics.output import write_text
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
 
     check_ending(out, "conllu")
     corpus = open_folder(directory)

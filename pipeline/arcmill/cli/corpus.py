@@ -53,7 +53,7 @@ def parse(
     """Parse text dumps into a corpus. Run again, it does only what is new or unfinished."""
     options = chosen_options(flags)
     with running():
-        from arcmill.corpus import run
+        from arcmill.corpus.run import commands as run
 
         end_run(run.parse(inputs, out, options, run_id, allow_empty), as_json)
 
@@ -64,7 +64,7 @@ def import_trees(inputs: Inputs, out: Output, as_json: FiguresAsJson = False, **
     """Put the trees of CoNLL-U files into a corpus. Any reject gives status 1."""
     options = chosen_options({**flags, "max_rejects": flags["max_rejects"] or 0})
     with running():
-        from arcmill.corpus import run
+        from arcmill.corpus.run import commands as run
 
         end_run(run.import_trees(inputs, out, options), as_json)
 
@@ -73,8 +73,8 @@ def import_trees(inputs: Inputs, out: Output, as_json: FiguresAsJson = False, **
 def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
     """Show a corpus's counts and rejects, and how far its latest run has come."""
     from arcmill.analytics.printable import printable
-    from arcmill.corpus.ledger.status import corpus_status
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
+    from arcmill.corpus.format.state import corpus_status
 
     figures = corpus_status(open_folder(directory))
     if as_json:
@@ -120,8 +120,8 @@ def acknowledge(
 ) -> None:
     """Take faulty inputs that will not be mended off the list that status shows."""
     from arcmill.analytics.printable import printable
-    from arcmill.corpus.ledger import faults
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format import faults
+    from arcmill.corpus.format.folder import open_folder
 
     if every == bool(files):
         raise UsageError("name the files, or pass --all")

@@ -49,8 +49,8 @@ def evaluate(
     """Score a model on a treebank by the CoNLL 2018 rules, from raw text by default."""
     from arcmill import evaluation
     from arcmill.cli.reports import figure_table, print_tables, score_table
-    from arcmill.loaded_model import LoadedModel
-    from arcmill.store.options import ParserOptions
+    from arcmill.models.loaded import LoadedModel
+    from arcmill.models.options import ParserOptions
     from arcmill.training.data import with_trees
     from arcmill.trees.breakdown import breakdown
     from arcmill.trees.files import read_text

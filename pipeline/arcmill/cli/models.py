@@ -15,8 +15,8 @@ _SCORES = ("tokens", "sentences", "upos", "lemmas", "las", "entities")
 def models(as_json: FiguresAsJson = False) -> None:
     """List the shipped models, with their F1 on test data from raw text, and their licences."""
     from arcmill.cli.reports import figure_table, print_tables
-    from arcmill.store.folder import RECORD_FILE, ModelConfig
-    from arcmill.store.locate import shipped_models
+    from arcmill.models.folder import RECORD_FILE, ModelConfig
+    from arcmill.models.locate import shipped_models
 
     listed = []
     for name, folder in shipped_models().items():

@@ -94,8 +94,8 @@ def metrics(
     ] = None,
 ) -> None:
     """Print the counts, faults and latest run of corpora in Prometheus's text format."""
-    from arcmill.corpus.ledger.status import corpus_status
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
+    from arcmill.corpus.format.state import corpus_status
     from arcmill.operations.monitoring.prometheus import prometheus_text
     from arcmill.storage.drafts import appearing_whole
 
@@ -156,8 +156,8 @@ def rollback(
     ] = None,
 ) -> None:
     """Move a model's @champion back. Feeds follow at their next run."""
+    from arcmill.models.registry import mlflow_client
     from arcmill.operations.candidates.champions import RegisteredParser
-    from arcmill.store.registry import mlflow_client
 
     with mlflow_client() as client:
         before, now = RegisteredParser(client, name).roll_back(to)

@@ -43,7 +43,7 @@ def show(
     if corpus is not None:
         from arcmill.analytics.database.reading import find_sentences
         from arcmill.analytics.sentence import unpack
-        from arcmill.corpus.tables.folder import open_folder
+        from arcmill.corpus.format.folder import open_folder
 
         sentences = list(unpack(find_sentences(open_folder(corpus), doc, sentence or 1)))
     elif doc is not None or sentence is not None:
@@ -91,7 +91,7 @@ def report(
     """Describe a corpus on one self-contained HTML page."""
     from arcmill.analytics.output import is_terminal, write_text
     from arcmill.analytics.pages.render import report_page
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
 
     check_ending(out, "html")
     out = "report.html" if is_terminal(out) else out

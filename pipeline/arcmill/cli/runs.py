@@ -14,7 +14,7 @@ from arcmill.corpus.progress import say
 from arcmill.errors import ArcmillError
 
 if TYPE_CHECKING:
-    from arcmill.corpus.ledger.summary import Summary
+    from arcmill.corpus.format.runs import Summary
 
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URLs.")

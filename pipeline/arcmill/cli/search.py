@@ -56,7 +56,7 @@ def search(
     from arcmill.analytics.database.formats import write_rows
     from arcmill.analytics.output import is_terminal, write_text
     from arcmill.analytics.search.matches import Search
-    from arcmill.corpus.tables.folder import open_folder
+    from arcmill.corpus.format.folder import open_folder
 
     counting = count or bool(by)
     formats = _COUNT_FORMATS if counting else get_args(Format)

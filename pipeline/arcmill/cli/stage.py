@@ -33,7 +33,7 @@ def plan(
     """Claim the corpus, find what is new, cut it into shards, and fix the model and options."""
     options = chosen_options(flags)
     with running():
-        from arcmill.corpus.run import plan_stage
+        from arcmill.corpus.run.commands import plan_stage
 
         _print(plan_stage(inputs, out, run_id, options), as_json)
 
@@ -46,7 +46,7 @@ def _add_stage(stage: Stage, summary: str) -> None:
     ) -> None:
         options = chosen_options(flags)
         with running():
-            from arcmill.corpus.run import later_stage
+            from arcmill.corpus.run.commands import later_stage
 
             result = later_stage(stage, out, run_id, options, flags["device"])
         if isinstance(result, dict):
@@ -69,7 +69,7 @@ def release(
     as_json: FiguresAsJson = False,
 ) -> None:
     """Give up the claim of a run that stopped between two stages."""
-    from arcmill.corpus.ledger import claim
+    from arcmill.corpus.format import claim
     from arcmill.storage.folders import Storage
 
     _print({"released": claim.release(Storage(out), run_id, force)}, as_json)

@@ -107,8 +107,8 @@ def _finish(
     runs: list["Run"], workers: int, scheduler: str | None, tracking_uri: str | None
 ) -> list["Outcome"]:
     """Train the unfinished runs. Gives the outcomes of all, in order."""
-    from arcmill.corpus.pools.clients import dask_client
-    from arcmill.store.registry import mlflow_client
+    from arcmill.corpus.pools.cluster import dask_client
+    from arcmill.models.registry import mlflow_client
     from arcmill.training.sweep.run import Outcome, train_runs
 
     outcomes = {run.name: Outcome(run, run.figures()) for run in runs}

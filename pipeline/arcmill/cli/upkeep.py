@@ -30,9 +30,9 @@ def compact(
     """Merge small parts into large, sorted ones, with the same rows."""
     lease = chosen_options(flags).lease
     with running():
-        from arcmill.corpus.ledger.claim import new_run_id
-        from arcmill.corpus.ledger.opening import changing
-        from arcmill.corpus.runs import compaction
+        from arcmill.corpus import compaction
+        from arcmill.corpus.format.claim import new_run_id
+        from arcmill.corpus.format.opening import changing
 
         with changing(directory, run_id or new_run_id("compact"), lease) as ledger:
             before = sum(1 for _ in ledger.manifest.parts())
@@ -61,9 +61,9 @@ def delete(
     lease = chosen_options(flags).lease
     with running():
         from arcmill.analytics.database.selection import read_ids, select
-        from arcmill.corpus.ledger.claim import new_run_id
-        from arcmill.corpus.ledger.opening import changing
-        from arcmill.corpus.tables.folder import open_folder
+        from arcmill.corpus.format.claim import new_run_id
+        from arcmill.corpus.format.folder import open_folder
+        from arcmill.corpus.format.opening import changing
         from arcmill.corpus.upkeep import deletion
 
         corpus, wanted = open_folder(directory), None if ids is None else read_ids(ids)
@@ -102,11 +102,11 @@ def reparse(
     started = time.time()
     with running():
         from arcmill.analytics.database.selection import select
+        from arcmill.corpus.format.claim import new_run_id
+        from arcmill.corpus.format.folder import open_folder
+        from arcmill.corpus.format.opening import changing
         from arcmill.corpus.job import Job
-        from arcmill.corpus.ledger.claim import new_run_id
-        from arcmill.corpus.ledger.opening import changing
         from arcmill.corpus.remembered import own_model
-        from arcmill.corpus.tables.folder import open_folder
         from arcmill.corpus.upkeep import reparsing
 
         corpus = open_folder(directory)
@@ -141,8 +141,8 @@ def verify(
     if not repair and (drop or options.model_fields_set):
         raise UsageError("these options need --repair")
     with running():
-        from arcmill.corpus.ledger import verify as checks
-        from arcmill.corpus.tables.folder import open_folder
+        from arcmill.corpus.format.folder import open_folder
+        from arcmill.corpus.upkeep import verify as checks
 
         if repair:
             from arcmill.corpus.upkeep import repair as mending

@@ -8,10 +8,9 @@ from typing import Any, Self
 from pydantic import Field
 
 from arcmill.corpus.options import ParseOptions, ReadOptions
+from arcmill.models.locate import pinned
+from arcmill.models.routes import Route, check_model, find_routes, routes_id
 from arcmill.settings import Settings
-from arcmill.store.check import check_model
-from arcmill.store.locate import pinned
-from arcmill.store.routes import Route, find_routes, routes_id
 from arcmill.text.options import Newlines, TextOptions
 
 # What `documents.model` holds for trees that came from CoNLL-U.
@@ -59,7 +58,7 @@ class Job(Settings):
 
     @classmethod
     def for_importing(cls, out: str, options: ParseOptions) -> Self:
-        """Nothing is segmented, so the default for line breaks is no part of its reading."""
+        """Nothing is segmented, so the default for line breaks is no part of its `options_id`."""
         return cls(
             out=out, options=options.model_copy(update={"newlines": "space"}), model=IMPORTED
         )
@@ -93,34 +92,36 @@ class Job(Settings):
         }
 
     @property
-    def reading(self) -> str:
-        return reading_digest(reading_options(self.options))
+    def options_id(self) -> str:
+        """The digest of the options that decide the rows."""
+        return options_digest(row_options(self.options))
 
     @property
-    def readings(self) -> dict[str, dict[str, Any]]:
-        """Its reading, and the same as it was before each of the kept columns was added."""
+    def options_by_id(self) -> dict[str, dict[str, Any]]:
+        """Its options by their digest, and the same before each of the kept columns was added."""
         found, pairs = {}, list(zip(self.options.keep, self.options.kept_fields, strict=True))
         for count in range(len(self.kept) + 1):
             earlier = list(self.kept)[:count]
             keep = tuple(text for text, field in pairs if field.column in earlier)
-            chosen = reading_options(self.options.model_copy(update={"keep": keep}))
+            chosen = row_options(self.options.model_copy(update={"keep": keep}))
             chosen |= {"newlines": self.options.newlines} if self.newlines_given else {}
-            found[reading_digest(chosen)] = chosen
+            found[options_digest(chosen)] = chosen
         return found
 
     @property
-    def recipe(self) -> str:
-        return f"{self.model} {self.reading} {list(self.kept)}"
+    def signature(self) -> str:
+        """Differs between two jobs that would give different rows."""
+        return f"{self.model} {self.options_id} {list(self.kept)}"
 
 
-def reading_options(options: ParseOptions) -> dict[str, Any]:
+def row_options(options: ParseOptions) -> dict[str, Any]:
     """Those that decide the rows. Defaults are left out, so more can come."""
     chosen = options.model_dump(include=DECIDE_THE_ROWS - {"newlines"}, exclude_defaults=True)
-    # What a stored reading leaves out is the default of the first release.
+    # What stored options leave out has the default of the first release.
     return chosen | ({} if options.newlines == "space" else {"newlines": options.newlines})
 
 
-def reading_digest(chosen: dict[str, Any]) -> str:
+def options_digest(chosen: dict[str, Any]) -> str:
     # The digests of release 0.1 leave this out, whether it was given or not.
     chosen = {name: value for name, value in chosen.items() if (name, value) != _PLAIN_NEWLINES}
     return hashlib.sha256(json.dumps(chosen, sort_keys=True).encode()).hexdigest()[:12]

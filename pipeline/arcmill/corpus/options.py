@@ -4,9 +4,9 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from arcmill.corpus.inputs.options import MIB, DocumentUnit, FormatName, KeptField, ReadOptions
+from arcmill.inputs.options import MIB, DocumentUnit, FormatName, KeptField, ReadOptions
+from arcmill.models.options import AUTO, ParserOptions
 from arcmill.settings import Settings
-from arcmill.store.options import AUTO, ParserOptions
 
 __all__ = [
     "MIB",

@@ -6,16 +6,15 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.listing import Listing
-from arcmill.corpus.inputs.reader import format_of
-from arcmill.corpus.ledger.books import read_books
-from arcmill.corpus.ledger.register import Register
+from arcmill.corpus.format.manifest import Manifest, Remembered, read_description
+from arcmill.corpus.format.sources import Register
+from arcmill.corpus.format.state import read_state
 from arcmill.corpus.options import REMEMBERED, ParseOptions
-from arcmill.corpus.tables.description import read_description
-from arcmill.corpus.tables.manifest import Manifest, Remembered
+from arcmill.inputs.listing import Listing
+from arcmill.inputs.reader import format_of
+from arcmill.models.locate import shipped_models
+from arcmill.models.options import AUTO
 from arcmill.storage.folders import Storage
-from arcmill.store.locate import shipped_models
-from arcmill.store.options import AUTO
 from arcmill.text.options import Newlines
 
 # When every record was rejected, one of these was probably wrong.
@@ -63,10 +62,10 @@ def recall(storage: Storage, given: ParseOptions, command: str = "parse") -> Rec
     """`parse` and `import` each have their own options."""
     if read_description(storage) is None:
         return Recalled(given)
-    books = read_books(storage)
-    remembered = _remembered(books.manifest, books.register, command)
+    state = read_state(storage)
+    remembered = _remembered(state.manifest, state.register, command)
     own = given.model_dump(include=given.model_fields_set & ParseOptions.model_fields.keys())
-    dropped, totals = {*own, *given.forget}, books.register.totals()
+    dropped, totals = {*own, *given.forget}, state.register.totals()
     if 0 < totals["records"] == totals["rejects"]:
         dropped |= _DECODING
     if own.get("model", AUTO) != AUTO:
@@ -81,14 +80,14 @@ def recall(storage: Storage, given: ParseOptions, command: str = "parse") -> Rec
     options = ParseOptions.checked(
         inherited | own, f"with the options that {storage.url} remembers"
     )
-    newlines = "auto" if "newlines" in given.forget else books.manifest.newlines
+    newlines = "auto" if "newlines" in given.forget else state.manifest.newlines
     return Recalled(options, newlines, inherited.keys(), remembered.overruled)
 
 
 def own_model(storage: Storage) -> dict[str, Any]:
     """The options that name the corpus's own model, if it has one."""
-    books = read_books(storage)
-    options = _remembered(books.manifest, books.register, "parse").options
+    state = read_state(storage)
+    options = _remembered(state.manifest, state.register, "parse").options
     return {name: options[name] for name in _MODEL if name in options}
 
 
@@ -104,19 +103,19 @@ def _remembered(manifest: Manifest, register: Register, command: str) -> Remembe
         return manifest.remembered[command]
     # Before format 3, a corpus kept only the options of each source. The latest one's count.
     options = dict[str, Any]()
-    if reading := _latest_reading(register, imported=command == "import"):
-        options |= manifest.readings.get(reading, {})
+    if digest := _latest_digest(register, imported=command == "import"):
+        options |= manifest.options_by_id.get(digest, {})
     if command == "parse":
         options |= _latest_model(manifest)
         options |= {"dedup": True} if register.totals()["duplicates"] else {}
     return Remembered(options=options)
 
 
-def _latest_reading(register: Register, imported: bool) -> str | None:
+def _latest_digest(register: Register, imported: bool) -> str | None:
     rows = register.rows
-    own = pc.and_(pc.equal(rows["imported"], imported), pc.not_equal(rows["reading"], ""))
-    readings = rows["reading"].filter(own)
-    return readings[-1].as_py() if len(readings) else None
+    own = pc.and_(pc.equal(rows["imported"], imported), pc.not_equal(rows["options_id"], ""))
+    digests = rows["options_id"].filter(own)
+    return digests[-1].as_py() if len(digests) else None
 
 
 def _latest_model(manifest: Manifest) -> dict[str, Any]:

@@ -4,12 +4,12 @@ Imports nothing heavy: an encoding's module is imported when it is first used.
 """
 
 from collections.abc import Callable
-from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import field_validator
 
+from arcmill.plugins import installed
 from arcmill.settings import Settings
 
 if TYPE_CHECKING:
@@ -38,20 +38,14 @@ _ENCODINGS: dict[str, str] = {
 
 
 def encoding_names() -> list[str]:
-    return list({**_ENCODINGS, **_installed()})
+    return list({**_ENCODINGS, **installed(ENTRY_POINT_GROUP)})
 
 
 def load_encoding(name: str) -> "Encoding":
-    factory: Callable[[], Encoding] = resolve_name(_ENCODINGS.get(name) or _installed()[name])
+    factory: Callable[[], Encoding] = resolve_name(
+        _ENCODINGS.get(name) or installed(ENTRY_POINT_GROUP)[name]
+    )
     return factory()
-
-
-@cache
-def _installed() -> dict[str, str]:
-    # This reads the metadata of every installed package, so built-in names never come here.
-    from importlib.metadata import entry_points
-
-    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 ConstituencyEncoding = Literal["relative-depth", "in-order"]
@@ -69,7 +63,7 @@ class EncodingConfig(Settings):
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:
-        if name not in _ENCODINGS and name not in _installed():
+        if name not in _ENCODINGS and name not in installed(ENTRY_POINT_GROUP):
             raise ValueError(f"no encoding '{name}'; there are {', '.join(encoding_names())}")
         return name
 

@@ -34,7 +34,7 @@ COST_UNIT = 16
 COLUMNS = 144
 
 
-class Tables(NamedTuple):
+class DetectionTables(NamedTuple):
     # An automaton over UTF-8: `moves[rows[state], byte]` is the next state, and `features[state]`
     # the n-gram that ends there, or -1.
     moves: np.ndarray
@@ -53,10 +53,10 @@ class Tables(NamedTuple):
 
 
 @cache
-def tables() -> Tables:
+def tables() -> DetectionTables:
     if not (root := cache_root()):
         return _unpacked()
-    files = [root / f"languages-{_version()}-{name}.npy" for name in Tables._fields]
+    files = [root / f"languages-{_version()}-{name}.npy" for name in DetectionTables._fields]
     with suppress(OSError, ValueError, EOFError):
         return _mapped(files)
     unpacked = _unpacked()
@@ -88,8 +88,8 @@ def _version() -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-def _mapped(files: list[Path]) -> Tables:
-    return Tables(*(np.asarray(np.load(file, mmap_mode="r")) for file in files))
+def _mapped(files: list[Path]) -> DetectionTables:
+    return DetectionTables(*(np.asarray(np.load(file, mmap_mode="r")) for file in files))
 
 
 def _save(file: Path, array: np.ndarray) -> None:
@@ -104,7 +104,7 @@ def _save(file: Path, array: np.ndarray) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _unpacked() -> Tables:
+def _unpacked() -> DetectionTables:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     model: Any = LanguageIdentifier.from_model_file(MODEL_FILE)
@@ -117,7 +117,7 @@ def _unpacked() -> Tables:
     kinds, scripts = _kinds()
     own = [("Latn",) if code == NO_LANGUAGE else scripts_of(code) for code in languages]
     small = [chr(point).lower()[0] for point in range(_CASED)]
-    unpacked = Tables(
+    unpacked = DetectionTables(
         moves=np.asarray(model.tk_nextmove, np.uint32).reshape(-1, 256),
         rows=np.asarray(model.tk_row, np.uint32),
         features=np.array(model.tk_output, np.int32),

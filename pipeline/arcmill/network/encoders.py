@@ -6,12 +6,12 @@ A kind is a subclass of `EncoderConfig`. A package adds one with an entry point 
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from functools import cache
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, ValidationInfo
 
+from arcmill.plugins import installed
 from arcmill.settings import Settings
 
 ENTRY_POINT_GROUP = "arcmill.encoders"
@@ -62,15 +62,7 @@ _BUILT_IN: dict[str, type[EncoderConfig]] = {"bilstm": BiLSTMConfig}
 
 
 def is_encoder(kind: str) -> bool:
-    return kind in _BUILT_IN or kind in _installed()
-
-
-@cache
-def _installed() -> dict[str, str]:
-    # This reads the metadata of every installed package, so built-in kinds never come here.
-    from importlib.metadata import entry_points
-
-    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return kind in _BUILT_IN or kind in installed(ENTRY_POINT_GROUP)
 
 
 def _of_its_kind(values: Any, info: ValidationInfo) -> Any:
@@ -78,8 +70,10 @@ def _of_its_kind(values: Any, info: ValidationInfo) -> Any:
         return values
     kind = str(values.get("kind", "bilstm"))
     if not is_encoder(kind):
-        raise ValueError(f"no encoder '{kind}'; there are {', '.join(_BUILT_IN | _installed())}")
-    config = _BUILT_IN.get(kind) or resolve_name(_installed()[kind])
+        raise ValueError(
+            f"no encoder '{kind}'; there are {', '.join(_BUILT_IN | installed(ENTRY_POINT_GROUP))}"
+        )
+    config = _BUILT_IN.get(kind) or resolve_name(installed(ENTRY_POINT_GROUP)[kind])
     return config.stored(values) if info.context == "stored" else config.model_validate(values)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.models.registry import MLFLOW_DEFAULTS
 from arcmill.operations.services import LOOPBACK, Services, fetch, port_is_free
-from arcmill.store.registry import MLFLOW_DEFAULTS
 
 # Variables by which a shell set up for another deployment would point these services at it.
 _FOREIGN = (

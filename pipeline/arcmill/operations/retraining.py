@@ -5,6 +5,7 @@ from typing import Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from arcmill.models.options import Device
 from arcmill.operations.definitions import (
     NAME,
     Definition,
@@ -14,7 +15,6 @@ from arcmill.operations.definitions import (
     is_url,
     model_beside,
 )
-from arcmill.store.options import Device
 
 Step = Literal["check", "train", "evaluate", "throughput", "register", "promote"]
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from arcmill import __version__
-from arcmill.store.folder import CARD_FILE, RECORD_FILE
+from arcmill.models.folder import CARD_FILE, RECORD_FILE
 from arcmill.training.data import Data
 from arcmill.training.recipe import Recipe
 

@@ -17,8 +17,8 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.store.folder import CARD_FILE, CONFIG_FILE, RECORD_FILE, ModelConfig
-from arcmill.store.remote import upload_folder
+from arcmill.models.folder import CARD_FILE, CONFIG_FILE, RECORD_FILE, ModelConfig
+from arcmill.models.locate import upload_folder
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from mlflow.models import ModelSignature
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 from mlflow.types import ColSpec, Schema
 
-from arcmill.store.options import ParserOptions
-from arcmill.store.registry import FOLDER_ARTIFACT
+from arcmill.models.options import ParserOptions
+from arcmill.models.registry import FOLDER_ARTIFACT
 
 _WORD_COLUMNS = {
     "form": "string",
@@ -42,7 +42,7 @@ SIGNATURE = ModelSignature(
 
 class ParserModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        from arcmill.loaded_model import LoadedModel
+        from arcmill.models.loaded import LoadedModel
 
         self._parser = LoadedModel(ParserOptions(model=context.artifacts[FOLDER_ARTIFACT]))
 

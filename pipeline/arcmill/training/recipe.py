@@ -9,12 +9,12 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from arcmill.encodings.config import ConstituencyEncoding, EncodingConfig, GraphConfig
 from arcmill.errors import UsageError
+from arcmill.models.folder import Decoding
+from arcmill.models.locate import SHIPPED
+from arcmill.models.options import Device
+from arcmill.models.tensors import WeightBits
 from arcmill.network.config import NetworkConfig, SpellingConfig
 from arcmill.settings import Settings, Switchable
-from arcmill.store.folder import Decoding
-from arcmill.store.locate import SHIPPED
-from arcmill.store.options import Device
-from arcmill.store.tensors import WeightBits
 from arcmill.text.config import TextConfig
 from arcmill.training.auxiliary import AuxiliaryData
 from arcmill.training.segmenter.recipe import SegmenterRecipe, UDPipeRecipe

@@ -10,9 +10,9 @@ from typing import Any
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import UsageError
 from arcmill.evaluation import Given, evaluate, measure_throughput
-from arcmill.loaded_model import LoadedModel
-from arcmill.store.folder import ModelConfig, checksums
-from arcmill.store.options import ParserOptions
+from arcmill.models.folder import ModelConfig, checksums
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
 from arcmill.training.card import write_card
 from arcmill.training.checkpoints import Destination, checkpoint_folder
 from arcmill.training.data import Data, fit_to_graphs, load_data

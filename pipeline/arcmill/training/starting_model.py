@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 from arcmill.encodings.constituency import encoding_of
+from arcmill.models.folder import VOCABULARIES_FILE
+from arcmill.models.locate import locate_model
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import check_folder
 from arcmill.network.vocabularies import Vocabularies
-from arcmill.store.check import check_folder
-from arcmill.store.folder import VOCABULARIES_FILE
-from arcmill.store.locate import locate_model
-from arcmill.store.options import ParserOptions
 from arcmill.training.recipe import ConstituencyRecipe, GraphRecipe, Recipe, ScheduleRecipe
 from arcmill.training.segmenter.recipe import SegmenterRecipe
 

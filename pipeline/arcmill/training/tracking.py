@@ -16,7 +16,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from arcmill import __version__
-from arcmill.store.registry import FOLDER_ARTIFACT, mlflow_client, sqlite_file
+from arcmill.models.registry import FOLDER_ARTIFACT, mlflow_client, sqlite_file
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

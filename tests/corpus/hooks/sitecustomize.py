@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 
 import arcmill
-from arcmill.loaded_model import LoadedModel
+from arcmill.models.loaded import LoadedModel
 
 arcmill.__version__ = os.environ.get("HOOK_VERSION", arcmill.__version__)
 _predict = LoadedModel.predict
 if os.environ.get("HOOK_GPUS"):
     # The pool is laid out for a GPU, and prediction stays on the CPU.
-    from arcmill.corpus.pools import dispatch
+    from arcmill.corpus.run import driver as dispatch
 
     _open_pool = dispatch.open_pool
     dispatch.open_pool = lambda options, tasks, *_: _open_pool(options, tasks, ["0"], False)

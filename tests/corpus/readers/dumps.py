@@ -16,11 +16,11 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.reader import open_reader
-from arcmill.corpus.inputs.records import Counts, Interpreter
-from arcmill.corpus.inputs.sources import open_source
 from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.reader import open_reader
+from arcmill.inputs.records import Counts, Interpreter
+from arcmill.inputs.sources import open_source
 
 COMPRESS = {
     ".gz": gzip.compress,

@@ -4,8 +4,8 @@ import html
 
 import pytest
 
-from arcmill.corpus.inputs.records import batches, usual_newlines
 from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.records import batches, by_line
 from tests.corpus.readers.dumps import COMPRESS, jsonl, parquet, warc
 
 TEXT = '> AT&T wrote "&lt;b&gt;" at ?a&copy=1, didn\'t it?'
@@ -51,5 +51,5 @@ def test_a_batch_knows_whether_its_lines_are_sentences(dumps):
     line = jsonl({"text": "Home\nNews"})
     files = {"a.jsonl": line, "a.wet": warc(b"Home\nNews"), "wiki_00.json": line, "a.txt": "Home"}
     records = [record for name, content in files.items() for record in dumps.read(name, content)]
-    found = [(len(batch), usual_newlines(batch)) for batch in batches(records, ReadOptions())]
-    assert found == [(1, "auto"), (2, "break"), (1, "auto")]
+    found = [(len(batch), by_line(batch)) for batch in batches(records, ReadOptions())]
+    assert found == [(1, False), (2, True), (1, False)]

@@ -3,9 +3,9 @@ import datetime as dt
 import pyarrow as pa
 import pytest
 
-from arcmill.corpus.inputs.fields import Notation, convert
-from arcmill.corpus.inputs.records import batches
 from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.fields import Notation, convert
+from arcmill.inputs.records import batches
 from tests.corpus.readers.dumps import jsonl
 
 NOON = dt.datetime(2024, 1, 2, 12, tzinfo=dt.UTC)

@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
-from arcmill.corpus.inputs.records import BATCH_CHARS, batches
 from arcmill.corpus.options import MIB, ReadOptions
+from arcmill.inputs.records import BATCH_CHARS, batches
 from benchmarks.reading import BOMBS, records_of, write_bomb
 from tests.corpus.readers.dumps import jsonl, parquet, warc
 

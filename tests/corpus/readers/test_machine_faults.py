@@ -14,9 +14,9 @@ import pyarrow as pa
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from arcmill.corpus.inputs.reader import reader_class
-from arcmill.corpus.inputs.sources import SourceError, open_source
 from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.reader import reader_class
+from arcmill.inputs.sources import SourceError, open_source
 from tests.corpus.readers.dumps import (
     COMPRESS,
     arrow,
@@ -139,7 +139,7 @@ def test_a_failing_scratch_disk_is_no_damage(stored, monkeypatch, method):
 def test_no_room_for_the_zstd_window_is_no_damage():
     program = """
 import io, resource, sys
-from arcmill.corpus.inputs.streams import Stream
+from arcmill.inputs.streams import Stream
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 Stream(io.BytesIO(sys.stdin.buffer.read()), ".zst").read(100)
 """

@@ -1,39 +1,27 @@
 """Formats that come from the entry-point group `arcmill.formats`."""
 
 import json
-import os
 import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
 
-from arcmill.corpus.inputs.listing import OUTPUTS
-from arcmill.corpus.inputs.options import known_formats
-from arcmill.corpus.inputs.reader import reader_class
-from arcmill.corpus.tables.manifest import TABLES
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.operations.feeds import Feed
 from tests.corpus.readers.dumps import records_of, sources_at
+from tests.plugins import installing
 from tests.support import run_arcmill
 
 MEMO = "# Monday\na: Bees hum.\nno colon here\nb: Owls hunt.\n"
 
 
 @pytest.fixture
-def plugin(tmp_path, monkeypatch):
-    """Installs the toy formats, as pip would, for this process and its children."""
-    (info := tmp_path / "site" / "toy-1.dist-info").mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name("toy_format.py"), info.parent)
-    (info / "METADATA").write_text("Name: toy\nVersion: 1\n")
+def plugin(tmp_path):
     points = "[arcmill.formats]\nmemo = toy_format:MemoReader\nbox = toy_format:BoxReader\n"
-    (info / "entry_points.txt").write_text(points)
-    monkeypatch.syspath_prepend(info.parent)
-    monkeypatch.setenv("PYTHONPATH", str(info.parent), prepend=os.pathsep)
-    known_formats.cache_clear()
-    yield info
-    known_formats.cache_clear()
-    reader_class.cache_clear()
+    with installing(tmp_path / "site", points) as info:
+        shutil.copy(Path(__file__).with_name("toy_format.py"), info.parent)
+        yield info
 
 
 def test_a_format_of_one_file_goes_through_parse_compact_delete_and_sql(plugin, space):
@@ -71,7 +59,3 @@ def test_a_plugin_that_does_not_load_is_named(plugin, dumps):
     (plugin / "entry_points.txt").write_text("[arcmill.formats]\nmemo = toy_format:Absent\n")
     with pytest.raises(ArcmillError, match="the format 'memo' cannot be loaded"):
         dumps.source("a.memo", MEMO)
-
-
-def test_no_table_of_a_corpus_is_taken_for_input():
-    assert set(OUTPUTS) == {*TABLES, "_arcmill"}

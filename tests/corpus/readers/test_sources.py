@@ -4,9 +4,9 @@ import re
 import fsspec
 import pytest
 
-from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.sources import SourceError, open_source
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.sources import SourceError, open_source
 
 
 def listed(folder, *inputs, format_name=None):

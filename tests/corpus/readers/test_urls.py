@@ -11,9 +11,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from fsspec import AbstractFileSystem
 
-from arcmill.corpus.inputs.reader import format_of
-from arcmill.corpus.inputs.sources import compression_of, shown
 from arcmill.errors import ArcmillError
+from arcmill.inputs.reader import format_of
+from arcmill.inputs.sources import compression_of, shown
 from arcmill.storage.urls import file_url
 from tests.corpus.readers.dumps import ftp_server, jsonl, parquet, records_of, sources_at
 

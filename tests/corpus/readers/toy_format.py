@@ -1,7 +1,7 @@
 """A format as a user would add it: `ID: text` on each line, and `#` before a comment."""
 
-from arcmill.corpus.inputs.lines import LineReader
-from arcmill.corpus.inputs.reader import Frame, Reader, Rejected
+from arcmill.inputs.lines import LineReader
+from arcmill.inputs.reader import Frame, Reader, Rejected
 
 
 class MemoReader(LineReader):

@@ -1,7 +1,7 @@
 import pyarrow.parquet as pq
 
 from arcmill import open_corpus
-from arcmill.corpus.runs import compaction
+from arcmill.corpus import compaction
 from tests.corpus.support import LINES, assert_same_rows, records
 
 

@@ -5,7 +5,7 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 
-from arcmill.corpus import run
+from arcmill.corpus.run import commands as run
 from arcmill.errors import UsageError
 from tests.corpus.support import FORMAT_1, records
 from tests.support import run_arcmill

@@ -4,12 +4,12 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from arcmill.corpus import run
-from arcmill.corpus.ledger.hashes import loose_hashes
-from arcmill.corpus.ledger.opening import changing
-from arcmill.corpus.ledger.rewriting import with_documents
+from arcmill.corpus.format.hashes import loose_hashes
+from arcmill.corpus.format.opening import changing
+from arcmill.corpus.format.rewriting import with_documents
+from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
-from arcmill.store.folder import ModelConfig
+from arcmill.models.folder import ModelConfig
 from benchmarks.faults import read_rows
 from tests.corpus.support import FORMAT_1, LINES, assert_same_rows, fail_on_call, records
 from tests.support import SAMPLE_TREEBANK, run_arcmill
@@ -71,7 +71,7 @@ def test_a_reparse_that_fails_goes_on_where_it_was(space, other_model, monkeypat
     space.write("a.jsonl", *LINES)
     space.parse(shard_mb=0.0003)
     with monkeypatch.context() as patch, pytest.raises(OSError):
-        patch.setattr("arcmill.corpus.pools.dispatch.FAULT_WAITS", ())
+        patch.setattr("arcmill.corpus.run.driver.FAULT_WAITS", ())
         fail_on_call(patch, stages, "predict", 3)
         space.command("reparse", "--model", other_model)
     assert 0 < space.command("reparse", "--model", other_model)["documents"] < len(LINES)
@@ -143,7 +143,7 @@ def test_a_corpus_grows_across_releases_of_a_shipped_model(
     def release(folder):
         shipped = shutil.copytree(folder, tmp_path / Path(folder).parent.name / "en")
         ModelConfig.load(shipped).model_copy(update={"name": "en"}).save(shipped)
-        monkeypatch.setattr("arcmill.store.locate.SHIPPED", shipped.parent)
+        monkeypatch.setattr("arcmill.models.locate.SHIPPED", shipped.parent)
         return ModelConfig.load(shipped).id
 
     space.model, earlier = "en", release(tiny_model)

@@ -7,9 +7,9 @@ from typing import Any, get_args
 from airflow.sdk import Asset, Context, Param, get_current_context, task
 
 from arcmill.corpus.options import ModelChange
+from arcmill.models.options import Device
 from arcmill.operations.feeds import Feed, Stage
 from arcmill.operations.tasks import load_dags, run_arcmill, scheduled_dag
-from arcmill.store.options import Device
 
 STAGES: dict[Stage, str] = {
     "plan": "Finds the new and changed files, cuts them into shards, and fixes the model.",

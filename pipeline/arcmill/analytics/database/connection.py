@@ -13,8 +13,8 @@ from typing import TypeVar
 import duckdb
 
 from arcmill.analytics.printable import printable
-from arcmill.corpus.tables.folder import TABLES, CorpusFolder
-from arcmill.corpus.tables.snapshot import CorpusState
+from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
+from arcmill.corpus.format.tables import tables
 from arcmill.errors import ArcmillError, CorpusChanged, UsageError
 
 Connection = duckdb.DuckDBPyConnection
@@ -45,7 +45,7 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
     names = views or sorted(file.name.removesuffix(".sql") for file in (SQL / "views").iterdir())
     with explained():
-        for table in TABLES:
+        for table in tables():
             table_rows(connection, snapshot, table, snapshot.files(table)).create_view(table)
         for text in view_files(names).values():
             connection.execute(text)
@@ -62,7 +62,7 @@ def view_files(names: Iterable[str]) -> dict[str, str]:
 
 
 def table_rows(
-    connection: Connection, snapshot: CorpusState, table: str, files: list[str]
+    connection: Connection, snapshot: CorpusSnapshot, table: str, files: list[str]
 ) -> Relation:
     if not files:
         return connection.from_arrow(snapshot.schema(table).empty_table())

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from arcmill.analytics.database.connection import Connection, connect, explained
 from arcmill.analytics.database.windows import visit_windows
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.trees.sentences import Sentences
 

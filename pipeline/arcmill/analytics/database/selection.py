@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.analytics.database.connection import connect, explained
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.errors import UsageError
 from arcmill.trees.files import read_text, split_lines
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from arcmill.analytics.database.connection import Connection, table_rows
-from arcmill.corpus.tables.folder import CorpusFolder
-from arcmill.corpus.tables.manifest import KEYED_TABLES
+from arcmill.corpus.format.folder import CorpusFolder
+from arcmill.corpus.format.tables import keyed_tables
 
 _ROW_GROUPS = """
     SELECT stats_min_value::BIGINT, stats_max_value::BIGINT, row_group_num_rows, file_name
@@ -34,7 +34,7 @@ def visit_windows(connection: Connection, corpus: CorpusFolder, words: int) -> I
     bundles = {bundle["arcs"]: bundle for bundle in snapshot.bundles if "arcs" in bundle}
     ranges = _plan(connection, list(bundles), words) or [KeyRange(1, 0, [])]
     for first_key, last_key, parts in ranges:
-        for table in KEYED_TABLES:
+        for table in keyed_tables():
             files = [bundles[part][table] for part in parts if table in bundles[part]]
             rows = table_rows(connection, snapshot, table, files)
             rows.filter(f"doc_key BETWEEN {first_key} AND {last_key}").create_view(table)

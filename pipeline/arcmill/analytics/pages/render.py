@@ -13,7 +13,7 @@ from arcmill.analytics.pages.report import describe_corpus
 from arcmill.analytics.pages.trends import describe_trends
 from arcmill.analytics.printable import without_controls
 from arcmill.analytics.sentence import Sentence
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 
 if TYPE_CHECKING:
     from arcmill.analytics.search.matches import Search

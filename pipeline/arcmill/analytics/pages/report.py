@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from arcmill.analytics.database.connection import Connection, connect, explained
 from arcmill.analytics.database.reading import read_sentences
 from arcmill.analytics.sentence import Sentence, unpack
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 
 _TREES, _SOURCES = 10, 20
 _LONG_SENTENCE, _LONG_ARC = 80, 15

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from arcmill.corpus.ledger.history import read_history
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
+from arcmill.corpus.format.runs import read_history
 
 Run = Mapping[str, Any]
 

@@ -12,7 +12,7 @@ from arcmill.analytics.database.connection import quote_name
 from arcmill.analytics.database.reading import SENT_ID
 from arcmill.analytics.search.conditions import Value, feature_value, kind_of
 from arcmill.analytics.search.pattern import PatternError
-from arcmill.corpus.tables.schema import ARCS, SENTENCES
+from arcmill.corpus.format.tables import ARCS, SENTENCES
 
 # What a row of `arcs` says about its head.
 HEAD_COLUMNS = {"word": "head", "form": "head_form", "lemma": "head_lemma", "upos": "head_upos"}
@@ -56,8 +56,8 @@ class Variable:
         if key == "entity":
             return Value(self.column("entity"))
         name = "word" if key == "__id__" else key
-        if name in ARCS.names:
-            return Value(self.column(name), kind_of(ARCS.field(name)))
+        if name in ARCS.schema.names:
+            return Value(self.column(name), kind_of(ARCS.schema.field(name)))
         return feature_value(self.column("feats"), key)
 
 
@@ -85,7 +85,7 @@ class Bindings:
         return expected is not None and expected[variable.alias] <= HEAD_COLUMNS.keys()
 
     def word_value(self, variable: Variable, key: Token) -> Value:
-        if key not in (*ARCS.names, "__id__", "entity") and not key[:1].isupper():
+        if key not in (*ARCS.schema.names, "__id__", "entity") and not key[:1].isupper():
             self.doubtful_features.append(key)
         return variable.value(key)
 
@@ -97,7 +97,7 @@ class Bindings:
     def meta_value(self, key: Token) -> Value:
         """A column of the sentence or of its document."""
         # Of the names that both tables have, the document's are the ones that a user chose.
-        for table, schema in (("documents", self.documents), ("sentences", SENTENCES)):
+        for table, schema in (("documents", self.documents), ("sentences", SENTENCES.schema)):
             for column in schema:
                 if column.name.lower() == key.lower() and (table, key) != ("documents", "words"):
                     self.tables.add(table)
@@ -105,5 +105,7 @@ class Bindings:
         if key == "sent_id":
             self.tables.add("sentences")
             return Value(f"({SENT_ID.format('sentences')})")
-        known = ", ".join(dict.fromkeys([*self.documents.names, *SENTENCES.names, "sent_id"]))
+        known = ", ".join(
+            dict.fromkeys([*self.documents.names, *SENTENCES.schema.names, "sent_id"])
+        )
         raise PatternError(f"no document or sentence has a field '{key}', only {known}", key)

@@ -13,7 +13,7 @@ from arcmill.analytics.database.windows import visit_windows
 from arcmill.analytics.search.compiler import compile_pattern
 from arcmill.analytics.search.conditions import feature_value
 from arcmill.analytics.sentence import Sentence, Word, unpack
-from arcmill.corpus.tables.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.writing import conllu_blocks
 

@@ -1,6 +1,6 @@
 """The flags that say how files become records: a placeholder for the value, and the help."""
 
-from arcmill.corpus.inputs.options import known_formats
+from arcmill.inputs.options import known_formats
 
 READING_FLAGS: dict[str, tuple[str | None, str]] = {
     "format": (

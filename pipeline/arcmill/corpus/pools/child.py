@@ -17,7 +17,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-from arcmill.corpus.ledger.claim import RENEWAL_THREAD
+from arcmill.corpus.format.claim import RENEWAL_THREAD
 from arcmill.corpus.pools import ONE_THREAD, Died, Task, for_the_driver
 from arcmill.errors import MachineFault
 

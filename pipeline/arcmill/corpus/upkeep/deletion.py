@@ -8,9 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, shown
-from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.deleted import (
+from arcmill.corpus.format.deleted import (
     DELETED,
     DELETED_IDS,
     NAMES,
@@ -20,14 +18,15 @@ from arcmill.corpus.ledger.deleted import (
     unquoted,
     with_unquoted_details,
 )
-from arcmill.corpus.ledger.faults import edit_faults
-from arcmill.corpus.ledger.hashes import name_hashes
-from arcmill.corpus.ledger.history import edit_history
-from arcmill.corpus.ledger.parts import check_parts, drafting, reject_sources, rows_of
-from arcmill.corpus.ledger.register import Origin
-from arcmill.corpus.ledger.rewriting import bundles_holding, holdings, without
-from arcmill.corpus.ledger.summary import RunRecord
-from arcmill.corpus.runs.records import clear_work
+from arcmill.corpus.format.faults import edit_faults
+from arcmill.corpus.format.hashes import name_hashes
+from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.parts import check_parts, drafting, reject_sources, rows_of
+from arcmill.corpus.format.rewriting import bundles_holding, holdings, without
+from arcmill.corpus.format.runs import RunRecord, edit_history
+from arcmill.corpus.format.sources import SourceEntry
+from arcmill.corpus.run.lifecycle import clear_work
+from arcmill.inputs.sources import KEYS_PER_SOURCE, shown
 
 
 def delete(ledger: Ledger, keys: np.ndarray, ids: Sequence[str] = ()) -> None:
@@ -55,7 +54,7 @@ def delete(ledger: Ledger, keys: np.ndarray, ids: Sequence[str] = ()) -> None:
         DELETED_IDS: pa.table([pc.unique(pa.chunked_array(names))], NAMES),
     }
     remaining, old = take_out(ledger, keys, "deleted")
-    run = _without_traces(ledger, {shown(origin.path) for origin in register.hidden()})
+    run = _without_traces(ledger, {shown(entry.path) for entry in register.hidden()})
     ledger.commit(remaining, old, lists=lists, run=run.model_dump() if run else None)
 
 
@@ -83,22 +82,20 @@ def _drop_files_named(ledger: Ledger, ids: set[str], keys: np.ndarray) -> None:
         np.bincount(keys // KEYS_PER_SOURCE, minlength=len(ledger.register) + 1),
     )
     bare = register.where(pa.array(register.rows["documents"].to_numpy() == leaving[1:]))
-    named = [origin for origin in bare if _spare(origin) and ids & _names(origin.path)]
-    old = list(bundles_holding(ledger.manifest, numbers := [origin.number for origin in named]))
+    named = [entry for entry in bare if _spare(entry) and ids & _names(entry.path)]
+    old = list(bundles_holding(ledger.manifest, numbers := [entry.number for entry in named]))
     storage, kept, nothing = ledger.storage, ledger.manifest.kept, keys[:0]
     new = [without(storage, kept, b, nothing, np.isin(reject_sources(b), numbers)) for b in old]
-    for origin in named:
-        register.put(
-            origin._replace(rejects=0, duplicates=0, deleted=origin.deleted + _spare(origin))
-        )
+    for entry in named:
+        register.put(entry._replace(rejects=0, duplicates=0, deleted=entry.deleted + _spare(entry)))
     if named:
         # Their paths are about to be hidden, and nothing would tell them afterwards.
-        run = _without_traces(ledger, {shown(origin.path) for origin in named})
+        run = _without_traces(ledger, {shown(entry.path) for entry in named})
         ledger.commit(new, old, run=run.model_dump() if run else None)
 
 
-def _spare(origin: Origin) -> int:
-    return origin.rejects + origin.duplicates
+def _spare(entry: SourceEntry) -> int:
+    return entry.rejects + entry.duplicates
 
 
 def _names(path: str) -> set[str]:

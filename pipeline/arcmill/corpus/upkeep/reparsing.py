@@ -10,39 +10,38 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from arcmill.corpus.driver import Driver
-from arcmill.corpus.inputs.records import Tally, is_line_based
-from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE
-from arcmill.corpus.job import HOW_TO_PARSE, Job
-from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.draft import Draft
-from arcmill.corpus.ledger.parts import check_parts, read_batches, rows_of
-from arcmill.corpus.ledger.register import Origin
-from arcmill.corpus.ledger.rewriting import among, holdings, without
-from arcmill.corpus.ledger.shards import (
+from arcmill.corpus.compaction import compact_if_crowded
+from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.manifest import Bundle, staged_file
+from arcmill.corpus.format.parts import Draft, check_parts, read_batches, rows_of
+from arcmill.corpus.format.rewriting import among, holdings, without
+from arcmill.corpus.format.runs import RunRecord, Summary
+from arcmill.corpus.format.shards import (
     RECORDS,
     Piece,
     Shard,
     shard_name,
     work_file,
 )
-from arcmill.corpus.ledger.summary import RunRecord, Summary
+from arcmill.corpus.format.sources import SourceEntry
+from arcmill.corpus.job import HOW_TO_PARSE, Job
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.planning.models import keys_of_other_models
-from arcmill.corpus.planning.plan import shard_bytes
+from arcmill.corpus.plan.models import keys_of_other_models
+from arcmill.corpus.plan.sharding import shard_bytes
 from arcmill.corpus.remembered import with_model
-from arcmill.corpus.runs.compaction import compact_if_crowded
-from arcmill.corpus.runs.publishing import Finished, Queue, advanced
-from arcmill.corpus.runs.records import begin_run, end_run
-from arcmill.corpus.tables.manifest import Bundle, staged_file
+from arcmill.corpus.run.driver import Driver
+from arcmill.corpus.run.lifecycle import begin_run, end_run
+from arcmill.corpus.run.publishing import Finished, Queue, advanced
 from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
-from arcmill.store.options import AUTO
+from arcmill.inputs.records import Tally, is_line_based
+from arcmill.inputs.sources import KEYS_PER_SOURCE
+from arcmill.models.options import AUTO
 
 _BYTES_A_WORD = 6
 _KEPT_OLD_ROWS = "a document that was rejected keeps its earlier rows"
 
 # The job that parses a source's documents of a model, which is given by its id; None leaves them.
-JobChoice = Callable[[str, Origin], Job | None]
+JobChoice = Callable[[str, SourceEntry], Job | None]
 # What is left of a bundle without the documents of some keys.
 Remainder = Callable[[Bundle, np.ndarray], Bundle]
 
@@ -57,22 +56,22 @@ def reparse(ledger: Ledger, job: Job, wanted: np.ndarray | None) -> Summary:
     """The documents of other models than the job's, or those of them whose keys are `wanted`."""
     keys = keys_of_other_models(ledger, job)
     keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
-    job_for, remembered = jobs_as_read(ledger, job), dict(ledger.manifest.remembered)
+    job_for, remembered = jobs_by_options(ledger, job), dict(ledger.manifest.remembered)
     if wanted is None:
         remembered["parse"] = with_model(ledger.manifest, ledger.register, job.options)
     return parse_again(
         ledger,
         job,
         list(holdings(ledger.storage, ledger.manifest, keys)),
-        lambda _, origin: job_for(job.options.model, origin.reading),
+        lambda _, entry: job_for(job.options.model, entry.options_id),
         lambda bundle, done: without(ledger.storage, ledger.manifest.kept, bundle, done),
         chosen=tuple(dict.fromkeys([*ledger.manifest.chosen[:1], job.model])),
         remembered=remembered,
     )
 
 
-def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
-    """For a model's name and a reading, a job with that reading's text options.
+def jobs_by_options(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
+    """Gives the job for a model's name and the digest of some stored options.
 
     Those that were set for the `run` go before them.
     """
@@ -82,8 +81,8 @@ def jobs_as_read(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
     own_models = run.options.model_for if run.routes else earlier
 
     @cache
-    def job_for(model: str, reading: str) -> Job:
-        stored = ledger.manifest.readings.get(reading, {})
+    def job_for(model: str, digest: str) -> Job:
+        stored = ledger.manifest.options_by_id.get(digest, {})
         inherited = {name: stored[name] for name in stored.keys() & HOW_TO_PARSE}
         models = {"model": model, "model_for": own_models if model == AUTO else ()}
         job = Job.for_parsing(run.out, ParseOptions(**inherited | given | models), "space")
@@ -141,19 +140,19 @@ def _tasks(
     keys, weights = rows["doc_key"].to_numpy(), _BYTES_A_WORD * (rows["words"].to_numpy() + 1)
     rows = pa.table([keys // KEYS_PER_SOURCE, rows["model"], np.arange(len(keys))], list("nmr"))
     groups = rows.group_by(["n", "m"], use_threads=False).aggregate([("r", "list")])
-    ways: dict[tuple[int, bool, bool], tuple[Job, Origin, list[int]]] = {}
+    ways: dict[tuple[int, bool, bool], tuple[Job, SourceEntry, list[int]]] = {}
     for number, model, own in zip(
         *groups.select(["n", "m", "r_list"]).to_pydict().values(), strict=True
     ):
-        if job := choose(model, origin := ledger.register[number]):
-            way = id(job), origin.format == "conllu", is_line_based(origin.source)
-            ways.setdefault(way, (job, origin, []))[2].extend(own)
-    for job, origin, own in ways.values():
+        if job := choose(model, entry := ledger.register[number]):
+            way = id(job), entry.format == "conllu", is_line_based(entry.source)
+            ways.setdefault(way, (job, entry, []))[2].extend(own)
+    for job, entry, own in ways.values():
         chosen = np.sort(own)
         places = (np.cumsum(weights[chosen]) - weights[chosen]) // size
         for part in np.split(chosen, np.flatnonzero(np.diff(places)) + 1):
             # It stands for a copy of records, which the worker finds under the shard's name.
-            piece = Piece(origin.source, cut_bytes=size, tally=Tally(len(part)), replaces=True)
+            piece = Piece(entry.source, cut_bytes=size, tally=Tally(len(part)), replaces=True)
             name = shard_name([piece], f"{job.run_id} {job.started} {keys[part[0]]}")
             shard = Shard(name=name, pieces=(piece,), weight=int(weights[part].sum()))
             yield _Task(job, shard, keys[part])

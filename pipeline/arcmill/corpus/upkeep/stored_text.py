@@ -10,21 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import offsets_of
-from arcmill.corpus.inputs.options import ReadOptions
-from arcmill.corpus.inputs.records import Counts, Interpreter, Record
-from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, SourceError
-from arcmill.corpus.ledger.commits import Ledger
-from arcmill.corpus.ledger.hashes import loose_hashes
-from arcmill.corpus.ledger.parts import rows_of
-from arcmill.corpus.tables.manifest import Bundle
-from arcmill.corpus.tables.schema import ARCS, SENTENCES, provenance_columns
+from arcmill.corpus.format.hashes import loose_hashes
+from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.manifest import Bundle
+from arcmill.corpus.format.parts import rows_of
+from arcmill.corpus.format.tables import ARCS, SENTENCES, provenance_columns
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
+from arcmill.inputs.options import ReadOptions
+from arcmill.inputs.records import Counts, Interpreter, Record
+from arcmill.inputs.sources import KEYS_PER_SOURCE, SourceError
 from arcmill.languages.detection import detect_language
 from arcmill.trees.sentences import Sentences
 
 _BATCH_WORDS = 50_000
-_SENTENCES = pa.schema(map(SENTENCES.field, ["start_char", "end_char", "text", "words", "split"]))
-_WORDS = pa.schema(map(ARCS.field, ["form", "start_char", "end_char", "token"]))
+_SENTENCES = pa.schema(
+    map(SENTENCES.schema.field, ["start_char", "end_char", "text", "words", "split"])
+)
+_WORDS = pa.schema(map(ARCS.schema.field, ["form", "start_char", "end_char", "token"]))
 
 
 class Stored(NamedTuple):
@@ -155,7 +157,7 @@ class _Sources:
         return self._ahead.text if self._ahead and self._ahead.position == position else ""
 
     def _read(self, number: int) -> Iterator[Record]:
-        origin = self._ledger.register[number]
-        reading = self._ledger.manifest.readings.get(origin.reading, {})
+        entry = self._ledger.register[number]
+        options = self._ledger.manifest.options_by_id.get(entry.options_id, {})
         with suppress(SourceError):
-            yield from Interpreter(ReadOptions.stored(reading)).read(origin.source, None, Counts())
+            yield from Interpreter(ReadOptions.stored(options)).read(entry.source, None, Counts())

@@ -6,25 +6,24 @@ from itertools import chain
 
 import pyarrow as pa
 
-from arcmill.corpus.inputs.records import Record, batches
-from arcmill.corpus.inputs.sources import SourceError
+from arcmill.corpus.format.shards import Shard
 from arcmill.corpus.job import Job
-from arcmill.corpus.ledger.shards import Shard
 from arcmill.corpus.options import STAGES, Stage
 from arcmill.corpus.pools import Died
 from arcmill.corpus.pools.child import Child
 from arcmill.corpus.worker import stages
-from arcmill.corpus.worker.reading import ShardReader
-from arcmill.corpus.worker.routing import routed
-from arcmill.corpus.worker.shard_run import Milestone, run_shard
+from arcmill.corpus.worker.reading import ShardReader, routed
+from arcmill.corpus.worker.shard import ShardResult, run_shard
 from arcmill.errors import ArcmillError, MachineFault
+from arcmill.inputs.records import Record, batches
+from arcmill.inputs.sources import SourceError
 
 CRASH = "parser_crash"
 # The kernel sends these when memory runs out, and when a mapped file cannot be read.
 _FROM_THE_MACHINE = (-signal.SIGKILL, -signal.SIGBUS)
 
 
-def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> Milestone:
+def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> ShardResult:
     """`run_shard`, for a shard whose worker has died or met an error that nobody foresaw."""
     faults: dict[int, tuple[str, str]] = {}
     # `run_shard` deals with an input that is at fault.

@@ -1,23 +1,77 @@
-"""A shard's records, as batches, with the plan's rulings carried out."""
+"""A shard's records, in batches that one model parses, without those that the plan drops."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.records import Counts, Interpreter, Record, batches
-from arcmill.corpus.inputs.sources import KEYS_PER_SOURCE, SourceError, open_source
+from arcmill.corpus.format.faults import InputFault, unreadable
+from arcmill.corpus.format.hashes import fingerprint
+from arcmill.corpus.format.parts import read_batches
+from arcmill.corpus.format.shards import DECISIONS, RECORDS, Piece, Shard, work_file
+from arcmill.corpus.format.tables import NO_MODEL_FOR, columns_of
 from arcmill.corpus.job import Job
-from arcmill.corpus.ledger.faults import InputFault
-from arcmill.corpus.ledger.hashes import fingerprint
-from arcmill.corpus.ledger.parts import read_batches
-from arcmill.corpus.ledger.shards import RECORDS, RULINGS, Piece, Shard, work_file
-from arcmill.corpus.planning.cutting import unreadable
-from arcmill.corpus.worker.routing import rejecting_unsupported
+from arcmill.inputs.records import BATCH_CHARS, Counts, Interpreter, Record, batches, by_line
+from arcmill.inputs.sources import KEYS_PER_SOURCE, SourceError, open_source
+from arcmill.languages.codes import UNDETERMINED
+from arcmill.models.routes import UNSUPPORTED
 from arcmill.storage.folders import Storage
+
+# What a record costs beside its text, so that a batch of rejects ends too.
+_RECORD_BYTES = 100
+
+
+class Routed(NamedTuple):
+    """Records, the job of their model, and whether their texts are CoNLL-U."""
+
+    job: Job
+    records: pa.RecordBatch
+    in_words: bool
+
+
+def rejecting_unsupported(job: Job, records: pa.RecordBatch) -> pa.RecordBatch:
+    if not job.routes:
+        return records
+    columns, served = columns_of(records), pa.array([*job.routes, UNDETERMINED])
+    language = columns["language"]
+    refused = pc.and_(pc.is_null(columns["reason"]), pc.invert(pc.is_in(language, served)))
+    detail = pc.binary_join_element_wise(NO_MODEL_FOR, language, "")
+    for name, value in (("reason", UNSUPPORTED), ("detail", detail), ("text", "")):
+        columns[name] = pc.if_else(refused, value, columns[name])
+    return pa.record_batch(columns)
+
+
+def routed(job: Job, batches: Iterable[tuple[pa.RecordBatch, bool]]) -> Iterator[Routed]:
+    """A language's records wait until they fill a batch, which pays for loading its model."""
+    if not job.routes:
+        yield from (Routed(job, *each) for each in batches)
+        return
+    for (in_words, _), alike in groupby(batches, lambda each: (each[1], by_line(each[0]))):
+        for language, records in _by_language(job, (records for records, _ in alike)):
+            yield Routed(job.for_language(language), records, in_words)
+
+
+def _by_language(
+    job: Job, batches: Iterable[pa.RecordBatch]
+) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Rejects go with the fallback, and so keep their order."""
+    languages = list(job.routes)
+    fallback = languages.index(job.options.fallback_language)
+    waiting: dict[str, list[pa.RecordBatch]] = defaultdict(list)
+    for records in batches:
+        places = pc.index_in(records["language"], pa.array(languages))
+        places = pc.if_else(pc.is_null(records["reason"]), places, None).fill_null(fallback)
+        for place in np.unique(places).tolist():
+            held = waiting[language := languages[place]]
+            held.append(records.filter(pc.equal(places, place)))
+            if sum(each.nbytes + _RECORD_BYTES * len(each) for each in held) >= BATCH_CHARS:
+                yield language, pa.concat_batches(waiting.pop(language))
+    yield from ((language, pa.concat_batches(held)) for language, held in waiting.items())
 
 
 class ShardReader:
@@ -26,9 +80,9 @@ class ShardReader:
     def __init__(self, job: Job, shard: Shard) -> None:
         self._storage, self._name, self._pieces = Storage(job.out), shard.name, shard.pieces
         self._job, self._interpreter = job, Interpreter(job.options, job.language)
-        self._rulings = None
-        if shard.rulings:
-            [self._rulings] = read_batches(self._storage, work_file(shard.stem, RULINGS))
+        self._decisions = None
+        if shard.decisions:
+            [self._decisions] = read_batches(self._storage, work_file(shard.stem, DECISIONS))
         # The pieces that the last reading got through, each with its tally.
         self.read: list[Piece] = []
         # The records that it left out, by their source's number and their fate.
@@ -46,7 +100,7 @@ class ShardReader:
             else:
                 found = batches(self._records(pieces), self._job.options)
             found = map(partial(rejecting_unsupported, self._job), found)
-            yield from ((batch, in_words) for batch in filter(len, map(self._ruled, found)))
+            yield from ((batch, in_words) for batch in filter(len, map(self._decided, found)))
 
     def leave_out(self, error: SourceError) -> None:
         """Also every other source that is at fault by now, or each would cost a fresh start."""
@@ -66,13 +120,13 @@ class ShardReader:
             yield from self._interpreter.read(piece.source, piece.span, counts)
             self.read.append(piece._replace(tally=counts.total(), fingerprint=content))
 
-    def _ruled(self, records: pa.RecordBatch) -> pa.RecordBatch:
-        if self._rulings is None:
+    def _decided(self, records: pa.RecordBatch) -> pa.RecordBatch:
+        if self._decisions is None:
             return records
-        ruled = self._rulings.take(pc.index_in(records["doc_key"], self._rulings["key"]))
-        out = ruled.drop_null()
+        decided = self._decisions.take(pc.index_in(records["doc_key"], self._decisions["key"]))
+        out = decided.drop_null()
         sources = (out["key"].to_numpy() // KEYS_PER_SOURCE).tolist()
         self.dropped.update(zip(sources, out["fate"].to_pylist(), strict=True))
         place = records.schema.get_field_index("doc_key")
-        keys = pc.coalesce(ruled["new_key"], records["doc_key"])
-        return records.set_column(place, "doc_key", keys).filter(pc.is_null(ruled["fate"]))
+        keys = pc.coalesce(decided["new_key"], records["doc_key"])
+        return records.set_column(place, "doc_key", keys).filter(pc.is_null(decided["fate"]))

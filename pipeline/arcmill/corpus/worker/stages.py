@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.corpus.inputs.records import usual_newlines
 from arcmill.corpus.job import Job
 from arcmill.corpus.worker.rows import STORED_WORDS, with_keys
 from arcmill.errors import ArcmillError
-from arcmill.store.options import ParserOptions
-from arcmill.store.routes import MOST_LOADED
+from arcmill.inputs.records import by_line
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import MOST_LOADED
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
 if TYPE_CHECKING:
-    from arcmill.loaded_model import LoadedModel
+    from arcmill.models.loaded import LoadedModel
 
 # A long document goes on in slices, which bounds the memory of its scores and rows. An id stands
 # in each of its document's rows, so a very long one counts as more words.
@@ -46,7 +46,7 @@ def parser_for(job: Job) -> "LoadedModel":
 
 
 def _load(options: ParserOptions, model: str) -> "LoadedModel":
-    from arcmill.loaded_model import LoadedModel
+    from arcmill.models.loaded import LoadedModel
 
     loaded = LoadedModel(options)
     if loaded.model_id != model:
@@ -62,7 +62,7 @@ def segment(
     With `in_words`, each record's text is CoNLL-U.
     """
     if not in_words:
-        newlines = job.newlines(usual_newlines(records) == "break")
+        newlines = job.newlines(by_line(records))
         parts = parser_for(job).segment_in_parts(records["text"], newlines, _SLICE_WORDS)
         return records, with_keys(parts, records)
     if STORED_WORDS in records.schema.names:

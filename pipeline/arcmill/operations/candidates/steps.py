@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from arcmill.errors import ArcmillError
+from arcmill.models.locate import pin_model
+from arcmill.models.options import ParserOptions
+from arcmill.models.registry import mlflow_client
 from arcmill.operations.candidates.candidate import Candidate, CandidateRecord, open_candidate
 from arcmill.operations.candidates.champions import RegisteredParser
 from arcmill.operations.candidates.comparison import by_relation, las_gain
@@ -16,9 +19,6 @@ from arcmill.operations.candidates.promotion import Measurement, decide
 from arcmill.operations.candidates.relations import log_relations, relations_markdown
 from arcmill.operations.candidates.snapshot import take_snapshot
 from arcmill.operations.retraining import Retraining
-from arcmill.store.locate import pin_model
-from arcmill.store.options import ParserOptions
-from arcmill.store.registry import mlflow_client
 from arcmill.training.recipe import Recipe, load_recipe
 from arcmill.training.tracking import MODEL_TAG, Tracker, open_tracker
 from arcmill.trees.treebank import read_treebank
@@ -26,7 +26,7 @@ from arcmill.trees.treebank import read_treebank
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-    from arcmill.loaded_model import LoadedModel
+    from arcmill.models.loaded import LoadedModel
 
 Report = dict[str, Any]
 
@@ -211,7 +211,7 @@ class Steps:
         return progress
 
     def _parsers(self) -> dict[str, "LoadedModel"]:
-        from arcmill.loaded_model import LoadedModel
+        from arcmill.models.loaded import LoadedModel
 
         models = {"candidate": str(self.candidate.model)}
         if (rival := self.candidate.progress.rival) is not None:

@@ -9,10 +9,10 @@ from itertools import combinations
 from pathlib import Path
 
 from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.models.options import ParserOptions
 from arcmill.operations.definitions import Definition, is_url
 from arcmill.operations.feeds import SCHEDULER_VARIABLE, Feed
 from arcmill.operations.retraining import Retraining
-from arcmill.store.options import ParserOptions
 
 
 @dataclass
@@ -134,7 +134,7 @@ def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str
 
 
 def _check_model(checked: Checked, options: ParserOptions, trained: set[str]) -> None:
-    from arcmill.store.check import check_model
+    from arcmill.models.routes import check_model
 
     assert checked.definition is not None
     model, definition = options.model, checked.definition

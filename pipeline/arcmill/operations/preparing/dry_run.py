@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from arcmill.corpus.inputs.listing import list_sources
-from arcmill.corpus.inputs.preflight import check_text_field, preview
-from arcmill.corpus.inputs.records import Doubt, Note
-from arcmill.corpus.tables.folder import check_output, find_folder
+from arcmill.corpus.format.folder import check_output, find_folder
 from arcmill.errors import UsageError
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.preflight import check_text_field, preview
+from arcmill.inputs.records import Doubt, Note
 from arcmill.operations.feeds import Feed
 from arcmill.storage.folders import Storage
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Offsets, kernel, offsets_of
 from arcmill.text.documents.characters import CharacterTable, Codes, to_codes, to_text
-from arcmill.text.documents.wholes import glue_wholes
+from arcmill.text.documents.protected_spans import glue_wholes
 
 SPACE, LINE_BREAK, PARAGRAPH_BREAK = 0x20, 0x0A, 0x2029
 _RETURN, _LINE_SEPARATOR = 0x0D, 0x2028

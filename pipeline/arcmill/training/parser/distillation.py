@@ -18,15 +18,15 @@ import pyarrow.parquet as pq
 import torch
 
 from arcmill.arrays import Offsets, offsets_of, ranges
-from arcmill.corpus.tables.folder import CorpusFolder, open_folder
+from arcmill.corpus.format.folder import CorpusFolder, open_folder
 from arcmill.encodings.repair import PUNCTUATION
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import check_model
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.gpus import pick_device
 from arcmill.network.torch.devices import torch_threads
 from arcmill.storage.drafts import appearing_whole
-from arcmill.store.check import check_model
-from arcmill.store.options import ParserOptions
 from arcmill.training.checkpoints import checkpoint_folder
 from arcmill.training.data import rename_entities
 from arcmill.training.parser.initialization import load_pretrained

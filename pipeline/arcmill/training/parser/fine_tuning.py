@@ -13,7 +13,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from arcmill.network.batching import cut_into_batches, longest_first
-from arcmill.network.subwords import SUBWORDS_FILE, UNKNOWN
+from arcmill.network.lookups import UNKNOWN
+from arcmill.network.subwords import SUBWORDS_FILE
 from arcmill.network.torch.model import Lexer, Network, Outputs
 from arcmill.network.vocabularies import Output
 from arcmill.training.parser.datasets import MAX_WORD_CHARS, Examples

@@ -12,12 +12,12 @@ import torch
 from arcmill.encodings.codec import Codec
 from arcmill.encodings.lemmas import merge_lexicons
 from arcmill.evaluation import score_trees, unparsed
-from arcmill.labeling import Predictor, decode_labels
+from arcmill.models.labeling import Predictor, decode_labels
+from arcmill.models.weights import load_network, save_network
 from arcmill.network.gpus import pick_device
 from arcmill.network.torch.devices import torch_threads
 from arcmill.network.torch.inference import TorchInference
 from arcmill.network.torch.model import Network
-from arcmill.store.weights import load_network, save_network
 from arcmill.text.config import UDPIPE_FILE
 from arcmill.text.udpipe import UDPipeTagger
 from arcmill.training.checkpoints import checkpoint_folder

@@ -20,8 +20,8 @@ from pydantic import BeforeValidator, Field
 
 from arcmill.arrays import Offsets
 from arcmill.errors import UsageError
+from arcmill.models.locate import SHIPPED
 from arcmill.settings import Settings
-from arcmill.store.locate import SHIPPED
 from arcmill.training.segmenter.raw_text import TERMINAL, WordStatistics
 from arcmill.training.segmenter.tokens import UPOS, FormTable, GoldTokens, matches
 

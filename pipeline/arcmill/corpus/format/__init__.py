@@ -1,0 +1,1 @@
+"""How a corpus is stored: its tables, its manifest and its bookkeeping."""

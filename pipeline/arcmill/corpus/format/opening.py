@@ -1,0 +1,100 @@
+"""Opens a corpus for a change: makes it, or brings it to today's format and columns."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from arcmill.corpus.format.claim import claimed
+from arcmill.corpus.format.folder import open_folder
+from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.manifest import (
+    COPIES,
+    Edition,
+    Manifest,
+    read_description,
+    read_manifest,
+    write_description,
+)
+from arcmill.corpus.format.rewriting import with_documents
+from arcmill.corpus.format.shards import WORK
+from arcmill.corpus.format.tables import Columns, provenance_columns, table_schemas
+from arcmill.corpus.format.version_1 import remove_old_state, upgrade
+from arcmill.corpus.progress import say
+from arcmill.errors import ArcmillError
+from arcmill.storage.folders import SCRATCH, Storage
+from arcmill.versions import CORPUS_FORMAT
+
+
+def open_ledger(
+    storage: Storage, claim: int, kept: dict[str, str] | None = None, *, repairing: bool = False
+) -> Ledger:
+    """`kept` are the kept columns of the corpus, should it be a new one."""
+    description = read_description(storage)
+    storage.clear(SCRATCH)
+    if description is None:
+        return _create(storage, claim, kept or {})
+    if description.version < CORPUS_FORMAT.version:
+        version, release = CORPUS_FORMAT.stamp.values()
+        say(f"upgrading {storage.url} to format {version}, which needs Arcmill {release} or later")
+    if description.version == 1:
+        upgrade(storage, claim, description.kept, repairing=repairing)
+    elif description.version == 2:
+        # Its manifest reads as it is, but the plan of an unfinished run does not.
+        storage.clear(WORK)
+        write_description(storage)
+    ledger = Ledger(storage, claim, *read_manifest(storage))
+    _check_nothing_is_unknown(ledger)
+    ledger.settle(repairing=repairing)
+    remove_old_state(storage)
+    if not repairing:
+        set_columns(ledger, ledger.manifest.kept)
+    return ledger
+
+
+@contextmanager
+def changing(
+    location: str, run_id: str, lease: float, *, repairing: bool = False
+) -> Iterator[Ledger]:
+    """An existing corpus, under a claim that lasts for the block."""
+    storage = open_folder(location).storage
+    with claimed(storage, run_id, lease) as claim:
+        yield open_ledger(storage, claim.number, repairing=repairing)
+
+
+def set_columns(ledger: Ledger, kept: Mapping[str, str]) -> None:
+    """Give every part of `documents` the columns of today, in one change. New ones are null."""
+    manifest = ledger.manifest
+    columns = tuple(table_schemas(kept)["documents"].names)
+    if (columns, kept) == (manifest.columns, manifest.kept):
+        return
+    then, now = provenance_columns(manifest.kept), provenance_columns(kept)
+    names = {then[name]: now[name] for name in now}
+
+    def renamed(stored: Columns) -> Columns:
+        return {names.get(name, name): column for name, column in stored.items()}
+
+    old = [bundle for bundle in manifest.bundles if bundle.rows("documents")]
+    new = [with_documents(ledger.storage, kept, bundle, renamed) for bundle in old]
+    ledger.commit(new, old, kept=dict(kept), columns=columns)
+
+
+def _check_nothing_is_unknown(ledger: Ledger) -> None:
+    """A later release may add a table or a column. This one can read around it, but not keep it."""
+    manifest, schemas = ledger.manifest, table_schemas(ledger.manifest.kept)
+    tables = {table for bundle in manifest.bundles for table in bundle.parts} - schemas.keys()
+    if unknown := sorted(tables | set(manifest.columns) - set(schemas["documents"].names)):
+        raise ArcmillError(
+            f"a later Arcmill or a plug-in has added '{unknown[0]}' to {ledger.storage.url}: "
+            "install it, or upgrade Arcmill to change this corpus"
+        )
+
+
+def _create(storage: Storage, claim: int, kept: dict[str, str]) -> Ledger:
+    for copy in COPIES:
+        storage.clear(copy)
+    columns = tuple(table_schemas(kept)["documents"].names)
+    ledger = Ledger(
+        storage, claim, Edition(), Manifest(kept=kept, columns=columns, newlines="auto")
+    )
+    ledger.write([], [], {}, {})
+    write_description(storage)
+    return ledger

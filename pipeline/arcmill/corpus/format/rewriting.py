@@ -1,0 +1,107 @@
+"""Staged copies of a bundle's parts, without some rows or with other columns."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from arcmill.corpus.format.manifest import Bundle, Manifest
+from arcmill.corpus.format.parts import (
+    check_parts,
+    column_of,
+    drafting,
+    reject_sources,
+    rows_of,
+    runs_of,
+)
+from arcmill.corpus.format.tables import Columns, columns_of, in_schema, keyed_tables
+from arcmill.inputs.sources import KEYS_PER_SOURCE
+from arcmill.storage.folders import Storage
+
+Item = TypeVar("Item")
+_MOST_THREADS = 8
+
+
+def side_by_side(rewrite: Callable[[Item], Bundle], items: Iterable[Item]) -> Iterator[Bundle]:
+    """`map` in threads, since Arrow reads and writes without the GIL."""
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        yield from threads.map(rewrite, items)
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def bundles_holding(manifest: Manifest, sources: Iterable[int]) -> Iterator[Bundle]:
+    """Those that may have rows of these sources, in the order of their keys."""
+    wanted = set(sources)
+    numbers = np.array(sorted(wanted), np.int64)
+    for bundle in manifest.bundles if wanted else ():
+        first, last = (key // KEYS_PER_SOURCE for key in bundle.keys)
+        within = np.searchsorted(numbers, last, "right") > np.searchsorted(numbers, first)
+        if within or not wanted.isdisjoint(number for number, _ in bundle.rejected):
+            yield bundle
+
+
+def holdings(
+    storage: Storage, manifest: Manifest, keys: np.ndarray
+) -> Iterator[tuple[Bundle, np.ndarray]]:
+    """Each bundle that has some of these keys, which are in order, and those that it has."""
+    for bundle in manifest.bundles:
+        first, last = np.searchsorted(keys, bundle.keys[0]), bundle.keys[1]
+        if len(near := keys[first : np.searchsorted(keys, last, "right")]):
+            [own] = column_of(storage, bundle, "documents", "doc_key")
+            if len(held := np.intersect1d(own, near, assume_unique=True)):
+                yield bundle, held
+
+
+def without_sources(
+    storage: Storage, kept: Mapping[str, str], bundle: Bundle, sources: Iterable[int]
+) -> Bundle:
+    numbers = list(sources)
+    [keys] = column_of(storage, bundle, "documents", "doc_key")
+    leaving = keys[np.isin(keys // KEYS_PER_SOURCE, numbers)]
+    return without(storage, kept, bundle, leaving, np.isin(reject_sources(bundle), numbers))
+
+
+def without(
+    storage: Storage,
+    kept: Mapping[str, str],
+    bundle: Bundle,
+    keys: np.ndarray,
+    rejects: np.ndarray | None = None,
+) -> Bundle:
+    """`keys` are distinct, and all the bundle's. `rejects` marks the rows of that table that go."""
+    tables = keyed_tables() if len(keys) else []
+    with drafting(kept) as drafts:
+        if 0 < len(keys) < bundle.rows("documents"):
+            check_parts(storage, bundle, keyed_tables())
+            for table in keyed_tables():
+                for batch in rows_of(storage, bundle, table):
+                    drafts.add(table, batch.filter(~among(batch["doc_key"].to_numpy(), keys)))
+        if rejects is not None and rejects.any():
+            tables.append("rejects")
+            drafts.rejected, start = runs_of(reject_sources(bundle)[~rejects]), 0
+            check_parts(storage, bundle, ["rejects"] if drafts.rejected else [])
+            for batch in rows_of(storage, bundle, "rejects") if drafts.rejected else ():
+                drafts.add("rejects", batch.filter(~rejects[start : (start := start + len(batch))]))
+        return drafts.amend(storage, bundle, tables) if tables else bundle
+
+
+def with_documents(
+    storage: Storage, kept: Mapping[str, str], bundle: Bundle, change: Callable[[Columns], Columns]
+) -> Bundle:
+    """`change` is given the columns of each batch. Those that it does not give back are null."""
+    check_parts(storage, bundle, ["documents"])
+    with drafting(kept) as drafts:
+        for batch in rows_of(storage, bundle, "documents"):
+            changed = change(columns_of(batch))
+            drafts.add("documents", in_schema(changed, drafts.schemas["documents"]))
+        return drafts.amend(storage, bundle, ["documents"])
+
+
+def among(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`np.isin`, for a batch whose keys lie close together, and many wanted ones that do not."""
+    near = wanted[(wanted >= keys.min()) & (wanted <= keys.max())] if len(keys) else wanted
+    return np.isin(keys, near)

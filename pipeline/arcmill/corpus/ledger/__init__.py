@@ -1,1 +1,0 @@
-"""A corpus's bookkeeping: shards, their parts, the manifest, runs and claims."""

@@ -1,0 +1,122 @@
+"""Makes a run's shards: packs small files together, and cuts large ones."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, count
+from typing import NamedTuple
+
+from arcmill.corpus.format.faults import InputFault, unreadable
+from arcmill.corpus.format.hashes import fingerprint
+from arcmill.corpus.format.manifest import Manifest
+from arcmill.corpus.format.parts import Draft
+from arcmill.corpus.format.shards import (
+    RECORDS,
+    WORK,
+    Piece,
+    Shard,
+    default_shard_bytes,
+    pack,
+    shard_name,
+    weight_of,
+    work_file,
+)
+from arcmill.corpus.job import Job
+from arcmill.corpus.options import MIB
+from arcmill.errors import UsageError
+from arcmill.inputs.reader import reader_class
+from arcmill.inputs.records import Counts, Interpreter, Tally, batches, take_records
+from arcmill.inputs.sources import SourceError, open_source
+from arcmill.settings import Settings
+from arcmill.storage.folders import Storage
+
+PLAN_FILE = f"{WORK}/plan.json"
+# A file is cut only if that gives shards worth having.
+_CUT_ABOVE = 1.5
+
+
+class Plan(Settings):
+    job: Job
+    shards: tuple[Shard, ...]
+
+
+class Outline(NamedTuple):
+    """A plan whose large files are still to be cut."""
+
+    shards: list[Shard]
+    uncut: list[Piece]
+
+    @property
+    def tasks(self) -> int:
+        pieces = sum(weight_of(large.source) // large.cut_bytes + 1 for large in self.uncut)
+        return len(self.shards) + pieces
+
+
+def outline(job: Job, pending: Sequence[Piece]) -> Outline:
+    size = shard_bytes(job, [weight_of(piece.source) for piece in pending])
+    small, uncut = [], []
+    for piece in pending:
+        if piece.cut_bytes or weight_of(piece.source) > _CUT_ABOVE * size:
+            uncut.append(piece._replace(cut_bytes=piece.cut_bytes or size))
+        else:
+            small.append(piece)
+    return Outline(list(pack(small, size, job.signature)), uncut)
+
+
+def shard_bytes(job: Job, weights: Sequence[int]) -> int:
+    shard_mb = job.options.shard_mb
+    return max(int(shard_mb * MIB), 1) if shard_mb else default_shard_bytes(weights)
+
+
+def kept_columns(manifest: Manifest, wanted: dict[str, str], out: str) -> dict[str, str]:
+    """The corpus's kept columns after a run that keeps these. It may add some, and drop none."""
+    if not any(bundle.rows("documents") for bundle in manifest.bundles):
+        return wanted
+    if not manifest.kept.items() <= wanted.items():
+        listed = ",".join(f"{name}:{kind}" for name, kind in manifest.kept.items())
+        raise UsageError(
+            f"{out} keeps {listed}: give the same --keep, to which you may add, or another --out"
+        )
+    return manifest.kept | wanted
+
+
+def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | InputFault:
+    """The shards of about `cut_bytes` whose places are not `published`; or why there are none."""
+    source = whole.source
+    try:
+        whole = whole._replace(fingerprint=whole.fingerprint or fingerprint(source))
+        with open_source(source) as stream:
+            spans = reader_class(source.format)(stream, job.options).spans(whole.cut_bytes)
+        if spans is None:
+            pieces = list(_copy(job, whole, published))
+        else:
+            last = len(spans) - 1
+            pieces = [whole._replace(place=i, last=i == last, span=s) for i, s in enumerate(spans)]
+    except SourceError as error:
+        return unreadable(error)
+    weight = weight_of(source) // len(pieces) + 1
+    return [
+        Shard(name=shard_name([piece], job.signature), pieces=(piece,), weight=weight)
+        for piece in pieces
+        if piece.place not in published
+    ]
+
+
+def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]:
+    storage, counts, before = Storage(job.out), Counts(), Tally()
+    records = Interpreter(job.options, job.language).read(whole.source, None, counts)
+    ahead = next(records, None)
+    for place in count():
+        piece = whole._replace(place=place)
+        with Draft() as draft:
+            own = take_records(chain(filter(None, [ahead]), records), whole.cut_bytes)
+            for batch in batches(own, job.options):
+                draft.add(batch)
+            after = counts.total()
+            if (ahead := next(records, None)) is None:
+                after = counts.total()
+            if place not in published:
+                draft.put(storage, work_file(shard_name([piece], job.signature), RECORDS))
+        tally = Tally(*(late - early for late, early in zip(after, before, strict=True)))
+        yield piece._replace(last=ahead is None, tally=tally)
+        if ahead is None:
+            return
+        before = after

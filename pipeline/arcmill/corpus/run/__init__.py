@@ -1,0 +1,1 @@
+"""A run, in the process that holds the claim: from its plan to its summary."""

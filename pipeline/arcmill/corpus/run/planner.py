@@ -1,0 +1,171 @@
+"""Makes a run's plan: finds what is to be read, cuts it into shards, and drops duplicates."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from arcmill.corpus.format.deleted import DELETED
+from arcmill.corpus.format.faults import InputFault
+from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.opening import set_columns
+from arcmill.corpus.format.runs import RunRecord
+from arcmill.corpus.format.shards import Piece, Shard
+from arcmill.corpus.job import Job
+from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
+from arcmill.corpus.plan.dedup import Decisions, decide, drop_duplicates, survey
+from arcmill.corpus.plan.kept_columns import fill_kept_columns
+from arcmill.corpus.plan.models import check_model_change
+from arcmill.corpus.plan.overwrites import OverwriteGuard
+from arcmill.corpus.plan.sharding import Plan, cut, kept_columns, outline
+from arcmill.corpus.progress import say
+from arcmill.corpus.remembered import Recalled
+from arcmill.corpus.run.driver import Driver
+from arcmill.corpus.run.lifecycle import begin_run, note_skipped_files
+from arcmill.inputs.listing import Listing
+from arcmill.inputs.preflight import check_language_field, check_text_field, preview
+from arcmill.inputs.sources import shown
+
+
+class Request(NamedTuple):
+    job: Job
+    listing: Listing
+    # None for a run whose options the corpus is not to remember.
+    recalled: Recalled | None = None
+
+
+def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bool) -> Plan:
+    """The plan of a run that has now begun."""
+    job, listing, recalled = request
+    manifest, files = ledger.manifest, list(listing.sources.values())
+    kept = kept_columns(manifest, job.options.kept_types, job.out)
+    own = {"kept": kept, "claim": ledger.claim, "has_deletions": DELETED in manifest.lists}
+    job = job.model_copy(update=own)
+    notes = [*(note.message for note in listing.notes() if not note.loss)]
+    notes += check_model_change(manifest, job)
+    ledger.register.reveal(listing.sources)
+    changes = find_changes(ledger, job, files)
+    if not ledger.register.has_documents(job.options_id):
+        check_text_field((piece.source for piece in changes.pending), job.options)
+    notes += check_language_field((piece.source for piece in changes.pending), job.options)
+    doubts = preview((piece.source for piece in changes.pending), job.options)
+    notes += recalled.notes() if recalled and changes.pending else []
+
+    moved, copies, guard = changes.moved, changes.copies, OverwriteGuard(ledger, job, changes)
+    duplicates = 0
+    if recalled and job.options.dedup and not manifest.deduplicated:
+        duplicates = drop_duplicates(ledger)
+    while True:
+        shards, faults, decisions = _shards(ledger, driver, job, changes, then_predicts)
+        if guard.intervenes(changes, decisions.leaving):
+            files = [file for file in files if file.path not in guard.held]
+        elif not mark_dependents(ledger.register, decisions.losing | changes.abandoned):
+            break
+        changes = find_changes(ledger, job, files)
+        moved, copies = changes.moved | moved, changes.copies | copies
+
+    set_columns(ledger, kept)
+    faults += fill_kept_columns(ledger, job, changes.lacking)
+    if changes.lacking:
+        notes.append(f"read {len(changes.lacking):,} earlier files again for the added --keep")
+    if changes.held_back:
+        notes.append(
+            f"{changes.held_back:,} earlier files have records whose language has a model now, "
+            "and also rows of another model: --on-model-change reparse reads them again"
+        )
+    hidden = {entry.path for entry in ledger.register.hidden()}
+    notes += _recognised(moved, hidden, "moved here")
+    notes += _recognised(copies, hidden, "copied", " (--keep-copies)")
+    run = RunRecord(
+        run_id=job.run_id,
+        command="import" if job.importing else "parse",
+        model=job.model,
+        model_name="" if job.importing else job.options.model,
+        language=job.language,
+        max_rejects=job.options.max_rejects,
+        files=len(changes.pending),
+        moved=len(moved),
+        copies=len(copies),
+        notes=(*notes, *guard.notes),
+        doubts={doubt.column or "": doubt.message for doubt in doubts},
+        started=job.started,
+        planned=time.time(),
+    ).counting(duplicates=duplicates)
+    faults += note_skipped_files(ledger.storage, listing) + guard.faults(listing.sources)
+    remembered, unique = dict(manifest.remembered), ledger.manifest.deduplicated
+    if recalled:
+        remembered[run.command] = recalled.to_remember(job.options, listing)
+    begin_run(
+        ledger,
+        job,
+        run,
+        shards,
+        faults,
+        chosen=manifest.chosen if job.importing else (job.model,),
+        options_by_id=manifest.options_by_id | job.options_by_id,
+        remembered=remembered,
+        newlines=recalled.newlines if recalled else manifest.newlines,
+        deduplicated=bool(recalled or unique) if job.options.dedup else unique and not shards,
+    )
+    for note in run.notes:
+        say(note)
+    return Plan.model_construct(job=job, shards=tuple(shards))
+
+
+def _shards(
+    ledger: Ledger, driver: Driver, job: Job, changes: Changes, then_predicts: bool
+) -> tuple[list[Shard], list[InputFault], Decisions]:
+    """The shards, the inputs that could not be read, and what a survey of the records found."""
+    sketch = outline(job, changes.pending)
+    shards, faults = sketch.shards, []
+    everything = job.options.dedup or DELETED in ledger.manifest.lists
+    reused = {entry.path for entry in ledger.register.retired()}
+
+    def needs_survey(pieces: Iterable[Piece]) -> bool:
+        return everything or any(not p.in_place or p.source.path in reused for p in pieces)
+
+    surveys = needs_survey(changes.pending)
+    if sketch.tasks and then_predicts:
+        driver.open(sketch.tasks, job.options)
+    elif sketch.uncut or (sketch.tasks and surveys):
+        driver.open(sketch.tasks if job.importing or surveys else len(sketch.uncut), None)
+    if sketch.uncut:
+        places = (
+            () if p.replaces else ledger.register[p.source.number].places for p in sketch.uncut
+        )
+        calls = {
+            shown(piece.source.path): (job, piece, frozenset(published))
+            for piece, published in zip(sketch.uncut, places, strict=True)
+        }
+        for _, result in driver.map("cut", cut, calls):
+            if isinstance(result, InputFault):
+                faults.append(result)
+            else:
+                shards += result
+    decisions = Decisions([], set(), {})
+    if wanted := [shard for shard in shards if needs_survey(shard.pieces)]:
+        names = {shard.name for shard in wanted}
+        surveyed = _surveyed(driver, job, wanted, ledger.manifest.loose, faults)
+        decisions = decide(ledger, surveyed, job.options) if surveyed else decisions
+        shards = [*(shard for shard in shards if shard.name not in names), *decisions.shards]
+    return sorted(shards, key=lambda shard: shard.name), faults, decisions
+
+
+def _surveyed(
+    driver: Driver, job: Job, shards: list[Shard], loosely: bool, faults: list[InputFault]
+) -> list[Shard]:
+    """The shards without the sources that could not be read: no record may go in unchecked."""
+    by_name, failed = {shard.name: shard for shard in shards}, set[int]()
+    calls = {name: (job, shard, loosely) for name, shard in by_name.items()}
+    for name, (read, failures) in driver.map("survey", survey, calls):
+        failed |= {piece.source.number for piece in by_name[name].pieces} - read
+        faults += failures
+    left = ((s, tuple(p for p in s.pieces if p.source.number not in failed)) for s in shards)
+    return [shard.model_copy(update={"pieces": pieces}) for shard, pieces in left if pieces]
+
+
+def _recognised(files: dict[str, str], hidden: set[str], how: str, advice: str = "") -> list[str]:
+    if not (files := {path: earlier for path, earlier in files.items() if path not in hidden}):
+        return []
+    path, earlier = map(shown, next(iter(files.items())))
+    more = f", and {len(files) - 1:,} more like it" if len(files) > 1 else ""
+    return [f"not parsed again{advice}: {path}, which was {how} from {earlier}{more}"]

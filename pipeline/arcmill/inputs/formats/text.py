@@ -1,0 +1,55 @@
+"""Plain text: a document is the file, a paragraph or a line."""
+
+from collections.abc import Iterator, Mapping
+
+from arcmill.inputs.lines import BLANK_LINE, BOM, Line, LineBlock, LineReader
+from arcmill.inputs.reader import Frame, Rejected, Span, measure, too_large, undecodable
+
+
+class TextReader(LineReader):
+    extensions = (".txt", ".text")
+    fixed_text = fixed_fields = True
+    keeps_partial_line = True
+
+    def group(self, lines: Iterator[Line]) -> Iterator[Frame]:
+        if self.options.documents == "paragraph":
+            yield from self._paragraphs(lines)
+        elif self.options.documents == "line":
+            for line in lines:
+                if not line.blank:
+                    yield Frame(line.fault or line.text, line.number, line.offset)
+        elif (content := self._whole_file()) or not self.stream.damage:
+            yield Frame(content)
+
+    def fields(self, content: str) -> Mapping[str, str]:
+        return {"text": content}
+
+    def spans(self, size: int) -> list[Span] | None:
+        return None if self.options.documents == "file" else super().spans(size)
+
+    def _paragraphs(self, lines: Iterator[Line]) -> Iterator[Frame]:
+        block: LineBlock | None = None
+        for line in lines:
+            if not line.blank:
+                block = block or LineBlock(line, self.options)
+                block.add(line)
+            elif block:
+                yield block.frame()
+                block = None
+            self.join_until = BLANK_LINE if block else None
+        if block:
+            yield block.frame()
+
+    def _whole_file(self) -> str | Rejected:
+        pieces: list[str] = []
+        room, valid = self.options.max_record_bytes, True
+        for piece in self.decoded(None, translate=True):
+            pieces.append(piece if pieces else piece.removeprefix(BOM))
+            size, decodable = measure(pieces[-1])
+            room, valid = room - size, valid and decodable
+            if room < 0:
+                return too_large(self.options, "; or pass --documents paragraph or line")
+        return "".join(pieces) if valid else undecodable(self.options)
+
+
+READER = TextReader
