@@ -12,9 +12,9 @@ import pyarrow as pa
 import regex
 
 from arcmill.arrays import Flags, Offsets
+from arcmill.languages.grammar import Conventions, grammar_of
 from arcmill.trees.columns import map_distinct
 from arcmill.trees.enhancing import sharing
-from arcmill.trees.enhancing.conventions import Conventions, conventions_of
 from arcmill.trees.graphs import Edges
 from arcmill.trees.sentences import Sentences
 
@@ -97,7 +97,7 @@ _ROLES = {
 
 def enhance(trees: Sentences, language: str | None) -> Edges:
     """`language` is a code such as `en`. One that has no conventions here gets the general ones."""
-    forest, conventions = Forest(trees), conventions_of(language)
+    forest, conventions = Forest(trees), grammar_of(language).graphs
     roles = forest.by_relation(_role)
     roles[forest.heads < 0] = sharing.OTHER if conventions.shared_root else sharing.LOOSE
     own, as_conjunct = marked_relations(forest, conventions)
