@@ -19,5 +19,5 @@ stack-test: .venv/.dev
 	$(BIN)/pytest --capture no tests/stack/check_compose.py
 
 .venv/.operations: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[airflow,mlflow]'
+	$(INSTALL) --editable '.[airflow,mlflow,train]'
 	touch $@ .venv/.base

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from arcmill.corpus.options import MIB, ReadOptions
 from arcmill.inputs.listing import list_sources
+from arcmill.inputs.options import MIB, ReadOptions
 from arcmill.inputs.records import Counts, Interpreter, Record, batches
 
 

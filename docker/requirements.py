@@ -6,7 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-FULL_EXTRAS = ("airflow", "mlflow", "postgres", "s3", "transformers")
+FULL_EXTRAS = ("airflow", "mlflow", "postgres", "s3", "train", "transformers")
 
 
 def main(clone: Path, folder: Path) -> None:
@@ -14,9 +14,10 @@ def main(clone: Path, folder: Path) -> None:
     needed, extras = project["dependencies"], project["optional-dependencies"]
     # MLflow's client alone, for models:/ names.
     client = [re.sub(r"^mlflow\b", "mlflow-skinny", line) for line in extras["mlflow"]]
+    full = [line for extra in FULL_EXTRAS for line in extras[extra]]
     lists = {
-        "worker": [*(n for n in needed if not re.match(r"torch\b", n)), *extras["s3"], *client],
-        "full": [*needed, *(line for extra in FULL_EXTRAS for line in extras[extra])],
+        "worker": [*needed, *extras["s3"], *client],
+        "full": [*needed, *(line for line in full if not line.startswith("arcmill["))],
     }
     folder.mkdir(parents=True)
     shutil.copyfile(clone / "constraints.txt", folder / "constraints.txt")

@@ -17,7 +17,7 @@ class UsageError(ArcmillError):
 
 
 class CorpusChanged(ArcmillError):
-    """A writer replaced files that were being read. Reading from the start will do."""
+    """A writer replaced files that were being read. Read again from the start."""
 
 
 class MachineFault(ArcmillError):
@@ -45,6 +45,11 @@ def is_machine_fault(error: BaseException) -> bool:
     )
 
 
+def is_for_the_user(error: BaseException) -> bool:
+    """Whether the message is enough, with no traceback. S3's client has errors of its own."""
+    return isinstance(error, ArcmillError | OSError) or "botocore" in type(error).__module__
+
+
 def require_extra(module: str, extra: str, purpose: str = "this") -> None:
     """Say what to install when `module`, which comes with the optional `extra`, is absent."""
     if find_spec(module) is None:
@@ -52,4 +57,7 @@ def require_extra(module: str, extra: str, purpose: str = "this") -> None:
 
 
 def install_advice(extra: str) -> str:
-    return f"comes with the '{extra}' extra: run pip install '.[{extra}]' in a clone of Arcmill"
+    return (
+        f"comes with the '{extra}' extra, arcmill[{extra}]: "
+        f"run pip install '.[{extra}]' in a clone of Arcmill"
+    )

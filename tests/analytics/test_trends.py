@@ -1,4 +1,4 @@
-from arcmill.analytics.pages.trends import trends_of
+from arcmill.analytics.pages.report import trends_of
 
 
 def run(hour, **changes):

@@ -8,7 +8,7 @@ import pytest
 
 import arcmill
 from arcmill.api.routing import UnsupportedLanguage
-from arcmill.cli.pictures import show
+from arcmill.cli.analytics import show
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, ParseOptions, RunOptions
 from arcmill.corpus.run import commands as run

@@ -5,9 +5,14 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.monitoring import webhook as posting
-from arcmill.operations.monitoring.alerts import Alert, fault_alerts, run_alerts, silence_alerts
-from arcmill.operations.monitoring.settings import FeedAlertSettings
+from arcmill.operations import alerts as posting
+from arcmill.operations.alerts import (
+    Alert,
+    FeedAlertSettings,
+    fault_alerts,
+    run_alerts,
+    silence_alerts,
+)
 from tests.operations.corpora import DOCUMENTS, truncated_gzip
 from tests.operations.servers import webhook
 from tests.support import run_arcmill

@@ -5,9 +5,9 @@ import pytest
 
 from arcmill.corpus.options import ParseOptions
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.operations.alerts import FeedAlertSettings
 from arcmill.operations.definitions import StageSettings
 from arcmill.operations.feeds import Feed
-from arcmill.operations.monitoring.settings import FeedAlertSettings
 from arcmill.operations.retraining import Retraining
 from tests.support import ROOT
 

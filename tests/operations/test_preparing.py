@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from arcmill.errors import UsageError
-from arcmill.operations.preparing.check import check_definitions
-from arcmill.operations.preparing.starter import write_starter
+from arcmill.operations.check import check_definitions
+from arcmill.operations.starter import write_starter
 from tests.operations.corpora import DOCUMENTS, write_definition
 from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
 

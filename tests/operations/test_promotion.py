@@ -4,8 +4,14 @@ import pytest
 
 from arcmill.models.loaded import LoadedModel
 from arcmill.models.options import ParserOptions
-from arcmill.operations.candidates.comparison import by_relation, las_gain, sentence_counts
-from arcmill.operations.candidates.promotion import Gain, Measurement, decide
+from arcmill.operations.candidates.promotion import (
+    Gain,
+    Measurement,
+    by_relation,
+    decide,
+    las_gain,
+    sentence_counts,
+)
 from arcmill.operations.retraining import Retraining
 from arcmill.trees.scoring import score
 from arcmill.trees.sentences import Sentences

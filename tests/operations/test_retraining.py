@@ -11,8 +11,7 @@ from arcmill.errors import ArcmillError, UsageError
 from arcmill.models.options import ParserOptions
 from arcmill.models.routes import check_model
 from arcmill.operations.candidates.candidate import open_candidate
-from arcmill.operations.candidates.champions import RegisteredParser
-from arcmill.operations.candidates.relations import RELATIONS_ARTIFACT
+from arcmill.operations.candidates.champions import RELATIONS_ARTIFACT, RegisteredParser
 from arcmill.operations.candidates.steps import run_steps
 from arcmill.operations.retraining import Retraining, Step
 from arcmill.training.tracking import TrainingProgress

@@ -6,8 +6,7 @@ import psutil
 import pytest
 
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.operations.local import LocalStack
-from arcmill.operations.services import LOOPBACK, Services, is_alive
+from arcmill.operations.services import LOOPBACK, LocalStack, Services, is_alive
 
 # Starts a child that outlives it, and ends when its stop file appears.
 PARENT = """

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.candidates.snapshot import take_snapshot
+from arcmill.operations.candidates.candidate import take_snapshot
 from arcmill.operations.retraining import Retraining
 from arcmill.training.recipe import load_recipe
 from tests.support import SAMPLE_TREEBANK

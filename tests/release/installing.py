@@ -5,8 +5,6 @@ import subprocess
 import sys
 import tomllib
 
-from packaging.requirements import Requirement
-
 from tests.corpus.support import SAMPLE
 from tests.support import ROOT
 
@@ -39,14 +37,13 @@ def build_wheel(repository, folder):
 
 
 class Environment:
-    """Holds every dependency but torch: the newest release of each, or the lowest allowed."""
+    """Holds a plain install's dependencies: the newest of each, or the lowest allowed."""
 
     def __init__(self, folder, *, lowest=False):
         self.folder, self.python = folder, folder / "bin" / "python"
         call(sys.executable, "-m", "venv", "--without-pip", folder)
         declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-        wanted = [line for line in declared if Requirement(line).name != "torch"]
-        self.install(*(line.replace(">=", "==", int(lowest)) for line in wanted))
+        self.install(*(line.replace(">=", "==", int(lowest)) for line in declared))
 
     def install(self, *arguments):
         call(*PIP, "--python", self.python, "install", "--no-compile", *arguments)

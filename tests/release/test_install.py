@@ -2,6 +2,7 @@
 
 import pytest
 
+from arcmill import __version__
 from arcmill.compiling import NOTICE
 from tests.corpus.support import SAMPLE
 from tests.release.installing import Environment, build_wheel, call, commit_afresh
@@ -25,17 +26,27 @@ def test_the_wheel(repository, environment, tmp_path, monkeypatch):
     wheel = build_wheel(repository, tmp_path)
     assert wheel.stat().st_size < 100e6
     environment.install("--no-deps", "--force-reinstall", wheel)
+    # This time with whatever the wheel itself requires.
+    environment.install(wheel)
+    assert "No module named" in call(environment.python, "-c", "import torch", status=1).stderr
+    assert environment.arcmill("--version") == f"arcmill {__version__}\n"
     assert environment.check_main_job(tmp_path / "corpus").count(NOTICE) == 1
     assert list(environment.folder.glob("lib/*/site-packages/arcmill/py.typed"))
     recipes = "from arcmill.training.recipe import load_recipe; load_recipe('d-mtl')"
     call(environment.python, "-c", recipes, cwd=tmp_path)
-    for extra, arguments in {
-        "s3": ["parse", SAMPLE, "--out=s3://bucket/corpus"],
-        "mlflow": ["parse", SAMPLE, "--out=other", "--model=models:/name@alias"],
-        "plot": ["analyze", SAMPLE_TREEBANK, "--plot=labels.svg"],
-        "airflow": ["schedule", "start"],
-    }.items():
-        assert f"the '{extra}' extra" in environment.arcmill(*arguments, status=1)
+    environment.arcmill("schedule", "init", "dags")
+    for extra, status, *arguments in (
+        ("s3", 1, "parse", SAMPLE, "--out=s3://bucket/corpus"),
+        ("mlflow", 1, "parse", SAMPLE, "--out=other", "--model=models:/name@alias"),
+        ("plot", 1, "analyze", SAMPLE_TREEBANK, "--plot=labels.svg"),
+        ("airflow", 1, "schedule", "start"),
+        ("train", 1, "train", "small", "--train", SAMPLE_TREEBANK, "--out=model"),
+        ("train", 1, "parse", SAMPLE, "--out=other", "--precision=float32"),
+        ("train", 1, "schedule", "check"),
+        ("gpu", 2, "parse", SAMPLE, "--out=other", "--device=cuda"),
+    ):
+        assert f"arcmill[{extra}]" in environment.arcmill(*arguments, status=status)
+    assert "las" in environment.arcmill("evaluate", SAMPLE_TREEBANK)
 
 
 def test_a_git_url(repository, environment, tmp_path):

@@ -16,8 +16,8 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from arcmill.airflow.building import build_broken
-from arcmill.airflow.parsing import build_feed
+from arcmill.airflow.dags import build_broken
+from arcmill.airflow.feeds import build_feed
 from arcmill.airflow.retraining import build_retraining
 from arcmill.errors import ArcmillError
 from arcmill.operations.definitions import Kind, toml_files
@@ -52,7 +52,7 @@ def retrain_dags(folder: Place, **dag_arguments: Any) -> list[DAG]:
 def _load(
     kind: type[Kind], build: Callable[..., DAG], file: Path, arguments: dict[str, Any]
 ) -> DAG:
-    """An exception here would stop the other DAGs of the caller's file, and alert nobody."""
+    """A broken file gets a failing DAG: an exception would stop the caller's other DAGs."""
     try:
         definition = kind.read(file)
     except ArcmillError as error:
@@ -61,7 +61,7 @@ def _load(
 
 
 def _beside_caller(place: Place) -> Path:
-    """Airflow's working folder is any at all."""
+    """Resolve a path from the calling DAG file, since Airflow's working folder varies."""
     frame = inspect.currentframe()
     while frame and frame.f_globals is globals():
         frame = frame.f_back

@@ -6,12 +6,11 @@ from typing import Any
 from airflow.sdk import DAG, Context, Param, chain
 from airflow.sdk.exceptions import AirflowSkipException
 
-from arcmill.airflow.building import DagBuilder
-from arcmill.airflow.connections import program_for
+from arcmill.airflow.commands import program_for, run_arcmill
+from arcmill.airflow.dags import DagBuilder
+from arcmill.operations.alerts import Alert
 from arcmill.operations.feeds import Feed
-from arcmill.operations.monitoring.alerts import Alert
 from arcmill.operations.retraining import Retraining, Step
-from arcmill.operations.tasks import run_arcmill
 
 _PURPOSES: dict[Step, str] = {
     "check": "Reads the treebanks. Skips the run if neither they nor the recipe have changed.",

@@ -71,7 +71,7 @@ def _pool(connection: Connection, count: int) -> pa.Table:
 
 
 def _varied(pool: Sentences, count: int) -> list[int]:
-    """Greedily, by the doubt a word in arcs that the sentences chosen so far do not hold."""
+    """Choose greedily by uncertainty per word, counting only arcs that are not yet covered."""
     documents = pool.info["document"].to_pylist()
     doubts = np.split(1 - np.asarray(pool.words["confidence"]), pool.offsets[1:-1])
     arcs = []

@@ -36,9 +36,9 @@ def is_terminal(out: str | None) -> bool:
 
 
 def write_text(pieces: Iterable[str], out: str | None, *, styled: bool = False) -> None:
-    """Write UTF-8 whatever the locale. Only a terminal is spared the control characters.
+    """Write UTF-8 whatever the locale. On a terminal, control characters are replaced.
 
-    `styled` pieces hold none but their own colours.
+    `styled` pieces are already safe, and keep their colour codes.
     """
     if is_terminal(out) and not styled:
         pieces = map(without_controls, pieces)

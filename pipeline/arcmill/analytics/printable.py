@@ -1,4 +1,4 @@
-"""Corpus text made harmless to a terminal and legal in XML."""
+"""Replaces control characters, so that corpus text is safe in a terminal and legal in XML."""
 
 import re
 

@@ -1,12 +1,13 @@
-"""Commands that read a corpus: sql, search, export, show and report."""
+"""Commands that read a corpus: sql, export, search, show and report."""
 
+import warnings
 from collections.abc import Callable
-from typing import Annotated, Literal, get_args
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
-from arcmill.cli import pictures, search
-from arcmill.cli.results import (
+from arcmill.cli.common import (
     PAGE,
     AsJson,
     Directory,
@@ -15,13 +16,19 @@ from arcmill.cli.results import (
     choose_format,
     tell_left_out,
 )
-from arcmill.errors import UsageError
+from arcmill.errors import ArcmillError, UsageError
+
+if TYPE_CHECKING:
+    from arcmill.analytics.search.matches import Search
 
 app = typer.Typer()
-app.add_typer(search.app)
-app.add_typer(pictures.app)
 
 RowFormat = Literal["table", "csv", "raw-csv", "json", "jsonl", "parquet"]
+SearchFormat = Literal[
+    "text", "conllu", "html", "table", "csv", "raw-csv", "json", "jsonl", "parquet"
+]
+_COUNT_FORMATS = tuple(name for name in get_args(SearchFormat) if name not in ("conllu", "html"))
+PictureFormat = Literal["text", "svg", "html"]
 
 
 @app.command()
@@ -29,7 +36,7 @@ def sql(
     directory: Directory,
     query: Annotated[
         str | None,
-        typer.Argument(help="SQL, a .sql file or a ready query. Left out, they are listed."),
+        typer.Argument(help="SQL, a .sql file or a ready query. Omit it to list those."),
     ] = None,
     params: Annotated[
         list[str] | None,
@@ -58,7 +65,7 @@ def sql(
         for name, ready in ready_queries().items():
             print(f"{name}: {ready.summary}")
             for parameter, meaning in ready.parameters.items():
-                print(f"    {parameter:<11}{meaning}")
+                print(f"    {parameter}: {meaning}")
         return
     parameters = {}
     for setting in params or []:
@@ -118,3 +125,174 @@ def export(
         write_text(least_confident_conllu(corpus, least_confident), out)
     else:
         write_text(export_conllu(corpus), out)
+
+
+@app.command()
+def search(
+    directory: Directory,
+    pattern: Annotated[
+        str, typer.Argument(help="Such as 'pattern { V [upos=VERB]; V -[obj]-> O }'.")
+    ],
+    count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--by",
+            "--group-by",
+            metavar="KEY",
+            help="Count by a node's field, as in O.lemma, or by a document's. Repeatable.",
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=0, help=f"At most this many matches or groups; {PAGE} on a terminal."),
+    ] = None,
+    context: Annotated[int, typer.Option(min=0, help="Words shown on each side.")] = 12,
+    sql: Annotated[bool, typer.Option("--sql", help="Print the SQL and run nothing.")] = False,
+    format_name: Annotated[
+        SearchFormat | None,
+        typer.Option("--format", help="text is a concordance; html draws the trees."),
+    ] = None,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the trees that match a pattern in Grew's syntax."""
+    from arcmill.analytics.database.connection import explained
+    from arcmill.analytics.database.formats import write_rows
+    from arcmill.analytics.output import is_terminal, write_text
+    from arcmill.analytics.search.matches import Search
+    from arcmill.corpus.format.folder import open_folder
+
+    counting = count or bool(by)
+    formats = _COUNT_FORMATS if counting else get_args(SearchFormat)
+    if sql:
+        check_ending(out, "sql")
+    chosen = "sql" if sql else choose_format("json" if as_json else format_name, out, formats)
+    paged = is_terminal(out) and limit is None
+    found = Search(open_folder(directory), pattern, by or ())
+    with explained():
+        if sql:
+            query = found.compiled.counts_sql if counting else found.compiled.matches_sql
+            write_text([query, "\n"], out)
+        elif count and not by and chosen in ("text", "json"):
+            total = found.count()
+            write_text([f"{total}\n" if chosen == "text" else f'{{"count": {total}}}\n'], out)
+        elif counting:
+            groups, left_out = found.first_counts(PAGE) if paged else (found.counts(), 0)
+            groups = groups if limit is None else groups.limit(limit)
+            write_rows([groups], "table" if chosen == "text" else chosen, out)
+            tell_left_out(left_out, "Groups")
+        else:
+            _write_matches(found, chosen, PAGE if paged else limit, context, out)
+            tell_left_out(found.count() - PAGE if paged else 0, "Matches")
+
+
+def _write_matches(
+    found: "Search", format_name: str, limit: int | None, context: int, out: str | None
+) -> None:
+    import os
+
+    from arcmill.analytics.database.formats import write_rows
+    from arcmill.analytics.draw.terminal import concordance_line
+    from arcmill.analytics.output import is_terminal, write_text
+
+    if format_name == "text":
+        colour = is_terminal(out) and not os.environ.get("NO_COLOR")
+        lines = (
+            concordance_line(m.sentence, m.nodes, context, colour) for m in found.matches(limit)
+        )
+        write_text(lines, out, styled=True)
+    elif format_name == "conllu":
+        write_text(found.conllu(limit), out)
+    elif format_name == "html":
+        from arcmill.analytics.pages.render import search_page
+
+        write_text(search_page(found, limit), out)
+    else:
+        write_rows(found.pages(limit), format_name, out)
+
+
+@app.command()
+def show(
+    text: Annotated[str | None, typer.Argument(help="Text to parse and draw.")] = None,
+    corpus: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Draw a sentence of this corpus instead.")
+    ] = None,
+    doc: Annotated[
+        str | None, typer.Option(metavar="ID", help="Its doc_id or doc_key; the first by default.")
+    ] = None,
+    sentence: Annotated[
+        int | None, typer.Option(min=1, help="Its number in the document; 1 by default.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(help="The model that parses TEXT. auto goes by its language.")
+    ] = "auto",
+    enhanced: Annotated[
+        bool, typer.Option("--enhanced", help="Also draw the enhanced graph of TEXT.")
+    ] = False,
+    format_name: Annotated[PictureFormat | None, typer.Option("--format")] = None,
+    out: Out = None,
+) -> None:
+    """Draw a sentence's tree in the terminal, as SVG or as a page."""
+    from arcmill.analytics.output import write_text
+
+    if (text is None) == (corpus is None):
+        raise UsageError("give either the text to draw or --corpus DIR")
+    if corpus is not None:
+        from arcmill.analytics.database.reading import find_sentences
+        from arcmill.analytics.sentence import unpack
+        from arcmill.corpus.format.folder import open_folder
+
+        sentences = list(unpack(find_sentences(open_folder(corpus), doc, sentence or 1)))
+    elif doc is not None or sentence is not None:
+        raise UsageError("--doc and --sentence need --corpus DIR")
+    else:
+        from arcmill.api.parser import load
+        from arcmill.api.routing import UnsupportedLanguage
+
+        with warnings.catch_warnings(action="ignore", category=UnsupportedLanguage):
+            parsed = load(model, enhanced=enhanced).parse(text or "")
+        if parsed.model is None:
+            raise ArcmillError(
+                f"there is no model for the text's language, {parsed.language}: "
+                "name one with --model"
+            )
+        sentences = [replace(found, doc_id=None) for found in parsed]
+    if not sentences:
+        raise UsageError("the text holds no words")
+    match choose_format(format_name, out, get_args(PictureFormat)):
+        case "svg":
+            from arcmill.analytics.draw.diagram import draw_stack
+
+            write_text([draw_stack(sentences), "\n"], out)
+        case "html":
+            from arcmill.analytics.pages.render import trees_page
+
+            write_text(trees_page(sentences), out)
+        case _:
+            from arcmill.analytics.draw.terminal import draw_text
+
+            write_text(["\n".join(map(draw_text, sentences))], out)
+
+
+@app.command()
+def report(
+    directory: Directory,
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="By default standard output, or report.html when that is a terminal.",
+        ),
+    ] = None,
+) -> None:
+    """Describe a corpus on one self-contained HTML page."""
+    from arcmill.analytics.output import is_terminal, write_text
+    from arcmill.analytics.pages.render import report_page
+    from arcmill.corpus.format.folder import open_folder
+
+    check_ending(out, "html")
+    out = "report.html" if is_terminal(out) else out
+    write_text(report_page(open_folder(directory)), out)
+    if out:
+        typer.echo(f"Wrote {out}", err=True)

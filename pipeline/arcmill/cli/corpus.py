@@ -1,4 +1,4 @@
-"""Commands that make a corpus, and show how it stands: parse, import, status and acknowledge."""
+"""Commands that make a corpus: parse, import, status, acknowledge and stage."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -7,19 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
-from arcmill.cli import stage
-from arcmill.cli.flags import ALL_FLAGS, chosen_options, with_flags
-from arcmill.cli.results import Directory
-from arcmill.cli.runs import (
+from arcmill.cli.common import (
+    Directory,
     FiguresAsJson,
     Inputs,
     NamedRun,
     Output,
+    command_group,
     describe_counts,
     end_run,
     plural,
     running,
 )
+from arcmill.cli.flags import ALL_FLAGS, chosen_options, with_flags
+from arcmill.corpus.options import RunOptions, Stage
 from arcmill.errors import UsageError
 
 app = typer.Typer()
@@ -36,6 +37,17 @@ _IMPORT_FLAGS = (
     "forget",
     "lease",
 )
+stages = command_group("Run one stage of a parse over every shard.")
+app.add_typer(stages, name="stage")
+
+RunId = Annotated[str, typer.Option(help="The run's name. Give each stage the same one.")]
+_RUN_ID = "manual"
+_LATER_STAGES: dict[Stage, str] = {
+    "segment": "Split the text into sentences and words.",
+    "predict": "Give each word its labels, on CPUs or GPUs.",
+    "decode": "Turn the labels into trees.",
+    "publish": "Add the rows to the corpus, and remove the intermediate files.",
+}
 
 
 @app.command()
@@ -50,7 +62,7 @@ def parse(
     as_json: FiguresAsJson = False,
     **flags: Any,
 ) -> None:
-    """Parse text dumps into a corpus. Run again, it does only what is new or unfinished."""
+    """Parse text dumps into a corpus. A rerun does only what is new or unfinished."""
     options = chosen_options(flags)
     with running():
         from arcmill.corpus.run import commands as run
@@ -71,7 +83,7 @@ def import_trees(inputs: Inputs, out: Output, as_json: FiguresAsJson = False, **
 
 @app.command()
 def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
-    """Show a corpus's counts and rejects, and how far its latest run has come."""
+    """Show a corpus's counts and rejects, and the progress of its latest run."""
     from arcmill.analytics.printable import printable
     from arcmill.corpus.format.folder import open_folder
     from arcmill.corpus.format.state import corpus_status
@@ -118,7 +130,7 @@ def acknowledge(
     every: Annotated[bool, typer.Option("--all", help="Every faulty input.")] = False,
     as_json: FiguresAsJson = False,
 ) -> None:
-    """Take faulty inputs that will not be mended off the list that status shows."""
+    """Stop listing faulty inputs that you will not fix."""
     from arcmill.analytics.printable import printable
     from arcmill.corpus.format import faults
     from arcmill.corpus.format.folder import open_folder
@@ -136,4 +148,60 @@ def acknowledge(
     print(json.dumps({"acknowledged": done}) if as_json else "\n".join(lines))
 
 
-app.add_typer(stage.app, name="stage")
+@stages.command()
+@with_flags(ALL_FLAGS)
+def plan(
+    inputs: Inputs,
+    out: Output,
+    run_id: RunId = _RUN_ID,
+    as_json: FiguresAsJson = False,
+    **flags: Any,
+) -> None:
+    """Claim the corpus, find what is new, cut it into shards, and fix the model and options."""
+    options = chosen_options(flags)
+    with running():
+        from arcmill.corpus.run.commands import plan_stage
+
+        _print_figures(plan_stage(inputs, out, run_id, options), as_json)
+
+
+def _add_stage(stage: Stage, summary: str) -> None:
+    @stages.command(stage, help=summary)
+    @with_flags(["device", *RunOptions.model_fields])
+    def command(
+        out: Output, run_id: RunId = _RUN_ID, as_json: FiguresAsJson = False, **flags: Any
+    ) -> None:
+        options = chosen_options(flags)
+        with running():
+            from arcmill.corpus.run.commands import later_stage
+
+            result = later_stage(stage, out, run_id, options, flags["device"])
+        if isinstance(result, dict):
+            _print_figures(result, as_json)
+        else:
+            end_run(result, as_json)
+
+
+for _stage, _summary in _LATER_STAGES.items():
+    _add_stage(_stage, _summary)
+
+
+@stages.command()
+def release(
+    out: Output,
+    run_id: RunId = _RUN_ID,
+    force: Annotated[
+        bool, typer.Option("--force", help="End any run's claim. A live run then stops.")
+    ] = False,
+    as_json: FiguresAsJson = False,
+) -> None:
+    """Give up the claim of a run that stopped between two stages."""
+    from arcmill.corpus.format import claim
+    from arcmill.storage.folders import Storage
+
+    _print_figures({"released": claim.release(Storage(out), run_id, force)}, as_json)
+
+
+def _print_figures(figures: dict[str, Any], as_json: bool) -> None:
+    plain = ", ".join(f"{name} {value}" for name, value in figures.items() if name != "notes")
+    print(json.dumps(figures) if as_json else plain)

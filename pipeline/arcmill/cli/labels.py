@@ -1,14 +1,13 @@
-"""Turn trees into labels and back, and see what each encoding makes of a treebank."""
+"""Commands for encodings: encode, decode and analyze."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from arcmill.cli.results import check_ending
+from arcmill.cli.common import FiguresAsJson, check_ending, tell
 from arcmill.errors import ArcmillError, UsageError, require_extra
 
 if TYPE_CHECKING:
@@ -56,9 +55,9 @@ def encode(
     labelled = trees.with_words(**codec.encode(trees))
     write_text(tsv_blocks(labelled, codec, joined=joined), out)
     if lost := lost_arcs(labelled, codec):
-        _tell(f"{lost:,} of {trees.word_count:,} heads will not come back from these labels")
+        tell(f"{lost:,} of {trees.word_count:,} heads will not come back from these labels")
     if any(MARK in relation for relation in trees.words["deprel"].unique().to_pylist()):
-        _tell(f"some relations hold '{MARK}', the mark of a lifted arc: decode with --no-lift")
+        tell(f"some relations hold '{MARK}', the mark of a lifted arc: decode with --no-lift")
 
 
 @app.command()
@@ -92,7 +91,7 @@ def decode(
         written = _onto(trees, file, onto)
     write_text(conllu_blocks(written), out)
     malformed = np.asarray(labelled.words["line"])[codec.malformed(labelled)]
-    _tell(
+    tell(
         f"sentences: {len(trees):,}, words: {trees.word_count:,}, "
         f"repaired heads: {trees.words['repaired'].true_count:,}, "
         f"malformed labels: {len(malformed):,}"
@@ -116,7 +115,7 @@ def analyze(
     plot: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also draw plots, as .png, .svg or .pdf.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    as_json: FiguresAsJson = False,
 ) -> None:
     """Measure a treebank's crossing arcs, and each encoding's coverage and labels."""
     from arcmill.analytics.output import open_output
@@ -168,7 +167,3 @@ def _onto(trees: "Sentences", source: str, path: str) -> "Sentences":
     if len(trees) != len(original):
         raise ArcmillError(f"{source} has {len(trees)} sentences, but {path} has {len(original)}")
     return original.with_words(head=trees.words["head"], deprel=trees.words["deprel"])
-
-
-def _tell(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Commands for running on a schedule: the services, retraining, and going back."""
+"""Commands for running on a schedule: schedule, metrics, retrain and rollback."""
 
 import json
 import shlex
@@ -10,17 +10,16 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from arcmill.cli.results import check_ending
+from arcmill.cli.common import FiguresAsJson, check_ending, command_group, tell
 from arcmill.errors import ArcmillError, UsageError
 
 app = typer.Typer()
-schedule = typer.Typer(help="Run feeds and retrainings under Airflow.", no_args_is_help=True)
+schedule = command_group("Run feeds and retrainings under Airflow.")
 app.add_typer(schedule, name="schedule")
 
 Dags = Annotated[
     Path, typer.Option(help="A folder of feed and retraining files, or of feeds/ and retraining/.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
 @schedule.command()
@@ -31,7 +30,7 @@ def start(
     mlflow_port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Run Airflow and MLflow on this machine until Ctrl-C."""
-    from arcmill.operations.local import LocalStack
+    from arcmill.operations.services import LocalStack
 
     stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -44,7 +43,7 @@ def start(
     for number in stops:
         signal.signal(number, stop)
     stack = LocalStack(dags.resolve(), state.resolve(), airflow_port, mlflow_port)
-    _say("Starting Airflow and MLflow, which takes about a minute...")
+    tell("Starting Airflow and MLflow, which takes about a minute...")
     with suppress(KeyboardInterrupt), stack.running() as services:
         print(
             f"Airflow  {stack.airflow_url}  (user admin, password {stack.password})\n"
@@ -57,23 +56,23 @@ def start(
         )
         while True:
             services.watch(2)
-    _say("Stopped.")
+    tell("Stopped.")
 
 
 @schedule.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="A DAG folder.")]) -> None:
     """Write a DAG file, a feed and a retraining that work as they are."""
-    from arcmill.operations.preparing.starter import write_starter
+    from arcmill.operations.starter import write_starter
 
     print(*write_starter(directory), sep="\n")
-    _say(f"Next: arcmill schedule start --dags {shlex.quote(str(directory))}")
+    tell(f"Next: arcmill schedule start --dags {shlex.quote(str(directory))}")
 
 
 @schedule.command()
 def check(dags: Dags = Path("dags")) -> None:
-    """Try all that the first run of each feed and retraining needs, without Airflow running."""
+    """Check that each feed and retraining can run. Airflow need not be running."""
     from arcmill.analytics.printable import printable
-    from arcmill.operations.preparing.check import check_definitions
+    from arcmill.operations.check import check_definitions
 
     found = check_definitions(dags)
     for checked in found:
@@ -81,7 +80,7 @@ def check(dags: Dags = Path("dags")) -> None:
             print(f"{checked.dag_id}: {checked.definition.schedule or 'no schedule'}")
         for line in (*dict.fromkeys(checked.faults), *(f"note: {note}" for note in checked.notes)):
             named = line.startswith(str(checked.file))
-            _say(printable(line if named else f"{checked.file}: {line}"))
+            tell(printable(line if named else f"{checked.file}: {line}"))
     if broken := sum(bool(checked.faults) for checked in found):
         raise ArcmillError(f"broken files: {broken} of {len(found)}")
 
@@ -96,7 +95,7 @@ def metrics(
     """Print the counts, faults and latest run of corpora in Prometheus's text format."""
     from arcmill.corpus.format.folder import open_folder
     from arcmill.corpus.format.state import corpus_status
-    from arcmill.operations.monitoring.prometheus import prometheus_text
+    from arcmill.operations.prometheus import prometheus_text
     from arcmill.storage.drafts import appearing_whole
 
     check_ending(str(out or ""), "metrics")
@@ -123,7 +122,7 @@ def retrain(
     force: Annotated[
         bool, typer.Option("--force", help="Train from the start even if nothing has changed.")
     ] = False,
-    as_json: AsJson = False,
+    as_json: FiguresAsJson = False,
 ) -> None:
     """Train a candidate, register it in MLflow, and make it @champion if it is better."""
     from arcmill.operations.retraining import Retraining, Step
@@ -141,9 +140,9 @@ def retrain(
         line = f"{name}: " + "; ".join(f"{key} = {value}" for key, value in report.items())
         print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
     if figures.get("changed") is False and "fingerprint" not in figures:
-        _say(f"There is nothing to train on until {retraining.corrections} has CoNLL-U files.")
+        tell(f"There is nothing to train on until {retraining.corrections} has CoNLL-U files.")
     elif figures.get("changed") is False:
-        _say("Neither the data nor the recipe has changed. --force trains all the same.")
+        tell("Neither the data nor the recipe has changed. --force trains all the same.")
     if as_json:
         print(json.dumps(figures))
 
@@ -162,7 +161,3 @@ def rollback(
     with mlflow_client() as client:
         before, now = RegisteredParser(client, name).roll_back(to)
     print(f"models:/{name}@champion is version {now}; it was version {before}")
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)

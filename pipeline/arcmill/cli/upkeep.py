@@ -1,4 +1,4 @@
-"""Commands that keep a corpus: compact, delete, reparse and verify."""
+"""Commands that maintain a corpus: compact, delete, reparse and verify."""
 
 import json
 import time
@@ -7,10 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from arcmill.analytics.printable import printable
-from arcmill.cli.flags import chosen_options, with_flags
-from arcmill.cli.flags.model import MODEL_FLAGS
-from arcmill.cli.results import Directory
-from arcmill.cli.runs import FiguresAsJson, NamedRun, end_run, plural, running
+from arcmill.cli.common import Directory, FiguresAsJson, NamedRun, end_run, plural, running
+from arcmill.cli.flags import MODEL_FLAGS, chosen_options, with_flags
 from arcmill.corpus.progress import say
 from arcmill.errors import ArcmillError, UsageError
 
@@ -50,12 +48,12 @@ def delete(
         str | None, typer.Option(metavar="FILE", help="A doc_id on each line, in UTF-8.")
     ] = None,
     where: Where = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and delete nothing.")] = False,
     run_id: NamedRun = None,
     as_json: FiguresAsJson = False,
     **flags: Any,
 ) -> None:
-    """Take documents out of every table. They stay out, even if they are edited."""
+    """Delete documents from every table. Later runs keep them out, even if edited."""
     if (ids is None) == (where is None):
         raise UsageError("choose the documents with either --ids or --where")
     lease = chosen_options(flags).lease
@@ -128,7 +126,7 @@ def reparse(
 def verify(
     directory: Directory,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Mend it first. --model stands in for a lost model.")
+        bool, typer.Option("--repair", help="Repair it first. --model replaces a lost model.")
     ] = False,
     drop: Annotated[
         bool, typer.Option("--drop", help="With --repair, give up rows that cannot be restored.")
@@ -136,7 +134,7 @@ def verify(
     as_json: FiguresAsJson = False,
     **flags: Any,
 ) -> None:
-    """Check the parts against the manifest, that the counts add up, and every tree."""
+    """Check a corpus's files, counts and trees, and optionally repair it."""
     options, steps = chosen_options(flags), []
     if not repair and (drop or options.model_fields_set):
         raise UsageError("these options need --repair")

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from arcmill.corpus.options import ParseOptions, ReadOptions
+from arcmill.corpus.options import ParseOptions
+from arcmill.inputs.options import ReadOptions
 from arcmill.models.locate import pinned
 from arcmill.models.routes import Route, check_model, find_routes, routes_id
 from arcmill.settings import Settings

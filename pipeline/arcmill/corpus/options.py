@@ -4,22 +4,9 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field, field_validator
 
-from arcmill.inputs.options import MIB, DocumentUnit, FormatName, KeptField, ReadOptions
+from arcmill.inputs.options import ReadOptions
 from arcmill.models.options import AUTO, ParserOptions
 from arcmill.settings import Settings
-
-__all__ = [
-    "MIB",
-    "STAGES",
-    "DocumentUnit",
-    "FormatName",
-    "KeptField",
-    "ModelChange",
-    "ParseOptions",
-    "ReadOptions",
-    "RunOptions",
-    "Stage",
-]
 
 ModelChange = Literal["keep", "reparse"]
 Overwrite = Literal["replace", "keep-both"]
@@ -41,7 +28,7 @@ class RunOptions(Settings):
     # None is one for each core.
     workers: int | None = Field(None, ge=1)
     scheduler: str | None = None
-    # Seconds after which the claim of a run that gives no sign of life lapses.
+    # Seconds after which a run's claim expires unless it is renewed.
     lease: float = Field(600, gt=0)
 
 

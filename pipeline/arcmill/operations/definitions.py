@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from arcmill.errors import UsageError, require_extra
-from arcmill.operations.monitoring.settings import AlertSettings
+from arcmill.operations.alerts import AlertSettings
 from arcmill.settings import Settings
 from arcmill.trees.files import read_text
 
@@ -40,8 +40,8 @@ class Definition(Settings):
     # The folder beside the DAG files that holds this kind, and how the ids of its DAGs begin.
     folder: ClassVar[str]
     dag_prefix: ClassVar[str]
-    # Keys by which a file of this kind is known outside that folder.
-    telling_keys: ClassVar[str]
+    # Keys that identify a file of this kind outside that folder.
+    identifying_keys: ClassVar[str]
 
     description: str | None = None
     # Cron or a preset. With none, runs are started by hand.
@@ -62,6 +62,11 @@ class Definition(Settings):
     @property
     def task_ids(self) -> tuple[str, ...]:
         raise NotImplementedError
+
+    @property
+    def runs_elsewhere(self) -> bool:
+        """Whether any task may run on another machine."""
+        return any(s.queue or s.executor or s.executor_config for s in self.stages.values())
 
     @model_validator(mode="after")
     def _stages_are_tasks(self) -> Self:
@@ -104,8 +109,8 @@ class Definition(Settings):
 
     @classmethod
     def loose_files(cls, dags: Path) -> list[Path]:
-        """Those directly in `dags`, among which other TOML files may lie."""
-        key = re.compile(rf"^\W*({cls.telling_keys})\W*=".encode(), re.MULTILINE)
+        """The definitions of this kind directly in `dags`, told from other TOML files by key."""
+        key = re.compile(rf"^\W*({cls.identifying_keys})\W*=".encode(), re.MULTILINE)
         found = toml_files(dags)
         return [file for file in found if file.is_file() and key.search(file.read_bytes())]
 
@@ -143,7 +148,7 @@ Kind = TypeVar("Kind", bound=Definition)
 
 
 def toml_files(folder: Path) -> list[Path]:
-    """Less the hidden files that editors leave."""
+    """The TOML files in `folder`, without hidden ones."""
     return sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
 
 

@@ -5,11 +5,12 @@ import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self
 
 from pydantic import Field, field_validator
 
-from arcmill.corpus.options import ModelChange, ParseOptions, RunOptions
+from arcmill.corpus.options import STAGES, ModelChange, ParseOptions, RunOptions
+from arcmill.operations.alerts import FeedAlertSettings
 from arcmill.operations.definitions import (
     Definition,
     Location,
@@ -18,10 +19,7 @@ from arcmill.operations.definitions import (
     is_url,
     model_beside,
 )
-from arcmill.operations.monitoring.settings import FeedAlertSettings
 from arcmill.storage.urls import remember_passwords
-
-Stage = Literal["plan", "segment", "predict", "decode", "publish"]
 
 # The Dask scheduler of feeds that name none.
 SCHEDULER_VARIABLE = "ARCMILL_SCHEDULER"
@@ -33,7 +31,7 @@ _OF_A_REPARSE = ("model_for", "precision", "shard_mb", "compact_above")
 class Feed(Definition, ParseOptions):
     folder = "feeds"
     dag_prefix = "parse"
-    telling_keys = "inputs|output"
+    identifying_keys = "inputs|output"
 
     inputs: Strings = Field(min_length=1)
     output: Location
@@ -50,7 +48,7 @@ class Feed(Definition, ParseOptions):
 
     @property
     def task_ids(self) -> tuple[str, ...]:
-        return (("parse",) if self.fused else get_args(Stage)) + ("review",) * self.fail_on_faults
+        return (("parse",) if self.fused else ("plan", *STAGES)) + ("review",) * self.fail_on_faults
 
     @field_validator("metrics_file")
     @classmethod
@@ -85,10 +83,8 @@ class Feed(Definition, ParseOptions):
         values = self.model_dump(exclude_unset=True) | given
         return self.checked(values, "the run's parameters").anchored(file)
 
-    def command(
-        self, stage: Stage | Literal["release", "parse", "reparse"], run_id: str
-    ) -> list[str]:
-        """The arguments of `arcmill` for one stage, for all of them at once, or for a reparse."""
+    def command(self, stage: str, run_id: str) -> list[str]:
+        """The arguments of `arcmill` for a command of `arcmill stage`, `parse` or `reparse`."""
         # The plan stores no password, so each stage inherits those of the inputs.
         for location in self.inputs:
             remember_passwords(location)

@@ -22,7 +22,7 @@ Step = Literal["check", "train", "evaluate", "throughput", "register", "promote"
 class Retraining(Definition):
     folder = "retraining"
     dag_prefix = "retrain"
-    telling_keys = "train|corrections|work"
+    identifying_keys = "train|corrections|work"
 
     # The name in MLflow's registry, and of the experiment. The file's name by default.
     model_name: str = Field("", pattern=r"^[\w.-]*$")

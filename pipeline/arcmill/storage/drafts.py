@@ -1,4 +1,4 @@
-"""Write, then rename: the one way in which a local file or folder comes to be."""
+"""Atomic writes of local files and folders: write a draft, then rename it."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def appearing_whole(target: Path, draft: Path | None = None) -> Iterator[Path]:
-    """A path at which to make a file or a folder. It becomes `target` if the block ends well.
+    """A path at which to make a file or a folder. It is renamed to `target` on success.
 
     By default it is always the same path beside `target`, so that what a killed writer left is
     cleared by the next. Writers that can run at once hold a lock, or each name their own `draft`.

@@ -161,7 +161,7 @@ class Storage:
     def create(self, name: str, content: bytes) -> None:
         """Write a new file, or raise FileExistsError.
 
-        Of two who try at once, one succeeds; but on FTP, SFTP and HDFS fsspec looks, then writes.
+        This is atomic, except on FTP, SFTP and HDFS, where fsspec checks and then writes.
         """
         if self._renames:
             self.fs.makedirs(posixpath.dirname(self.path(name)), exist_ok=True)

@@ -1,4 +1,4 @@
-"""fsspec's FTP client, made fit to hold a corpus."""
+"""An FTP file system that is thread-safe and reports its errors."""
 
 import threading
 import time

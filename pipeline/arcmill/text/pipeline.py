@@ -10,8 +10,7 @@ import pyarrow as pa
 from arcmill.text.config import TextConfig, udpipe_location
 from arcmill.text.documents.cleaning import clean_forms
 from arcmill.text.documents.cuts import Segmenter
-from arcmill.text.documents.limits import limit_sentences
-from arcmill.text.documents.segmenting import segment_documents, segment_in_parts
+from arcmill.text.documents.segmenting import limit_sentences, segment_documents, segment_in_parts
 from arcmill.text.options import Newlines, TextOptions
 from arcmill.trees.sentences import Sentences
 

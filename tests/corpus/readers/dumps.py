@@ -16,8 +16,8 @@ from pyftpdlib.handlers import FTPHandler
 from pyftpdlib.ioloop import IOLoop
 from pyftpdlib.servers import FTPServer
 
-from arcmill.corpus.options import ReadOptions
 from arcmill.inputs.listing import list_sources
+from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.reader import open_reader
 from arcmill.inputs.records import Counts, Interpreter
 from arcmill.inputs.sources import open_source

@@ -6,8 +6,8 @@ import duckdb
 import pytest
 from pydantic import ValidationError
 
-from arcmill.corpus.options import ReadOptions
 from arcmill.errors import UsageError
+from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.preflight import check_language_field, check_text_field, preview
 from tests.corpus.readers.dumps import jsonl, parquet
 

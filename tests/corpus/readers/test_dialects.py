@@ -4,7 +4,7 @@ import html
 
 import pytest
 
-from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.records import batches, by_line
 from tests.corpus.readers.dumps import COMPRESS, jsonl, parquet, warc
 

@@ -3,8 +3,8 @@ import datetime as dt
 import pyarrow as pa
 import pytest
 
-from arcmill.corpus.options import ReadOptions
 from arcmill.inputs.fields import Notation, convert
+from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.records import batches
 from tests.corpus.readers.dumps import jsonl
 

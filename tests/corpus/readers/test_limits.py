@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from arcmill.corpus.options import MIB, ReadOptions
+from arcmill.inputs.options import MIB, ReadOptions
 from arcmill.inputs.records import BATCH_CHARS, batches
 from benchmarks.reading import BOMBS, records_of, write_bomb
 from tests.corpus.readers.dumps import jsonl, parquet, warc

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from arcmill.corpus.options import ReadOptions
+from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.reader import reader_class
 from arcmill.inputs.sources import SourceError, open_source
 from tests.corpus.readers.dumps import (

@@ -9,8 +9,7 @@ from markupsafe import Markup
 from arcmill.analytics.draw.diagram import UNCERTAIN_BELOW, draw_svg
 from arcmill.analytics.draw.layout import is_right_to_left
 from arcmill.analytics.draw.terminal import label
-from arcmill.analytics.pages.report import describe_corpus
-from arcmill.analytics.pages.trends import describe_trends
+from arcmill.analytics.pages.report import describe_corpus, describe_trends
 from arcmill.analytics.printable import without_controls
 from arcmill.analytics.sentence import Sentence
 from arcmill.corpus.format.folder import CorpusFolder
@@ -45,13 +44,13 @@ def _render(template: str, **values: Any) -> Iterator[str]:
     environment.globals |= {
         "diagram": lambda sentence, nodes: Markup(draw_svg(sentence, nodes)),
         "direction": lambda sentence: "rtl" if is_right_to_left(sentence) else "ltr",
-        "stretches": _stretches,
+        "stretches": _highlighted_spans,
         "uncertain_below": UNCERTAIN_BELOW,
     }
     return map(without_controls, environment.get_template(template).generate(values))
 
 
-def _stretches(sentence: Sentence, nodes: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+def _highlighted_spans(sentence: Sentence, nodes: Mapping[str, int]) -> Iterator[tuple[str, str]]:
     """The sentence's text as pairs: what lies before a matched token, then the token."""
     words = [sentence[number - 1] for number in nodes.values() if number]
     spans = {(w.start_char - sentence.start_char, w.end_char - sentence.start_char) for w in words}

@@ -7,8 +7,7 @@ import pyarrow as pa
 from lark import Token
 
 from arcmill.analytics.database.connection import quote_name
-from arcmill.analytics.search.bindings import Bindings
-from arcmill.analytics.search.conditions import all_of
+from arcmill.analytics.search.bindings import Bindings, all_of
 from arcmill.analytics.search.pattern import PatternError, parse_request, parse_term
 from arcmill.analytics.search.scope import Scope, same_sentence
 from arcmill.errors import UsageError

@@ -10,8 +10,8 @@ from arcmill.analytics.database.connection import Relation, connect, explained, 
 from arcmill.analytics.database.formats import first_rows
 from arcmill.analytics.database.reading import WINDOW_WORDS, read_sentences
 from arcmill.analytics.database.windows import visit_windows
+from arcmill.analytics.search.bindings import feature_value
 from arcmill.analytics.search.compiler import compile_pattern
-from arcmill.analytics.search.conditions import feature_value
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.trees.sentences import Sentences

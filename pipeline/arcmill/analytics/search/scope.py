@@ -5,8 +5,16 @@ from itertools import combinations, product
 
 from lark import Token
 
-from arcmill.analytics.search.bindings import Bindings, Variable
-from arcmill.analytics.search.conditions import Value, all_of, any_of, compare, label_value, passes
+from arcmill.analytics.search.bindings import (
+    Bindings,
+    Value,
+    Variable,
+    all_of,
+    any_of,
+    compare,
+    label_value,
+    passes,
+)
 from arcmill.analytics.search.pattern import (
     META,
     Clause,

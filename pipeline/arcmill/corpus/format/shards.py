@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from arcmill.corpus.format.hashes import Fingerprint
-from arcmill.corpus.options import MIB
+from arcmill.inputs.options import MIB
 from arcmill.inputs.reader import Span
 from arcmill.inputs.records import Tally
 from arcmill.inputs.sources import Source

@@ -20,8 +20,8 @@ from arcmill.corpus.format.shards import (
     work_file,
 )
 from arcmill.corpus.job import Job
-from arcmill.corpus.options import MIB
 from arcmill.errors import UsageError
+from arcmill.inputs.options import MIB
 from arcmill.inputs.reader import reader_class
 from arcmill.inputs.records import Counts, Interpreter, Tally, batches, take_records
 from arcmill.inputs.sources import SourceError, open_source

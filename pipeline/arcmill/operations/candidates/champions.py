@@ -1,7 +1,9 @@
-"""A registered model's `@champion`, and the record of why it moved."""
+"""What a retraining records in MLflow: the `@champion` alias, and why it moved."""
 
+import re
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from arcmill.errors import ArcmillError
 from arcmill.operations.candidates.promotion import Decision
@@ -15,6 +17,7 @@ ALIAS = "champion"
 _PREVIOUS = "previous_champion"
 # On the registered model: the fingerprint of the data and recipe that were last decided on.
 _DECIDED = "last_decided_fingerprint"
+RELATIONS_ARTIFACT = "comparison/relations.json"
 
 
 class RegisteredParser:
@@ -36,7 +39,7 @@ class RegisteredParser:
         return model.tags.get(_DECIDED) if model else None
 
     def register(self, run_id: str, model_uri: str) -> int:
-        """The version made from `run_id`, which is created unless an earlier try did that."""
+        """Register the model of `run_id`, unless an earlier try did. Returns its version."""
         from mlflow import register_model
 
         versions = self._client.search_model_versions(f"run_id = '{run_id}'")
@@ -90,3 +93,21 @@ class RegisteredParser:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 return None
             raise
+
+
+def log_relations(client: "MlflowClient", run_id: str, rows: list[dict[str, Any]]) -> None:
+    """Log a table. MLflow's `log_table` would append the rows again on a retry."""
+    table = {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}
+    client.log_dict(run_id, table, RELATIONS_ARTIFACT)
+    listed = f'[{{"path": "{RELATIONS_ARTIFACT}", "type": "table"}}]'
+    client.set_tag(run_id, "mlflow.loggedArtifacts", listed)
+
+
+def relations_markdown(rows: Sequence[dict[str, Any]], most_chars: int) -> str:
+    """The rarest relations are left out if the table would be longer than `most_chars`."""
+    if not rows:
+        return ""
+    lines = [list(rows[0]), ["---"] * len(rows[0])]
+    lines += [[re.sub(r"[^\w:.-]", "?", str(cell)) for cell in row.values()] for row in rows]
+    table = "F1 by relation, on dev:\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    return table[: table.rfind("\n", 0, most_chars) + 1]

@@ -1,6 +1,6 @@
 """The six steps of a retraining. Each can be run again, and returns its figures.
 
-Torch is imported only by the steps that run a model.
+Only `train` needs torch.
 """
 
 import math
@@ -8,16 +8,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, require_extra
+from arcmill.evaluation import evaluate, measure_throughput
+from arcmill.models.loaded import LoadedModel
 from arcmill.models.locate import pin_model
 from arcmill.models.options import ParserOptions
 from arcmill.models.registry import mlflow_client
-from arcmill.operations.candidates.candidate import Candidate, CandidateRecord, open_candidate
-from arcmill.operations.candidates.champions import RegisteredParser
-from arcmill.operations.candidates.comparison import by_relation, las_gain
-from arcmill.operations.candidates.promotion import Measurement, decide
-from arcmill.operations.candidates.relations import log_relations, relations_markdown
-from arcmill.operations.candidates.snapshot import take_snapshot
+from arcmill.operations.candidates.candidate import (
+    Candidate,
+    CandidateRecord,
+    open_candidate,
+    take_snapshot,
+)
+from arcmill.operations.candidates.champions import (
+    RegisteredParser,
+    log_relations,
+    relations_markdown,
+)
+from arcmill.operations.candidates.promotion import Measurement, by_relation, decide, las_gain
 from arcmill.operations.retraining import Retraining
 from arcmill.training.recipe import Recipe, load_recipe
 from arcmill.training.tracking import MODEL_TAG, Tracker, open_tracker
@@ -25,8 +33,6 @@ from arcmill.trees.treebank import read_treebank
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-
-    from arcmill.models.loaded import LoadedModel
 
 Report = dict[str, Any]
 
@@ -67,6 +73,10 @@ class Steps:
         fingerprint = snapshot.fingerprint
         resumes = not self.force and self.candidate.can_resume(fingerprint)
         changed = self.force or resumes or fingerprint != self._registered.last_decided()
+        rules = self.retraining
+        same_program = rules.executable_of("train") == rules.executable_of("check")
+        if changed and same_program and not rules.runs_elsewhere:
+            require_extra("torch", "train", "training")
         if changed and not resumes:
             progress = CandidateRecord(
                 fingerprint=fingerprint,
@@ -79,6 +89,7 @@ class Steps:
     def train(self) -> Report:
         progress, name = self.candidate.progress, self.retraining.model_name
         if not progress.trained:
+            require_extra("torch", "train", "training")
             from arcmill.training.run import train_model
 
             with open_tracker(
@@ -109,8 +120,6 @@ class Steps:
         return {"run_id": self.candidate.progress.run_id}
 
     def evaluate(self) -> Report:
-        from arcmill.evaluation import evaluate
-
         self._after("train", "trained", undecided=True)
         rival = self._registered.champion()
         # Figures from an earlier try may be another champion's.
@@ -130,8 +139,6 @@ class Steps:
         return report
 
     def throughput(self) -> Report:
-        from arcmill.evaluation import measure_throughput
-
         self._after("evaluate", "dev_las", undecided=True)
         dev = read_treebank(str(self.candidate.split("dev")))
         share = self.retraining.throughput_words / dev.sentences.word_count
@@ -210,9 +217,7 @@ class Steps:
             raise ArcmillError("the last candidate is decided on: start again from 'check'")
         return progress
 
-    def _parsers(self) -> dict[str, "LoadedModel"]:
-        from arcmill.models.loaded import LoadedModel
-
+    def _parsers(self) -> dict[str, LoadedModel]:
         models = {"candidate": str(self.candidate.model)}
         if (rival := self.candidate.progress.rival) is not None:
             models["champion"] = self._registered.uri(rival)

@@ -8,9 +8,8 @@ import pyarrow.compute as pc
 import regex
 from numpy.typing import NDArray
 
-from arcmill.arrays import Flags, Offsets, kernel, offsets_of
+from arcmill.arrays import Flags, Offsets, kernel, offsets_of, ranges
 from arcmill.text.documents.characters import CharacterTable, Codes, to_codes, to_text
-from arcmill.text.documents.protected_spans import glue_wholes
 
 SPACE, LINE_BREAK, PARAGRAPH_BREAK = 0x20, 0x0A, 0x2029
 _RETURN, _LINE_SEPARATOR = 0x0D, 0x2028
@@ -39,6 +38,16 @@ _PATTERNS = {
 _TESTS = {kind: regex.compile(pattern).match for kind, pattern in _PATTERNS.items()}
 _KINDS = CharacterTable(
     lambda char: sum(kind for kind, test in _TESTS.items() if test(char)), np.uint8
+)
+# In a script without spaces, only the segmenter can tell where a tag ends.
+_LETTER = r"[\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]]"
+_MORE = rf"[{_LETTER}\p{{M}}\d_]"
+# Punctuation at the end is left to the segmenter.
+_PROTECTED = regex.compile(
+    r"(?:https?|ftp)://[-0-9A-Za-z._~:/?#@!$&*+,;=%]*[0-9A-Za-z/]"
+    r"|(?<![0-9A-Za-z])[0-9A-Za-z](?:[-+._]?[0-9A-Za-z]){0,63}@(?:[-0-9A-Za-z]+\.)+[a-z]{2,}"
+    rf"|(?:#|(?<!{_MORE})@)[\d_]*{_LETTER}{_MORE}*",
+    regex.VERSION1,
 )
 
 
@@ -81,7 +90,7 @@ def clean(original: Codes) -> CleanText:
     edges, breaks = np.empty(len(codes) + 2, np.int64), np.zeros(len(codes) // 2 + 2, np.int64)
     chunks, has_marks = _scan(codes, _KINDS.covering(codes), blank, glued, edges, breaks)
     starts, ends = edges[: 2 * chunks : 2].copy(), edges[1 : 2 * chunks : 2].copy()
-    glue_wholes(codes, starts, ends, glued)
+    _glue_protected_spans(codes, starts, ends, glued)
     return CleanText(codes, blank, glued, starts, ends, breaks[:chunks], has_marks)
 
 
@@ -118,7 +127,7 @@ def _scan(
 ) -> tuple[int, bool]:
     """Clean `codes` in place, and fill in the rest. `edges` gets each chunk's start and end.
 
-    Gives the number of chunks, and whether there are combining marks.
+    Returns the number of chunks, and whether there are combining marks.
     """
     breaks[0] = 2
     count, before, was_blank = np.uint64(0), 0, True
@@ -165,3 +174,21 @@ def _scan(
         blank[place], was_blank, before = is_blank, is_blank, kind
     edges[count] = len(codes)
     return (np.int64(count) + 1) // 2, has_marks  # type: ignore[return-value]
+
+
+def _glue_protected_spans(codes: Codes, starts: Offsets, ends: Offsets, glued: Flags) -> None:
+    """Mark the insides of addresses, hashtags and mentions, which are one word each.
+
+    `starts` and `ends` are those of the chunks.
+    """
+    signs = (codes == ord("#")) | (codes == ord("@"))
+    signs[:-1] |= (codes[:-1] == ord(":")) & (codes[1:] == ord("/"))
+    if not signs.any():
+        return
+    chunks = np.searchsorted(ends, np.flatnonzero(signs), "right")
+    chunks = chunks[np.diff(chunks, prepend=-1) > 0]
+    # Each with the blank after it.
+    places = ranges(starts[chunks], np.minimum(ends[chunks] + 1, len(codes)) - starts[chunks])
+    found = [match.span() for match in _PROTECTED.finditer(to_text(codes[places]))]
+    firsts, lasts = np.array(found, np.int64).reshape(-1, 2).T
+    glued[places[ranges(firsts + 1, lasts - firsts - 1)]] = True

@@ -1,19 +1,22 @@
 """A segmenter proposes cuts; the rules that hold under every segmenter settle them into tokens."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from arcmill.arrays import Flags, Offsets, Scores
+from arcmill.arrays import Flags, Offsets, Scores, offsets_of, ranges
+from arcmill.text.documents.characters import Codes, distinct_runs, runs, to_codes
 from arcmill.text.documents.cleaning import CleanText, clean
-from arcmill.text.documents.composing import compose
 from arcmill.text.documents.lines import HIDDEN, LIKELY_ENDS, MAY_END, WRAPPED, Layout
 from arcmill.text.options import Newlines
 
 # What a doubtful line break adds to the log-odds of a sentence end. Chosen on dev.
 _LEANINGS = {MAY_END: 2.0, LIKELY_ENDS: 5.0}
+# Normalising is quadratic in a run of combining marks, and no letter has this many.
+_MOST_MARKS = 30
 
 
 @dataclass(frozen=True)
@@ -133,3 +136,27 @@ def _with_quote_marks(opens: Flags, is_mark: Flags) -> Flags:
     moved = np.zeros_like(opens)
     moved[firsts] = np.logical_or.reduceat(opens, firsts)
     return moved
+
+
+def compose(text: CleanText) -> tuple[Codes, Offsets] | None:
+    """Join accents to their letters, as NFC does. Returns None if there is nothing to join.
+
+    Otherwise returns the characters, and their offsets in `text`.
+    """
+    starts, ends = runs(text.marks)
+    short = ends - starts <= _MOST_MARKS
+    starts, sizes = starts[short] - 1, (ends - starts)[short] + 1
+    clusters, which = distinct_runs(text.codes[ranges(starts, sizes)], offsets_of(sizes))
+    joined = [unicodedata.normalize("NFC", cluster.decode("utf-32-le")) for cluster in clusters]
+    offsets = offsets_of(np.fromiter(map(len, joined), np.int64, len(joined)))
+    new_sizes = np.diff(offsets)[which]
+    shorter = new_sizes < sizes
+    if not shorter.any():
+        return None
+
+    starts, sizes = starts[shorter], sizes[shorter]
+    new_sizes, which = new_sizes[shorter], which[shorter]
+    codes, kept = text.codes.copy(), np.ones(len(text.codes) + 1, np.bool_)
+    codes[ranges(starts, new_sizes)] = to_codes("".join(joined))[ranges(offsets[which], new_sizes)]
+    kept[ranges(starts + new_sizes, sizes - new_sizes)] = False
+    return codes[kept[:-1]], np.flatnonzero(kept)

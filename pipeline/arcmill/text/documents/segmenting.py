@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from arcmill.arrays import Offsets, offsets_of, ranges
+from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.text.documents.cleaning import clean_forms
 from arcmill.text.documents.cuts import Segmenter, Tokens, find_tokens
 from arcmill.text.documents.windows import Documents, Window
 from arcmill.text.options import Newlines
 from arcmill.trees.distinct_spans import DistinctSpans
-from arcmill.trees.sentences import Sentences
+from arcmill.trees.sentences import Sentences, token_starts
 
 _WORD_TYPES = {
     "form": pa.int32(),
@@ -144,3 +144,53 @@ def _spans(strings: pa.Array) -> tuple[NDArray[np.uint8], Offsets, Offsets]:
     """The bytes of `strings`, and where each starts and ends."""
     run = Documents(strings)
     return run.utf8, run.offsets[:-1], run.offsets[1:]
+
+
+def limit_sentences(sentences: Sentences, limit: int) -> Sentences:
+    """Split sentences of over `limit` words and flag them `split`, keeping tokens whole."""
+    long = np.flatnonzero(sentences.lengths > limit)
+    before = np.asarray(sentences.info.get("split", np.zeros(len(sentences), np.bool_)))
+    if not len(long):
+        return sentences.with_info(split=before)
+
+    inside = ~token_starts(sentences)
+    cuts = []
+    for sentence in long:
+        start, end = sentences.offsets[sentence : sentence + 2].tolist()
+        while end - start > limit:
+            cut = start + limit
+            while cut > start and inside[cut]:
+                cut -= 1
+            while cut == start or (cut < end and inside[cut]):
+                cut += 1
+            cuts.append(start := cut)
+    offsets = np.union1d(sentences.offsets, cuts)
+    source = np.searchsorted(sentences.offsets, offsets[:-1], "right") - 1
+    split = np.diff(offsets) < sentences.lengths[source]
+
+    info = {name: column.take(source) for name, column in sentences.info.items() if name != "text"}
+    pieces = Sentences(offsets, sentences.words, info)
+    if "start_char" in sentences.words:
+        pieces = pieces.with_info(
+            start_char=sentences.words["start_char"].take(offsets[:-1]),
+            end_char=sentences.words["end_char"].take(offsets[1:] - 1),
+        )
+    if "text" in sentences.info:
+        pieces = pieces.with_info(text=_texts(sentences, pieces, source, split))
+    return pieces.with_info(split=split | before[source])
+
+
+def _texts(sentences: Sentences, pieces: Sentences, source: Offsets, split: Flags) -> pa.Array:
+    """Each piece's part of its sentence's text."""
+    texts = sentences.info["text"].cast(pa.string())
+    origins = sentences.info["start_char"].to_numpy()[source]
+    starts = pieces.info["start_char"].to_numpy() - origins
+    ends = pieces.info["end_char"].to_numpy() - origins
+    parts, current, whole = [], -1, ""
+    for piece in np.flatnonzero(split):
+        if source[piece] != current:
+            current = source[piece]
+            whole = texts[current].as_py()
+        parts.append(whole[starts[piece] : ends[piece]])
+    unsplit = texts.take(pa.array(source, mask=split))
+    return pc.replace_with_mask(unsplit, pa.array(split), pa.array(parts, pa.string()))

@@ -1,20 +1,21 @@
 """What the DAGs of feeds and retrainings have in common: arguments, alerts and tasks."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, Context, Param, get_current_context, task
-from airflow.sdk.exceptions import AirflowSkipException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+from airflow.timetables.trigger import CronTriggerTimetable
 
-from arcmill.airflow.alerting import CAUSE, Alerter, Callback
+from arcmill.airflow.alerts import CAUSE, Alerter, Callback
 from arcmill.errors import ArcmillError
+from arcmill.operations.alerts import Alert, AlertSettings
 from arcmill.operations.definitions import Definition, StageSettings
-from arcmill.operations.monitoring.alerts import Alert
-from arcmill.operations.monitoring.settings import AlertSettings
-from arcmill.operations.tasks import broken_dag, scheduled_dag
 from arcmill.trees.files import read_text
 
 _CAUSE_CHARS = 1000
@@ -37,7 +38,7 @@ class DagBuilder:
             self.alerter.on_failed_run,
             *_listed(options.get("on_failure_callback")),
         ]
-        self.dag = scheduled_dag(definition, file, summary, **options)
+        self.dag = _scheduled_dag(definition, file, summary, **options)
 
     def task(
         self,
@@ -74,8 +75,35 @@ class DagBuilder:
         return stage.model_dump(exclude={"executable"}, exclude_none=True)
 
 
+def _scheduled_dag(definition: Definition, file: Path, summary: str, **options: Any) -> DAG:
+    """`options` are arguments of `DAG`. Retries and timeouts in the file beat `default_args`."""
+    own = {
+        "retries": ("retries", definition.retries),
+        "retry_delay_minutes": ("retry_delay", timedelta(minutes=definition.retry_delay_minutes)),
+        "timeout_hours": ("execution_timeout", timedelta(hours=definition.timeout_hours)),
+    }
+    written = dict(own[key] for key in own.keys() & definition.model_fields_set)
+    given = options.get("default_args") or {}
+    cron = definition.schedule
+    arguments: dict[str, Any] = {
+        "dag_id": f"{definition.dag_prefix}_{file.stem}",
+        "description": definition.description or summary,
+        "schedule": CronTriggerTimetable(cron, timezone=definition.timezone) if cron else None,
+        # A run takes whatever is new, so missed runs need no making up, and two would collide.
+        "catchup": False,
+        "max_active_runs": 1,
+        **options,
+        "default_args": {"owner": "arcmill", **dict(own.values()), **given, **written},
+        "tags": {definition.dag_prefix, *(options.get("tags") or ())},
+    }
+    return DAG(**arguments)
+
+
 def build_broken(kind: type[Definition], file: Path, fault: str, **arguments: Any) -> DAG:
-    """Its failures reach the file's own webhook, if that much of the file can be read."""
+    """A DAG that fails every hour with `fault`, so that a broken file is noticed.
+
+    Its failures reach the file's own webhook, if that much of the file can be read.
+    """
     settings = AlertSettings()
     with suppress(ArcmillError, ValueError, RecursionError):
         settings = AlertSettings.stored(tomllib.loads(read_text(str(file))).get("alerts", {}))
@@ -84,8 +112,25 @@ def build_broken(kind: type[Definition], file: Path, fault: str, **arguments: An
     def alert(context: Context) -> None:
         alerter.send(Alert("failure", fault), context)
 
-    arguments["on_failure_callback"] = [alert, *_listed(arguments.get("on_failure_callback"))]
-    return broken_dag(kind, file, fault, **arguments)
+    callbacks: list[Any] = [alert, *_listed(arguments.get("on_failure_callback"))]
+    name = re.sub(r"[^A-Za-z0-9_-]", lambda found: f"_{ord(found[0]):x}", file.name)
+    with DAG(
+        f"broken_{kind.dag_prefix}_{name.removesuffix('_2etoml')}"[:250],
+        description=fault[:1000],
+        schedule="@hourly",
+        catchup=False,
+        is_paused_upon_creation=False,
+        default_args={"owner": "arcmill", **(arguments.get("default_args") or {})},
+        tags={kind.dag_prefix, "broken", *(arguments.get("tags") or ())},
+        on_failure_callback=callbacks,
+    ) as dag:
+
+        @task
+        def fix_the_file() -> None:
+            raise AirflowFailException(fault)
+
+        fix_the_file()
+    return dag
 
 
 def _listed(callbacks: Callback | Sequence[Callback] | None) -> list[Callback]:

@@ -1,4 +1,4 @@
-"""All that the first run of each feed and retraining would stumble on. Nothing is written."""
+"""`arcmill schedule check`: finds what would fail a first run. It writes nothing."""
 
 import os
 import shutil
@@ -8,11 +8,20 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-from arcmill.errors import ArcmillError, UsageError, require_extra
+from arcmill.corpus.format.folder import check_output, find_folder
+from arcmill.errors import UsageError, is_for_the_user, require_extra
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.preflight import check_text_field, preview
+from arcmill.inputs.records import Doubt, Note
 from arcmill.models.options import ParserOptions
+from arcmill.models.routes import check_model
+from arcmill.network.gpus import usable_gpus
+from arcmill.operations.candidates.candidate import take_snapshot
 from arcmill.operations.definitions import Definition, is_url
 from arcmill.operations.feeds import SCHEDULER_VARIABLE, Feed
 from arcmill.operations.retraining import Retraining
+from arcmill.storage.folders import Storage
+from arcmill.training.recipe import load_recipe
 
 
 @dataclass
@@ -28,7 +37,7 @@ class Checked:
         try:
             check()
         except Exception as error:
-            if not isinstance(error, ArcmillError | OSError) and "botocore" not in str(type(error)):
+            if not is_for_the_user(error):
                 raise
             self.faults.append(str(error).removeprefix(f"{self.file}: "))
 
@@ -64,7 +73,7 @@ def _read(kind: type[Definition], file: Path) -> Checked:
         for (program,) in filter(None, programs):
             if shutil.which(program):
                 continue
-            said = checked.notes if _runs_elsewhere(definition) else checked.faults
+            said = checked.notes if definition.runs_elsewhere else checked.faults
             said.append(f"there is no executable {program} on this machine")
     return checked
 
@@ -84,8 +93,6 @@ def _shared(one: Checked, other: Checked) -> Iterator[str]:
 
 
 def _check_feed(checked: Checked, feed: Feed, trained: set[str]) -> None:
-    from arcmill.operations.preparing.dry_run import check_destination, check_inputs, check_writable
-
     routed = {feed.fallback_language: feed.fallback_language} | feed.own_models
     for name in routed.values() if feed.by_language else [feed.model]:
         _check_model(checked, feed.of_one_model(name), trained)
@@ -101,10 +108,6 @@ def _check_feed(checked: Checked, feed: Feed, trained: set[str]) -> None:
 
 
 def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str]) -> None:
-    from arcmill.operations.candidates.snapshot import take_snapshot
-    from arcmill.operations.preparing.dry_run import check_writable
-    from arcmill.training.recipe import load_recipe
-
     def recipe_and_data() -> None:
         recipe = load_recipe(retraining.recipe, retraining.set)
         _check_device(checked, retraining, recipe.training.device)
@@ -124,7 +127,9 @@ def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str
     checked.attempt(partial(check_writable, Path(retraining.work)))
     _check_device(checked, retraining, retraining.device)
     if not retraining.executable:
-        checked.attempt(partial(require_extra, "mlflow", "mlflow"))
+        checked.attempt(partial(require_extra, "mlflow", "mlflow", "a retraining"))
+    if not (retraining.executable_of("train") or retraining.runs_elsewhere):
+        checked.attempt(partial(require_extra, "torch", "train", "training"))
     # With a treebank, a first champion is trained from nothing.
     first_from_nothing = retraining.start_from == retraining.champion and retraining.train
     if retraining.start_from and not first_from_nothing:
@@ -134,8 +139,6 @@ def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str
 
 
 def _check_model(checked: Checked, options: ParserOptions, trained: set[str]) -> None:
-    from arcmill.models.routes import check_model
-
     assert checked.definition is not None
     model, definition = options.model, checked.definition
     if model.startswith("models:/") and not os.environ.get("MLFLOW_TRACKING_URI"):
@@ -150,15 +153,35 @@ def _check_model(checked: Checked, options: ParserOptions, trained: set[str]) ->
 
 
 def _check_device(checked: Checked, definition: Definition, device: str) -> None:
-    from arcmill.network.gpus import usable_gpus
-
-    if device == "cuda" and not _runs_elsewhere(definition):
+    if device == "cuda" and not definition.runs_elsewhere:
         checked.attempt(lambda: usable_gpus("cuda"))
-
-
-def _runs_elsewhere(definition: Definition) -> bool:
-    return any(s.queue or s.executor or s.executor_config for s in definition.stages.values())
 
 
 def _canonical(location: str) -> str:
     return location.rstrip("/") if is_url(location) else os.path.realpath(location)
+
+
+def check_inputs(feed: Feed) -> list[str]:
+    """Returns notes. An empty inbox is no fault, since a schedule will often find one."""
+    listing = list_sources(feed.inputs, feed.format, Storage(feed.output).url, allow_empty=True)
+    check_text_field(listing.sources.values(), feed)
+    notes: list[Note | Doubt] = [*listing.notes(), *preview(listing.sources.values(), feed)]
+    return [note.message for note in notes]
+
+
+def check_destination(feed: Feed) -> None:
+    storage = Storage(feed.output)
+    check_output(storage)
+    if storage.local:
+        check_writable(Path(storage.root))
+    corpus = find_folder(storage)
+    if corpus and not corpus.kept.items() <= feed.kept_types.items():
+        kept = ", ".join(f"{name}:{kind}" for name, kind in corpus.kept.items())
+        raise UsageError(f"{storage.url} keeps {kept}: `keep` must name them all")
+
+
+def check_writable(folder: Path) -> None:
+    """Raise unless `folder` is writable or can be created."""
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise UsageError(f"{folder} cannot be written: {nearest} is not a writable folder")

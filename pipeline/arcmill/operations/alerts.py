@@ -1,18 +1,58 @@
-"""What deserves an alert, judged from the figures that `arcmill` prints as JSON."""
+"""Alerts: their settings, the rules that raise them from a run's figures, and the webhook."""
 
+import html
+import json
 import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from http import HTTPStatus
+from http.client import HTTPException
+from typing import Any, Literal
+from urllib.error import HTTPError
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from arcmill.operations.monitoring.settings import AlertKind, FeedAlertSettings
+from pydantic import Field, field_validator
 
+from arcmill.errors import ArcmillError
+from arcmill.settings import Settings
+
+AlertKind = Literal[
+    "failure", "retry", "fault", "rejects", "confidence", "languages", "silence", "not_promoted"
+]
 Figures = Mapping[str, Any]
 
 _RUNS_COMPARED = 10
 _FILES_NAMED = 5
 _STANDARD_ERRORS = 3
+_WAITS = (0, 1, 5)
+
+
+class AlertSettings(Settings):
+    webhook: str | None = None
+    # An Airflow connection that holds the webhook's URL, for one that is a secret.
+    webhook_connection: str | None = None
+    mute: tuple[AlertKind, ...] = ()
+
+    @field_validator("webhook")
+    @classmethod
+    def _http(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("http://", "https://")):
+            raise ValueError("give a URL that starts with http:// or https://")
+        return url
+
+
+class FeedAlertSettings(AlertSettings):
+    # These three are differences from the runs before, in shares of 1.
+    reject_jump: float = Field(0.02, gt=0, le=1)
+    confidence_fall: float = Field(0.03, gt=0, le=1)
+    language_shift: float = Field(0.15, gt=0, le=1)
+    # A smaller run is compared with nothing.
+    min_documents: int = Field(20, ge=1)
+    silent_hours: float | None = Field(None, gt=0, allow_inf_nan=False)
+    # How often a fault or a silence is told again while it lasts.
+    repeat_hours: float = Field(24, gt=0)
 
 
 @dataclass(frozen=True)
@@ -20,14 +60,14 @@ class Alert:
     kind: AlertKind
     message: str
     details: dict[str, Any] = field(default_factory=dict)
-    # For a state that outlasts a run: what it is about, so that it is not told at every run.
+    # What a lasting condition is about, so that its alert is not sent at every run.
     subjects: tuple[str, ...] = ()
 
 
 def run_alerts(
     run: Figures, history: Sequence[Figures], rules: FeedAlertSettings
 ) -> Iterator[Alert]:
-    """How `run` differs for the worse from the runs before it."""
+    """Alerts for what is worse in `run` than in the runs before it."""
     earlier = [r for r in history if r["run_id"] != run["run_id"] and r["command"] != "reparse"]
     usual = [r for r in earlier if _records(r)][-_RUNS_COMPARED:]
     if not usual or _records(run) < rules.min_documents:
@@ -141,3 +181,42 @@ def _stands_out(change: float, usual: float, sample: int, limit: float) -> bool:
 
 def _records(run: Figures) -> int:
     return int(run["documents"] + run["rejects"])
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """urllib would follow one as a GET, without the alert but with its credentials."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def post_alert(
+    url: str, alert: Alert, dag_id: str, run_id: str, headers: Mapping[str, str] | None = None
+) -> None:
+    """Post the alert as JSON. The URL is often a secret, so no message holds it."""
+    body = {
+        # Chat services show `text`, and would read <...> in a file's name as a mention or a link.
+        "text": html.escape(f"{dag_id}: {alert.message}", quote=False),
+        "kind": alert.kind,
+        "message": alert.message,
+        "dag_id": dag_id,
+        "run_id": run_id,
+        "details": alert.details,
+    }
+    sent = {"Content-Type": "application/json", "User-Agent": "arcmill", **(headers or {})}
+    for wait in _WAITS:
+        time.sleep(wait)
+        try:
+            # Unlike httpx and requests, urllib logs no URL.
+            request = Request(url, json.dumps(body).encode(), sent)
+            build_opener(_NoRedirects).open(request, timeout=10).close()
+            return
+        except HTTPError as error:
+            cause = f"status {error.code}"
+            if error.code < HTTPStatus.BAD_REQUEST:
+                cause += ", a redirect, which is not followed: give the webhook's final URL"
+            if error.code < 500 and error.code != HTTPStatus.TOO_MANY_REQUESTS:
+                break
+        except (OSError, HTTPException, ValueError) as error:
+            cause = type(getattr(error, "reason", error)).__name__
+    raise ArcmillError(f"the webhook did not take the alert: {cause}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from arcmill.operations.monitoring.alerts import last_data
+from arcmill.operations.alerts import last_data
 
 # All are gauges, since a deletion lowers even the totals.
 _MEANINGS = {

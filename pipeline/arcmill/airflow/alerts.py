@@ -1,4 +1,4 @@
-"""Alerts on their way to a webhook and to Airflow's notifiers."""
+"""Sends alerts to a webhook and to Airflow's notifiers."""
 
 import copy
 import hashlib
@@ -10,11 +10,8 @@ from typing import Any, cast
 
 from airflow.sdk import BaseNotifier, Context, Variable
 
-from arcmill.airflow.connections import webhook_of
-from arcmill.operations.monitoring.alerts import Alert
-from arcmill.operations.monitoring.settings import AlertSettings
-from arcmill.operations.monitoring.webhook import post_alert
-from arcmill.operations.tasks import log
+from arcmill.airflow.commands import log, webhook_of
+from arcmill.operations.alerts import Alert, AlertSettings, post_alert
 
 Callback = Callable[[Context], object]
 
@@ -34,7 +31,7 @@ class Alerter:
         return bool(self._channels())
 
     def send(self, alert: Alert, context: Context) -> bool:
-        """Say whether every channel took it. One that fails stops neither the rest nor the task."""
+        """Returns whether every channel took it. A failing channel does not fail the task."""
         log.warning("Alert, %s: %s", alert.kind, alert.message)
         delivered = True
         for channel in () if alert.kind in self.settings.mute else self._channels():
@@ -72,7 +69,7 @@ class Alerter:
 
 
 class AlertMemory:
-    """When each lasting state was last told, kept between runs in an Airflow Variable."""
+    """When each lasting alert was last sent. Kept in an Airflow Variable."""
 
     def __init__(self, dag_id: str) -> None:
         self._key, self.now = f"arcmill_alerts_{dag_id}", time.time()
@@ -82,7 +79,7 @@ class AlertMemory:
     def send_due(
         self, alerts: Iterable[Alert], send: Callable[[Alert], bool], hours: float
     ) -> None:
-        """Send an alert that has no subjects, a new one, or one last told `hours` ago."""
+        """Send the alerts that have no subjects, are new, or were last sent `hours` ago."""
         before, told = self._stored.get("told", {}), dict[str, float]()
         for alert in alerts:
             keys = [

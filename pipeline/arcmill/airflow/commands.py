@@ -1,17 +1,24 @@
-"""Airflow's connections, as the variables that the `arcmill` command reads, and as a webhook."""
+"""Runs `arcmill` in a task, with Airflow's connections as its environment variables."""
 
+import json
+import logging
+import shlex
 from base64 import b64encode
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
 from airflow.sdk import Connection
-from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 
+from arcmill.errors import UsageError
 from arcmill.operations.definitions import Definition
 from arcmill.operations.program import Program
 
-# No secrets. If they were taken for such, every path that holds a region would be hidden in part.
+log = logging.getLogger("airflow.task.arcmill")
+
+# Not secrets. Masking a region, say, would hide part of every path that holds it.
 _PUBLIC = {
     "AWS_DEFAULT_REGION",
     "AWS_PROFILE",
@@ -113,3 +120,28 @@ def _url(connection: Connection) -> str:
     if connection.port and not url.port:
         host = url._replace(netloc=f"{url.netloc}:{connection.port}").geturl()
     return host + path
+
+
+def run_arcmill(
+    arguments: Sequence[str], program: Program | None = None, *, despite_faults: bool = False
+) -> dict[str, Any]:
+    """Run `arcmill`, copy its messages to the task's log, and return its figures.
+
+    It needs a process of its own: workers spawned from a task would import Airflow and die.
+    With `despite_faults`, the figures of a run that published and then failed are returned too.
+    """
+    program = program or Program()
+    log.info("Running: %s", shlex.join([*(program.executable or ["arcmill"]), *arguments]))
+    try:
+        status, output, last_message = program.run(arguments, lambda line: log.info("%s", line))
+    except (FileNotFoundError, PermissionError) as error:
+        raise AirflowFailException(f"the executable cannot be run: {error}") from None
+    if status == 0 or (despite_faults and status == 1 and output.strip()):
+        # A wrapper around the program may have printed something first.
+        figures: dict[str, Any] = json.loads(output.strip().rpartition("\n")[2] or "{}")
+        return figures
+    message = last_message if status > 0 else f"arcmill was ended by signal {-status}"
+    # A wrong request stays wrong, and figures mean that the work was done and found wanting.
+    if status == UsageError.exit_status or output.strip():
+        raise AirflowFailException(f"{message} {output}".strip())
+    raise AirflowException(message)

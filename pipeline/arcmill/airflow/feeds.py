@@ -1,5 +1,7 @@
-"""The DAG of a feed."""
+"""The DAG of a feed, with its alerts and metrics."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -7,14 +9,14 @@ from typing import Any, get_args
 from airflow.sdk import DAG, Asset, Context, Param, chain
 from airflow.sdk.exceptions import AirflowFailException
 
-from arcmill.airflow.building import DagBuilder
-from arcmill.airflow.connections import program_for
-from arcmill.airflow.watching import watch_feed, write_metrics
+from arcmill.airflow.alerts import Alerter, AlertMemory
+from arcmill.airflow.commands import log, program_for, run_arcmill
+from arcmill.airflow.dags import DagBuilder
 from arcmill.corpus.options import ModelChange
 from arcmill.models.options import Device
+from arcmill.operations.alerts import fault_alerts, run_alerts, silence_alerts
 from arcmill.operations.feeds import Feed
-from arcmill.operations.monitoring.alerts import fault_alerts
-from arcmill.operations.tasks import run_arcmill
+from arcmill.operations.program import Program
 
 _PURPOSES = {
     "plan": "Finds the new and changed files, cuts them into shards, and fixes the model.",
@@ -29,10 +31,13 @@ _FILES_IN_AN_EVENT = 20
 
 
 def build_feed(feed: Feed, file: Path, **arguments: Any) -> DAG:
-    return _FeedDag(feed, file, arguments).build()
+    tasks = _FeedTasks(feed, file, arguments)
+    with tasks.builder.dag as dag:
+        chain(*map(tasks.add, feed.task_ids))
+    return dag
 
 
-class _FeedDag:
+class _FeedTasks:
     def __init__(self, feed: Feed, file: Path, arguments: dict[str, Any]) -> None:
         self._feed, self._file, self._corpus = feed, file, Asset(f"corpus_{file.stem}")
         self._overrides = _overrides(feed)
@@ -42,27 +47,20 @@ class _FeedDag:
             title="Reparse",
             description="Read no new files, and parse again the stored text of other models' rows.",
         )
-        params, summary = (
-            {**self._overrides, "reparse": reparse},
-            f"Parses new files into {feed.output}",
-        )
-        self._builder = DagBuilder(feed, file, summary, params, arguments)
+        params = {**self._overrides, "reparse": reparse}
+        summary = f"Parses new files into {feed.output}"
+        self.builder = DagBuilder(feed, file, summary, params, arguments)
         self._publisher = "parse" if feed.fused else "publish"
 
-    def build(self) -> DAG:
-        with self._builder.dag as dag:
-            chain(*map(self._task, self._feed.task_ids))
-        return dag
-
-    def _task(self, name: str) -> Any:
-        add = partial(self._builder.task, name, _PURPOSES[name])
+    def add(self, name: str) -> Any:
+        add = partial(self.builder.task, name, _PURPOSES[name])
         if name == "review":
             return add(self._review)
         if name == self._publisher:
             return add(self._publish, self._release, outlets=[self._corpus])
         return add(self._run, self._release)
 
-    def _run(self, task_id: Any, context: Context) -> dict[str, Any]:
+    def _run(self, task_id: str, context: Context) -> dict[str, Any]:
         params = context["params"]
         feed = self._feed.overridden({key: params[key] for key in self._overrides}, self._file)
         stage = task_id
@@ -78,7 +76,7 @@ class _FeedDag:
 
     def _publish(self, task_id: str, context: Context) -> dict[str, Any]:
         """Airflow sends no event from a task that fails, so faults fail it only if no row came."""
-        figures, alerter = self._run(task_id, context), self._builder.alerter
+        figures, alerter = self._run(task_id, context), self.builder.alerter
         fault = next(fault_alerts(figures), None)
         if fault and not figures["documents"] and (figures["faults"] or not alerter.reaches_anyone):
             raise AirflowFailException(fault.message)
@@ -134,3 +132,33 @@ def _overrides(feed: Feed) -> dict[str, Param]:
             description="Processes on this machine. Empty means the feed's own, or one a core.",
         ),
     }
+
+
+def watch_feed(feed: Feed, run: dict[str, Any], alerter: Alerter, context: Context) -> None:
+    """Send alerts and write metrics. Never raises: a failed task sends no asset event."""
+    instance, alerts = context["ti"], list(fault_alerts(run))
+    with _logged("The alerts were not sent"):
+        program, memory = program_for(feed, instance.task_id), AlertMemory(instance.dag_id)
+        with _logged("The run was not compared with those before it"):
+            if alerter.reaches_anyone:
+                history = run_arcmill(["status", "--json", "--", feed.output], program)["runs"]
+                alerts += run_alerts(run, history, feed.alerts)
+                alerts += silence_alerts(history, feed.alerts, memory.watched_since, memory.now)
+        with _logged("The metrics were not written"):
+            write_metrics(feed, program)
+        memory.send_due(
+            alerts, lambda alert: alerter.send(alert, context), feed.alerts.repeat_hours
+        )
+
+
+def write_metrics(feed: Feed, program: Program) -> None:
+    if feed.metrics_file:
+        run_arcmill(["metrics", f"--out={feed.metrics_file}", "--", feed.output], program)
+
+
+@contextmanager
+def _logged(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:
+        log.exception(consequence)

@@ -1,1 +1,0 @@
-"""Before a first run: a folder to start from, and a check of all that its files need."""
