@@ -1,0 +1,1 @@
+"""Statements, their arguments, quotations and names, from batches of trees."""

@@ -1,0 +1,302 @@
+"""Which name a third-person or relative pronoun stands for, where there is little doubt.
+
+`he` and `she` go to the most salient person who agrees with them, if no rival comes close. Rivals
+include people who have no name, such as `the lawyer`. `it` and `they` have too many rivals for
+that, and are resolved only to the subject of a clause above them.
+"""
+
+import numpy as np
+
+from arcmill.arrays import Flags, Offsets, Scores, kernel
+from arcmill.facts import name_cues as cue
+from arcmill.facts.name_cues import Cues
+
+_NOMINAL = cue.NOUN | cue.PROPN | cue.NAMED
+_GENDERS = cue.MALE | cue.FEMALE
+_CLAUSES = cue.CCOMP | cue.XCOMP | cue.ADVCL | cue.CONJ | cue.PARATAXIS
+# How far back a person is looked for.
+_SENTENCES, _WORDS = 6, 200
+# What is left of a mention's salience after each sentence.
+_DECAY = 0.4
+# The least salience that resolves a pronoun, and how many times a rival's it must be.
+_LEAST, _MARGIN = 0.2, 2.0
+# A pronoun that was resolved on less than this counts for less.
+_SURE = 1.0
+# A name's salience grows with this power of the number of its mentions.
+_FAME = 0.25
+
+
+def resolve_pronouns(
+    cues: Cues, heads: Offsets, names: Offsets, bits: Offsets
+) -> tuple[Offsets, Offsets]:
+    """The rows of the pronouns that were resolved, and the name of each.
+
+    Mention `i` has its head at row `heads[i]`. Its name is a number, and `bits[i]` are its kind
+    and gender.
+    """
+    flags = cues.bits.copy()
+    # Only a mention's head is a candidate.
+    flags[np.flatnonzero(cues.has(cue.PROPN))] &= ~(cue.PROPN | cue.PERSON | _GENDERS)
+    flags[heads] = cues.bits[heads] & ~(cue.PERSON | _GENDERS | cue.NOUN) | cue.PROPN | bits
+    untagged = heads[bits & cue.NAMED == 0]
+    flags[untagged] |= cues.bits[untagged] & (cue.PERSON | _GENDERS)
+    referent = np.full(len(flags), -1)
+    referent[heads] = names
+    _share_appositions(flags, cues.heads, referent)
+    cues = cues._replace(bits=flags)
+
+    # The last entry is what the root's head, -1, finds.
+    below, subject = np.zeros(len(flags) + 1, np.int64), np.full(len(flags) + 1, -1)
+    _dependents(flags, cues.heads, below, subject)
+    rows = np.flatnonzero(cues.has(cue.THIRD_PERSON | cue.RELATIVE))
+    rows = rows[cues.has(cue.PRON | cue.DET, rows) & ~cues.has(cue.EXPLETIVE | cue.PROPN, rows)]
+    relative = cues.has(cue.RELATIVE, rows)
+    gendered = cues.has(cue.MASC | cue.FEM, rows) & ~cues.has(cue.PLURAL, rows)
+    relatives, others = rows[relative], rows[~relative & ~gendered]
+    people = rows[~relative & gendered]
+    referent[relatives] = _relatives(cues, below, referent, relatives)
+    _groups(others, flags, cues.heads, below, subject, referent)
+
+    quoted, speaker = _quotations(cues, below)
+    salience = _salience(cues, below, people)
+    fame = (np.bincount(names) ** _FAME).astype(np.float32)
+    _people(
+        people, flags, cues.heads, subject, cues.sentence, cues.document, quoted, speaker,
+        salience, fame, referent, np.zeros(len(heads), np.int64),
+    )  # fmt: skip
+    rows = rows[referent[rows] >= 0]
+    return rows, referent[rows]
+
+
+def _share_appositions(flags: Offsets, heads: Offsets, referent: Offsets) -> None:
+    """In `the mayor, Ann Lee` and `Ann Lee, the mayor`, the noun stands for the name."""
+    rows = np.flatnonzero((flags & cue.APPOS != 0) & (heads >= 0))
+    for noun, name in ((rows, heads[rows]), (heads[rows], rows)):
+        fits = flags[noun] & (cue.NOUN | cue.PROPN) != 0
+        fits &= flags[noun] & (cue.NAMED | cue.PLURAL) == 0
+        fits &= (flags[name] & cue.NAMED_PERSON != 0) | (
+            (flags[name] & cue.NAMED_GROUP != 0) & (flags[noun] & cue.PERSON == 0)
+        )
+        noun, name = noun[fits], name[fits]
+        referent[noun] = referent[name]
+        flags[noun] |= flags[name] & (cue.NAMED | _GENDERS)
+        flags[name] |= flags[noun] & _GENDERS
+
+
+@kernel
+def _dependents(flags: Offsets, heads: Offsets, below: Offsets, subject: Offsets) -> None:
+    """Gather the bits of each word's dependents, and the row of its subject."""
+    for row in range(len(flags)):
+        if heads[row] >= 0:
+            below[heads[row]] |= flags[row]
+            if flags[row] & cue.SUBJECT:
+                subject[heads[row]] = row
+
+
+def _relatives(cues: Cues, below: Offsets, referent: Offsets, rows: Offsets) -> Offsets:
+    """The name that each one's clause is attached to, unless it may belong to a word above that."""
+    clause = cues.heads[rows]
+    for _ in range(3):
+        clause = np.where(cues.has(cue.RELCL, clause) | (clause < 0), clause, cues.heads[clause])
+    noun = cues.heads[clause]
+    found = cues.has(cue.RELCL, clause) & (clause >= 0) & (noun >= 0) & (noun < rows)
+    person, who = cues.has(cue.NAMED_PERSON, noun), cues.has(cue.WHO, rows)
+    group = cues.has(cue.NAMED_GROUP, noun)
+    found &= np.where(person, ~cues.has(cue.WHICH, rows), ~who | group)
+    found &= ~cues.has(cue.CONJ, noun) & (below[noun] & cue.CONJ == 0)
+    # `the son of Ann Lee, who` and `the sale of Acme, which` can be read in two ways.
+    rival = cues.has(cue.PERSON | cue.NAMED_PERSON, cues.heads[noun])
+    found &= ~cues.has(cue.NMOD, noun) | person & ~rival
+    return np.where(found, referent[noun], -1)
+
+
+def _quotations(cues: Cues, below: Offsets) -> tuple[Flags, Flags]:
+    """Whether each word is in quotation marks, and whether it is the speaker of such words."""
+    count = len(cues.bits)
+    marks = np.flatnonzero(cues.has(cue.QUOTE) & cues.has(cue.PUNCT))
+    # A mark opens if it is joined to the next word, and not to the one before.
+    opens = cues.spaced[marks] & ~np.append(cues.spaced, True)[marks + 1]
+    state = np.zeros(count, np.bool_)
+    state[marks] = opens
+    changes = np.zeros(count, np.int64)
+    for rows in (marks, np.searchsorted(cues.document, np.arange(cues.document[-1] + 1))):
+        changes[rows] = rows
+    quoted = state[np.maximum.accumulate(changes)]
+    marked = np.zeros(cues.sentence[-1] + 1, np.bool_)
+    marked[cues.sentence[marks]] = True
+    rows = np.flatnonzero(cues.has(cue.SUBJECT) & ~quoted)
+    rows = rows[marked[cues.sentence[rows]]]
+    verbs = cues.heads[rows]
+    speaker = np.zeros(count, np.bool_)
+    speaker[rows] = (below[verbs] & (cue.CCOMP | cue.PARATAXIS) != 0) | cues.has(
+        cue.PARATAXIS, verbs
+    )
+    return quoted, speaker
+
+
+def _salience(cues: Cues, below: Offsets, pronouns: Offsets) -> Scores:
+    """How strongly each word suggests that a later `he` or `she` means it."""
+    candidate = cues.has(_NOMINAL)
+    candidate[pronouns] = True
+    rows = np.flatnonzero(candidate)
+    heads, bits = cues.heads[rows], cues.bits[rows]
+
+    def has(wanted: int) -> Flags:
+        found: Flags = bits & wanted != 0
+        return found
+
+    pronoun = ~has(_NOMINAL)
+    says = has(cue.SUBJECT) & (below[heads] & cue.CCOMP != 0)
+    predicate = (below[rows] & cue.COPULA != 0) | has(cue.XCOMP | cue.APPOS | cue.COMPOUND)
+    likelihood = np.select(
+        [
+            pronoun | has(cue.NAMED_PERSON),
+            has(cue.NAMED | cue.PLURAL | cue.FLAT) | predicate,
+            has(cue.PERSON),
+            has(cue.PROPN),
+            # In a language with genders, `he` may be a thing.
+            has(cue.MASC | cue.FEM) | says,
+        ],
+        [1, 0, 0.7, 0.6, 0.3],
+    )
+    role = np.select(
+        [
+            has(cue.SUBJECT) & ~cues.has(cue.ACL | cue.ADVCL, heads),
+            has(cue.SUBJECT) | pronoun,
+            has(cue.OBJECT | cue.POSSESSOR) | (heads < 0),
+            has(cue.APPOS | cue.COMPOUND),
+        ],
+        [4, 3, 1.5, 0.5],
+        1,
+    )
+    salience = np.zeros(len(cues.bits), np.float32)
+    salience[rows] = likelihood * role
+    return salience
+
+
+@kernel
+def _groups(
+    rows: Offsets,
+    flags: Offsets,
+    heads: Offsets,
+    below: Offsets,
+    subject: Offsets,
+    referent: Offsets,
+) -> None:
+    """`Acme said it would sell its shares`: both are the nearest subject above them."""
+    for row in rows:
+        bits, at = flags[row], heads[row]
+        if bits & cue.SUBJECT:
+            # `it was a mistake`, `it was reported` and `it happened` are about no company.
+            acts = below[at] & (cue.OBJECT | cue.XCOMP | cue.CCOMP) and not below[at] & cue.CSUBJ
+            if not (acts and flags[at] & cue.VERB and flags[at] & _CLAUSES) or bits & cue.PASSIVE:
+                continue
+            at = heads[at]
+        elif not bits & (cue.POSSESSIVE | cue.REFLEXIVE):
+            continue
+        while at >= 0 and not 0 <= subject[at] < row and not flags[at] & cue.ACL:
+            at = heads[at]
+        owner = subject[at]
+        if not 0 <= owner < row or referent[owner] < 0 or flags[owner] & cue.NAMED_PERSON:
+            continue
+        if below[owner] & cue.CONJ or (bits & cue.PLURAL and not flags[owner] & cue.NAMED_GROUP):
+            continue
+        rivals = 0
+        for other in range(owner + 1, row):
+            if (
+                flags[other] & _NOMINAL
+                and flags[other] & (cue.OBJECT | cue.SUBJECT)
+                and (flags[other] ^ bits) & cue.PLURAL == 0
+                and not flags[other] & (cue.PERSON | cue.NAMED_PERSON)
+            ):
+                rivals += 1
+        if not rivals:
+            referent[row] = referent[owner]
+            flags[row] |= flags[owner] & cue.NAMED
+
+
+@kernel
+def _people(
+    rows: Offsets,
+    flags: Offsets,
+    heads: Offsets,
+    subject: Offsets,
+    sentence: Offsets,
+    document: Offsets,
+    quoted: Flags,
+    speaker: Flags,
+    salience: Scores,
+    fame: Scores,
+    referent: Offsets,
+    learned: Offsets,
+) -> None:
+    """Set `referent` for each `he` and `she`. Someone with no name is `-2 - row` of a mention.
+
+    `learned` holds the gender that a name has shown by its pronouns so far.
+    """
+    people, scores = np.empty(_WORDS + 1, np.int64), np.empty(_WORDS + 1, np.float64)
+    for row in rows:
+        bits, head = flags[row], heads[row]
+        gender, opposite = (cue.MALE, cue.FEMALE) if bits & cue.MASC else (cue.FEMALE, cue.MALE)
+        clash = cue.NEUT | (cue.FEM if bits & cue.MASC else cue.MASC)
+        clause = head
+        while clause >= 0 and subject[clause] < 0 and not flags[clause] & cue.ACL:
+            clause = heads[clause]
+        local = subject[clause]
+        # In `Lee thanked him`, he is not Lee.
+        barred = -1
+        if local >= 0 and local != row and not bits & (cue.POSSESSIVE | cue.REFLEXIVE):
+            if clause == head or (flags[head] & (cue.XCOMP | cue.CONJ) and heads[head] == clause):
+                barred = referent[local] if referent[local] != -1 else -2 - local
+        elif bits & cue.POSSESSIVE and head >= 0:
+            # Nor is he the father in `his father`.
+            barred = referent[head] if referent[head] != -1 else -2 - head
+        # In `After his speech, Lee left`, the name comes later.
+        top = head
+        while top >= 0 and heads[top] >= 0 and not flags[top] & (cue.CCOMP | cue.CONJ):
+            top = heads[top]
+        ahead = subject[top] if row < subject[top] < top else -1
+
+        count = 0
+        for step in range(0 if ahead >= 0 else 1, min(_WORDS, row) + 1):
+            other = row - step if step else ahead
+            distance = sentence[row] - sentence[other]
+            if distance > _SENTENCES or document[other] != document[row]:
+                break
+            score, its = salience[other] * _DECAY**distance, flags[other]
+            person = referent[other] if referent[other] != -1 else -2 - other
+            known = its & _GENDERS
+            if not known and person >= 0:
+                known = learned[person]
+            if not score or person == barred or known == opposite or its & clash:
+                continue
+            if not known and not its & cue.THIRD_PERSON:
+                score *= 0.8 if gender == cue.MALE else 0.5
+            if person >= 0:
+                score *= fame[person]
+            if quoted[row] and speaker[other]:
+                # People who are quoted call themselves `I`.
+                score *= 0.02
+            elif quoted[other] and not quoted[row]:
+                score *= 0.2
+            if other == local and bits & (cue.POSSESSIVE | cue.REFLEXIVE):
+                score *= 10 if bits & cue.REFLEXIVE else 2
+            place = 0
+            while place < count and people[place] != person:
+                place += 1
+            if place == count:
+                people[place], scores[place] = person, 0
+                count += 1
+            scores[place] += score
+
+        best, first, second = -2 - row, 0.0, 0.0
+        for place in range(count):
+            if scores[place] > first:
+                best, first, second = people[place], scores[place], first
+            elif scores[place] > second:
+                second = scores[place]
+        referent[row] = best if first >= _LEAST and first >= _MARGIN * second else -2 - row
+        if referent[row] >= 0:
+            # Doubt is passed on to the pronouns that follow.
+            salience[row] *= min(1.0, first / _SURE) * (1 - second / first)
+            learned[best] = gender
