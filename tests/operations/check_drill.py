@@ -58,7 +58,7 @@ def programs(tmp_path_factory):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)
     python = f"--python={folder}/venv/bin/python"
     install = ["uv", "pip", "install", python] if shutil.which("uv") else [*pip, python, "install"]
-    wanted = f"{next(folder.glob('*.whl'))}[airflow,mlflow,s3]"
+    wanted = f"{next(folder.glob('*.whl'))}[airflow,mlflow,s3,train]"
     subprocess.run([*install, "-q", f"--constraint={ROOT}/constraints.txt", wanted], check=True)
     return folder / "venv/bin"
 
@@ -236,7 +236,8 @@ def test_the_loop_from_export_to_reparse(stack, arcmill):
 
 
 def test_a_worse_model_is_not_promoted_and_is_noticed_if_it_is_used(stack, hook):
-    keys = {"train": str(SAMPLE_TREEBANK), "recipe": "tiny", "set": WORSE, "min_las": 0}
+    (stack.root / "few.conllu").write_text("".join(islice(TREES.values(), 20)), "utf-8")
+    keys = {"train": "../few.conllu", "recipe": "tiny", "set": WORSE, "min_las": 0}
     write_definition(stack.root / "dags/tuned.toml", **TUNING, **keys, alerts__webhook=hook.url)
     run = stack.airflow.run("retrain_tuned")
     assert (run.states["promote"], run.states["reparse_follower"]) == ("success", "skipped")

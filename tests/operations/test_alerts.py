@@ -15,7 +15,7 @@ from arcmill.operations.alerts import (
 )
 from tests.operations.corpora import DOCUMENTS, truncated_gzip
 from tests.operations.servers import webhook
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 HOUR = 3600
 
@@ -135,8 +135,8 @@ def test_a_redirect_is_not_followed_and_is_no_delivery(status):
 def test_prometheus_reads_the_metrics_of_a_real_run(tmp_path):
     dump, corpus = tmp_path / "cut.jsonl.gz", tmp_path / 'a "corpus"\\'
     dump.write_bytes(truncated_gzip(DOCUMENTS))
-    run_arcmill("parse", dump, "--out", corpus, "--workers=1", status=1)
-    run_arcmill("metrics", corpus, "--out", tmp_path / "new/arcmill.prom")
+    call_arcmill("parse", dump, "--out", corpus, "--workers=1", status=1)
+    call_arcmill("metrics", corpus, "--out", tmp_path / "new/arcmill.prom")
     families = text_string_to_metric_families((tmp_path / "new/arcmill.prom").read_text())
     samples = [sample for family in families for sample in family.samples]
     assert {sample.labels["corpus"] for sample in samples} == {str(corpus)}

@@ -1,14 +1,16 @@
 """`arcmill schedule init` and `check`."""
 
 import shutil
+from unittest.mock import patch
 
 import pytest
 
 from arcmill.errors import UsageError
 from arcmill.operations.check import check_definitions
 from arcmill.operations.starter import write_starter
+from benchmarks.inline_pool import InlinePool
 from tests.operations.corpora import DOCUMENTS, write_definition
-from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
+from tests.support import ROOT, SAMPLE_TREEBANK, call_arcmill
 
 FEED = {"inputs": "../inbox", "output": "../corpus"}
 RETRAINING = {"train": str(SAMPLE_TREEBANK), "recipe": "tiny", "work": "../work"}
@@ -59,6 +61,19 @@ def test_check_finds_what_a_first_run_would(dags, dag, keys, cause):
     assert cause in found[f"{dag}_news"]
 
 
+def test_a_feed_is_judged_with_what_its_corpus_remembers(dags, tiny_model):
+    model = shutil.copytree(tiny_model, dags / "model")
+    (dags / "inbox/a.jsonl").write_text('{"body": "Boats left.", "topic": "sea"}\n')
+    options = ["--text-field=body", "--keep=topic", f"--model={model}"]
+    with patch("arcmill.corpus.run.driver.open_pool", InlinePool):
+        call_arcmill("parse", dags / "inbox", "--out", dags / "corpus", *options)
+    assert faults(dags) == {}
+    shutil.rmtree(model)
+    assert f"there is no model '{model}'" in faults(dags)["parse_news"]
+    write_definition(dags / "feeds/news.toml", **FEED, model="en", keep="body")
+    assert "keeps topic:" in faults(dags)["parse_news"]
+
+
 def test_two_files_may_share_no_output_model_or_name(dags):
     (dags / "link").symlink_to(dags / "corpus")
     write_definition(dags / "feeds/other.toml", inputs="../inbox", output="../link/")
@@ -81,7 +96,7 @@ def test_check_says_what_it_cannot_try_and_writes_nothing(dags):
     write_definition(dags / "feeds/far.toml", **FEED | keys, schedule="30 2 * * 1-5")
     write_definition(dags / "feeds/bad.toml", inputs=1)
     before = sorted(dags.rglob("*"))
-    result = run_arcmill("schedule", "check", "--dags", dags, status=1)
+    result = call_arcmill("schedule", "check", "--dags", dags, status=1)
     assert (
         result.stdout
         == "parse_far: 30 2 * * 1-5\nparse_news: no schedule\nretrain_news: no schedule\n"

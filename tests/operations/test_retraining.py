@@ -140,7 +140,7 @@ def test_one_command_rolls_back_and_nothing_undoes_it(file, registered):
     said = arcmill("rollback", "life").stdout
     assert said == "models:/life@champion is version 2; it was version 3\n"
     run(file, "register", "promote")
-    run(file)
+    assert run(file)["check"]["rolled_back"]
     assert registered.champion() == 2
     with pytest.raises(ArcmillError, match="not found"):
         arcmill("rollback", "life", "--to", 9)
@@ -152,7 +152,9 @@ def test_corrections_start_one_fine_tuning_of_the_champion(file, mlflow_store, r
     folder.mkdir()
     keys = {"train": None, "dev": str(SAMPLE_TREEBANK), "corrections": str(folder)}
     keys |= {"start_from": "models:/life@champion", "min_gain": -100}
-    assert run(file, **keys) == {"check": {"changed": False, "corrected_sentences": 0}}
+    assert run(file, **keys) == {
+        "check": {"changed": False, "corrected_sentences": 0, "rolled_back": True}
+    }
 
     blocks = SAMPLE_TREEBANK.read_text("utf-8").split("\n\n")
     (folder / "monday.conllu").write_text("\n\n".join(blocks[:9]) + "\n\n", "utf-8")
@@ -160,4 +162,6 @@ def test_corrections_start_one_fine_tuning_of_the_champion(file, mlflow_store, r
     reports = run(file, **keys)
     assert (reports["check"]["train_sentences"], registered.champion()) == (9, 4)
     assert mlflow_store.get_run(reports["train"]["run_id"]).data.params["started_from"] == start
-    assert not run(file, **keys)["check"]["changed"]
+    assert reports["check"]["dev_sentences_also_in_train"] == 9
+    again = run(file, **keys)["check"]
+    assert not again["changed"] and "rolled_back" not in again

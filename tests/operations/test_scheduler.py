@@ -27,7 +27,7 @@ from tests.operations.corpora import (
 )
 from tests.operations.recipes import WORSE
 from tests.operations.servers import listening, started, webhook
-from tests.support import ROOT, SAMPLE_TREEBANK, run_arcmill
+from tests.support import ROOT, SAMPLE_TREEBANK, call_arcmill
 
 pytestmark = [pytest.mark.xdist_group("airflow"), pytest.mark.timeout(2400)]
 
@@ -76,7 +76,6 @@ def write_dags(dags, model):
         dags / "retraining/small.toml",
         recipe="tiny",
         train=str(SAMPLE_TREEBANK),
-        dev=str(SAMPLE_TREEBANK),
         work="../../work",
         # On a busy machine speed is noise, so accuracy alone decides here.
         min_throughput_ratio=0,
@@ -143,7 +142,7 @@ def test_a_feed_parses_only_what_is_new_and_equals_a_fresh_parse(stack, tiny_mod
     assert (event["extra"]["documents"], event["extra"]["output"]) == (3, str(corpus))
 
     options = ["--segmenter=udpipe", "--tagger=udpipe", "--keep=topic", "--workers=1"]
-    run_arcmill("parse", inbox, "--out", stack.root / "fresh", "--model", tiny_model, *options)
+    call_arcmill("parse", inbox, "--out", stack.root / "fresh", "--model", tiny_model, *options)
     assert_same_rows(corpus, stack.root / "fresh")
 
 

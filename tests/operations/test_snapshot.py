@@ -3,7 +3,8 @@ import gzip
 import pytest
 
 from arcmill.errors import ArcmillError
-from arcmill.operations.candidates.candidate import take_snapshot
+from arcmill.models.locate import locate_model
+from arcmill.operations.candidates.candidate import source_versions, take_snapshot
 from arcmill.operations.retraining import Retraining
 from arcmill.training.recipe import load_recipe
 from tests.support import SAMPLE_TREEBANK
@@ -34,9 +35,57 @@ def test_a_sentence_stays_on_its_side_as_the_treebank_grows(snapshot):
     assert all(late.splits[side].endswith(early.splits[side]) for side in ("train", "dev"))
 
 
-def test_dev_sentences_that_were_trained_on_are_counted(snapshot):
-    taken = snapshot("".join(BLOCKS[:5]), dev=str(SAMPLE_TREEBANK))
-    assert taken.counts["dev_sentences_also_in_train"] == 5
+def test_dev_sentences_that_are_trained_on_judge_no_candidate(snapshot, tmp_path):
+    (tmp_path / "corrections").mkdir()
+    (tmp_path / "corrections/a.conllu").write_text(BLOCKS[5], "utf-8")
+    (tmp_path / "more.conllu").write_text(BLOCKS[6], "utf-8")
+    first = BLOCKS[0].split("\n1\t")[1].split("\t")[0]
+    train = "".join([BLOCKS[0].replace(first, first.upper()), *BLOCKS[1:5]])
+    assert not train.startswith(BLOCKS[0])
+    taken = snapshot(
+        train,
+        changes=[f'mixture.treebanks=[{{file="{tmp_path}/more.conllu"}}]'],
+        dev=str(SAMPLE_TREEBANK),
+        corrections=str(tmp_path / "corrections"),
+    )
+    assert taken.splits == {"train": train + BLOCKS[5], "dev": "".join(BLOCKS[7:])}
+    assert taken.counts["dev_sentences_also_in_train"] == 7
+    with pytest.raises(ArcmillError, match="every dev sentence is also trained on"):
+        snapshot(TEXT, dev=str(SAMPLE_TREEBANK))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "distillation.corpus=FOLDER/a.txt",
+        "distillation.corpus=FOLDER/*.txt",
+        "network.subwords.source=FOLDER",
+        "network.words.vectors=FOLDER/a.txt",
+        "lexicon.words=FOLDER/a.txt",
+    ],
+)
+def test_a_change_to_a_file_that_the_recipe_names_is_noticed(tmp_path, change):
+    retraining = Retraining(train=str(SAMPLE_TREEBANK), work="work")
+    recipe = load_recipe("tiny", [change.replace("FOLDER", str(tmp_path))])
+
+    def fingerprint():
+        return take_snapshot(retraining, recipe, source_versions(retraining, recipe)).fingerprint
+
+    (tmp_path / "a.txt").write_text("one")
+    before = fingerprint()
+    assert fingerprint() == before
+    (tmp_path / "a.txt").write_text("one more")
+    assert fingerprint() != before
+
+
+def test_another_starting_model_under_the_same_name_is_noticed(tmp_path):
+    retraining = Retraining(train="t", work="work", start_from=str(tmp_path / "start"))
+    versions = []
+    for name in ("de", "sv"):
+        (tmp_path / "start").unlink(missing_ok=True)
+        (tmp_path / "start").symlink_to(locate_model(name))
+        versions.append(source_versions(retraining, load_recipe("tiny")))
+    assert versions[0] != versions[1]
 
 
 def test_the_fingerprint_follows_the_trees_and_recipe_but_not_the_packing(snapshot):

@@ -4,13 +4,15 @@ import json
 import runpy
 import shutil
 import sys
+from contextlib import nullcontext, suppress
 from datetime import timedelta
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
 from airflow.dag_processing.dagbag import DagBag
 from airflow.sdk import BaseNotifier
-from airflow.sdk.exceptions import AirflowException, AirflowFailException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from arcmill.airflow import alerts as alerting
 from arcmill.airflow import parse_dag, retrain_dag
@@ -91,6 +93,36 @@ def test_a_promotion_is_followed_by_a_reparse_of_each_feed(tmp_path):
     dag = retrain_dag(write_definition(tmp_path / "news.toml", **keys))
     triggers = {task.trigger_dag_id: task.conf for task in dag.get_task("promote").downstream_list}
     assert triggers == {"parse_a": {"reparse": True}, "parse_b": {"reparse": True}}
+
+
+@pytest.mark.parametrize(
+    ("check", "promoted", "reparses"),
+    [
+        ({"changed": False}, None, False),
+        ({"changed": False, "rolled_back": True}, None, True),
+        ({"changed": True}, False, False),
+        ({"changed": True}, True, True),
+    ],
+)
+def test_feeds_are_reparsed_after_a_rollback_too(tmp_path, check, promoted, reparses):
+    dag = retrain_dag(write_definition(tmp_path / "a.toml", train="t", work="w", reparse="b.toml"))
+    xcoms = {("promote", None): {"promoted": promoted}} if check["changed"] else {}
+    instance = SimpleNamespace(
+        try_number=1,
+        xcom_push=lambda key, value: xcoms.update({("check", key): value}),
+        xcom_pull=lambda task, key=None: xcoms.get((task, key)),
+    )
+    context = {"ti": instance, "params": {"set": None, "force": False}}
+    with (
+        patch("arcmill.airflow.dags.get_current_context", return_value=context),
+        patch("arcmill.airflow.retraining.run_arcmill", return_value=check),
+        suppress(AirflowSkipException),
+    ):
+        dag.get_task("check").python_callable()
+    trigger = dag.get_task("reparse_b")
+    assert trigger.trigger_rule == "none_failed"
+    with nullcontext() if reparses else pytest.raises(AirflowSkipException):
+        trigger._pre_execute_hook(context)
 
 
 def test_a_broken_file_still_alerts_its_own_webhook(tmp_path):

@@ -20,6 +20,8 @@ _PURPOSES: dict[Step, str] = {
     "register": "Makes the candidate a new version in MLflow's registry.",
     "promote": "Moves @champion if the candidate is better and nearly as fast, and says why.",
 }
+# An XCom of its own, since a task that skips returns nothing.
+_ROLLED_BACK = "rolled_back"
 
 
 def build_retraining(retraining: Retraining, file: Path, **arguments: Any) -> DAG:
@@ -32,6 +34,8 @@ def build_retraining(retraining: Retraining, file: Path, **arguments: Any) -> DA
         options += ["--force"] if params["force"] else []
         command = ["retrain", str(file), f"--step={step}", "--json", *options]
         figures = run_arcmill(command, program_for(retraining, step))
+        if figures.get("rolled_back"):
+            context["ti"].xcom_push(_ROLLED_BACK, True)
         if step == "check" and not figures["changed"]:
             raise AirflowSkipException("Neither the data nor the recipe has changed.")
         if step == "promote" and not figures["promoted"]:
@@ -51,17 +55,19 @@ def _reparse_task(builder: DagBuilder, feed: str) -> Any:
     """It goes through the feed's own DAG, so that it takes its turn among the scheduled runs."""
     from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
 
-    def only_after_a_promotion(context: Any) -> None:
-        if not context["ti"].xcom_pull("promote")["promoted"]:
+    def only_if_the_champion_moved(context: Any) -> None:
+        pull = context["ti"].xcom_pull
+        if not (pull("check", key=_ROLLED_BACK) or (pull("promote") or {}).get("promoted")):
             raise AirflowSkipException("The champion is the same.")
 
     return TriggerDagRunOperator(
         task_id=f"reparse_{feed}",
-        doc_md=f"Has the feed {feed} parse its rows again with the new champion.",
+        doc_md=f"Has the feed {feed} parse its rows again after a promotion or a rollback.",
         trigger_dag_id=f"{Feed.dag_prefix}_{feed}",
         logical_date=None,
         conf={"reparse": True},
-        pre_execute=only_after_a_promotion,
+        pre_execute=only_if_the_champion_moved,
+        trigger_rule="none_failed",
         **builder.placement(f"reparse_{feed}"),
     )
 

@@ -161,3 +161,5 @@ def rollback(
     with mlflow_client() as client:
         before, now = RegisteredParser(client, name).roll_back(to)
     print(f"models:/{name}@champion is version {now}; it was version {before}")
+    if now != before:
+        tell("The next run of the retraining's DAG reparses the feeds that its `reparse` names.")

@@ -7,8 +7,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
 from pathlib import Path
+from typing import TypeVar
 
-from arcmill.corpus.format.folder import check_output, find_folder
+from arcmill.corpus.format.folder import check_output
+from arcmill.corpus.format.manifest import read_description
+from arcmill.corpus.format.state import read_state
+from arcmill.corpus.plan.sharding import kept_columns
+from arcmill.corpus.remembered import Recalled, recall
 from arcmill.errors import UsageError, is_for_the_user, require_extra
 from arcmill.inputs.listing import list_sources
 from arcmill.inputs.preflight import check_text_field, preview
@@ -23,6 +28,8 @@ from arcmill.operations.retraining import Retraining
 from arcmill.storage.folders import Storage
 from arcmill.training.recipe import load_recipe
 
+Result = TypeVar("Result")
+
 
 @dataclass
 class Checked:
@@ -33,13 +40,15 @@ class Checked:
     # What cannot be tried from here.
     notes: list[str] = field(default_factory=list)
 
-    def attempt(self, check: Callable[[], object]) -> None:
+    def attempt(self, check: Callable[[], Result]) -> Result | None:
+        """The result of `check`, or None after recording its fault."""
         try:
-            check()
+            return check()
         except Exception as error:
             if not is_for_the_user(error):
                 raise
             self.faults.append(str(error).removeprefix(f"{self.file}: "))
+            return None
 
 
 def check_definitions(dags: Path) -> list[Checked]:
@@ -67,7 +76,7 @@ def check_definitions(dags: Path) -> list[Checked]:
 
 def _read(kind: type[Definition], file: Path) -> Checked:
     checked = Checked(file, f"{kind.dag_prefix}_{file.stem}")
-    checked.attempt(lambda: setattr(checked, "definition", kind.read(file)))
+    checked.definition = checked.attempt(partial(kind.read, file))
     if definition := checked.definition:
         programs = {definition.executable_of(task)[:1] for task in definition.task_ids}
         for (program,) in filter(None, programs):
@@ -93,16 +102,18 @@ def _shared(one: Checked, other: Checked) -> Iterator[str]:
 
 
 def _check_feed(checked: Checked, feed: Feed, trained: set[str]) -> None:
-    routed = {feed.fallback_language: feed.fallback_language} | feed.own_models
-    for name in routed.values() if feed.by_language else [feed.model]:
-        _check_model(checked, feed.of_one_model(name), trained)
+    recalled = Recalled(feed)
     if feed.storage_connection and any(map(is_url, (feed.output, *feed.inputs))):
         checked.notes.append("its inputs and output were not tried: they need Airflow's connection")
     else:
-        checked.attempt(partial(check_destination, feed))
-        checked.attempt(lambda: checked.notes.extend(check_inputs(feed)))
+        recalled = checked.attempt(partial(_check_output, feed)) or recalled
+        checked.notes += checked.attempt(partial(_check_inputs, feed, recalled)) or ()
+    options = recalled.options
+    routed = {options.fallback_language: options.fallback_language} | options.own_models
+    for name in routed.values() if options.by_language else [options.model]:
+        _check_model(checked, options.of_one_model(name), trained)
     if feed.metrics_file:
-        checked.attempt(partial(check_writable, Path(feed.metrics_file).parent))
+        checked.attempt(partial(_check_writable, Path(feed.metrics_file).parent))
     if not (feed.scheduler or os.environ.get(SCHEDULER_VARIABLE)):
         _check_device(checked, feed, feed.device)
 
@@ -112,7 +123,8 @@ def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str
         recipe = load_recipe(retraining.recipe, retraining.set)
         _check_device(checked, retraining, recipe.training.device)
         data = (retraining.train, retraining.corrections, retraining.dev, retraining.test)
-        if retraining.storage_connection and any(map(is_url, filter(None, data))):
+        mixed = (extra.file for extra in recipe.mixture.treebanks)
+        if retraining.storage_connection and any(map(is_url, filter(None, (*data, *mixed)))):
             checked.notes.append("its treebanks were not read: they need Airflow's connection")
         elif take_snapshot(retraining, recipe) is None:
             checked.notes.append(f"its runs are skipped until {retraining.corrections} has files")
@@ -124,7 +136,7 @@ def _check_retraining(checked: Checked, retraining: Retraining, trained: set[str
             raise UsageError(f"reparse: the model of {file} is not {retraining.champion}")
 
     checked.attempt(recipe_and_data)
-    checked.attempt(partial(check_writable, Path(retraining.work)))
+    checked.attempt(partial(_check_writable, Path(retraining.work)))
     _check_device(checked, retraining, retraining.device)
     if not retraining.executable:
         checked.attempt(partial(require_extra, "mlflow", "mlflow", "a retraining"))
@@ -161,26 +173,29 @@ def _canonical(location: str) -> str:
     return location.rstrip("/") if is_url(location) else os.path.realpath(location)
 
 
-def check_inputs(feed: Feed) -> list[str]:
+def _check_inputs(feed: Feed, recalled: Recalled) -> list[str]:
     """Returns notes. An empty inbox is no fault, since a schedule will often find one."""
-    listing = list_sources(feed.inputs, feed.format, Storage(feed.output).url, allow_empty=True)
-    check_text_field(listing.sources.values(), feed)
-    notes: list[Note | Doubt] = [*listing.notes(), *preview(listing.sources.values(), feed)]
-    return [note.message for note in notes]
+    options = recalled.options
+    listing = list_sources(feed.inputs, options.format, Storage(feed.output).url, allow_empty=True)
+    recalled.restore_formats(listing)
+    check_text_field(listing.sources.values(), options)
+    notes: list[Note | Doubt] = [*listing.notes(), *preview(listing.sources.values(), options)]
+    return [*recalled.notes(), *(note.message for note in notes)]
 
 
-def check_destination(feed: Feed) -> None:
+def _check_output(feed: Feed) -> Recalled:
+    """Returns the feed's options, with those that its corpus remembers."""
     storage = Storage(feed.output)
     check_output(storage)
     if storage.local:
-        check_writable(Path(storage.root))
-    corpus = find_folder(storage)
-    if corpus and not corpus.kept.items() <= feed.kept_types.items():
-        kept = ", ".join(f"{name}:{kind}" for name, kind in corpus.kept.items())
-        raise UsageError(f"{storage.url} keeps {kept}: `keep` must name them all")
+        _check_writable(Path(storage.root))
+    recalled = recall(storage, feed)
+    if read_description(storage):
+        kept_columns(read_state(storage).manifest, recalled.options.kept_types, storage.url)
+    return recalled
 
 
-def check_writable(folder: Path) -> None:
+def _check_writable(folder: Path) -> None:
     """Raise unless `folder` is writable or can be created."""
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):

@@ -5,8 +5,8 @@ import json
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -14,6 +14,10 @@ from typing import Any, Literal, NamedTuple
 from filelock import FileLock, Timeout
 
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.inputs.listing import Walker
+from arcmill.inputs.sources import Source, modified, size_and_stamp
+from arcmill.models.options import ParserOptions
+from arcmill.models.routes import check_model
 from arcmill.operations.candidates.promotion import Gain
 from arcmill.operations.retraining import Retraining
 from arcmill.settings import Settings
@@ -122,9 +126,19 @@ class _Tree(NamedTuple):
     words: int
     conllu: str
 
+    @property
+    def letters(self) -> str:
+        """The same for two copies of a sentence that differ in spacing or case."""
+        return "".join(self.text.casefold().split())
 
-def take_snapshot(retraining: Retraining, recipe: Recipe) -> Snapshot | None:
-    """Read and check the treebanks. Returns None if there are no sentences to train on."""
+
+def take_snapshot(
+    retraining: Retraining, recipe: Recipe, versions: Sequence[object] = ()
+) -> Snapshot | None:
+    """Read and check the treebanks. Returns None if there are no sentences to train on.
+
+    `versions`, from `source_versions`, go into the fingerprint.
+    """
     if recipe.constituency:
         raise UsageError("a retraining reads no bracketed trees: set constituency=false")
     paths = {"dev": retraining.dev, "test": retraining.test}
@@ -138,19 +152,57 @@ def take_snapshot(retraining: Retraining, recipe: Recipe) -> Snapshot | None:
         return None
     if "dev" not in splits:
         train, splits["dev"] = _hold_out(train, str(retraining.train or retraining.corrections))
-    splits["train"] = train
+    mixed = [tree for extra in recipe.mixture.treebanks for tree in _read(extra.file)]
+    # A candidate that had learned a dev sentence would win by remembering it.
+    seen, dev = {tree.letters for tree in (*train, *mixed)}, splits["dev"]
+    splits |= {"train": train, "dev": [tree for tree in dev if tree.letters not in seen]}
+    if not splits["dev"]:
+        raise UsageError(
+            "every dev sentence is also trained on, so none can judge a candidate: "
+            "name another `dev` file, or leave the key out"
+        )
     counts = {"corrected_sentences": len(corrected)} if retraining.corrections else {}
     for name, trees in splits.items():
         counts |= {f"{name}_sentences": len(trees), f"{name}_words": sum(t.words for t in trees)}
-    seen = {tree.text for tree in train}
-    counts["dev_sentences_also_in_train"] = sum(tree.text in seen for tree in splits["dev"])
+    counts["dev_sentences_also_in_train"] = len(dev) - len(splits["dev"])
     conllu = {name: "".join(tree.conllu for tree in trees) for name, trees in splits.items()}
     auxiliary_file = recipe.auxiliary.file if recipe.auxiliary else None
     auxiliary = read_text(auxiliary_file) if auxiliary_file else None
-    # The starting model counts by its name, or each promotion would start another fine-tuning.
-    content = [conllu, auxiliary, recipe.model_dump(mode="json"), retraining.start_from]
+    content: list[object] = [
+        conllu,
+        auxiliary,
+        recipe.model_dump(mode="json"),
+        retraining.start_from,
+    ]
+    content += [*(tree.conllu for tree in mixed), *versions]
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
     return Snapshot(conllu, counts, digest.hexdigest()[:16])
+
+
+def source_versions(retraining: Retraining, recipe: Recipe) -> list[object]:
+    """The ids of the models that training reads, and the size and date of its other files."""
+    network, teaching = recipe.network, recipe.distillation
+    models = (retraining.start_from, teaching.teacher if teaching else None)
+    # Its own champion counts by name alone, or each promotion would start another training.
+    versions: list[object] = [
+        check_model(ParserOptions(model=name, device="cpu")).id
+        for name in models
+        if name and name != retraining.champion
+    ]
+    locations = [recipe.entities.teacher, *(teaching.corpus if teaching else ())]
+    locations += [part.source for part in (network.subwords, network.transformer) if part]
+    locations += [network.words.vectors] if network.words else []
+    locations += [recipe.udpipe.file] if recipe.udpipe else []
+    if lexicon := recipe.lexicon:
+        locations += [*lexicon.words, *lexicon.inflections, lexicon.wordnet]
+    if own := recipe.segmenter:
+        locations += [*own.patterns, *own.text, *own.words, *own.treebanks, *own.multiwords]
+    for location in filter(None, locations):
+        # Some are names, such as a Hugging Face model's. Training reports a missing file.
+        with suppress(ArcmillError):
+            for file, info, _ in Walker(location).files():
+                versions.append([file, *modified(Source(file, "", *size_and_stamp(info)))])
+    return versions
 
 
 def _corrected_files(folder: str) -> list[str]:

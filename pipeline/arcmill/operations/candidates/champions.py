@@ -17,6 +17,8 @@ ALIAS = "champion"
 _PREVIOUS = "previous_champion"
 # On the registered model: the fingerprint of the data and recipe that were last decided on.
 _DECIDED = "last_decided_fingerprint"
+# On the registered model: the version that the latest rollback made champion.
+_RESTORED = "rolled_back_to"
 RELATIONS_ARTIFACT = "comparison/relations.json"
 
 
@@ -37,6 +39,11 @@ class RegisteredParser:
     def last_decided(self) -> str | None:
         model = self._find()
         return model.tags.get(_DECIDED) if model else None
+
+    def is_rolled_back(self) -> bool:
+        """Whether a rollback chose the present champion."""
+        model = self._find()
+        return model is not None and model.tags.get(_RESTORED) == str(self.champion())
 
     def register(self, run_id: str, model_uri: str) -> int:
         """Register the model of `run_id`, unless an earlier try did. Returns its version."""
@@ -81,6 +88,7 @@ class RegisteredParser:
             target = int(tags[_PREVIOUS])
         if target != current:
             self._client.set_registered_model_alias(self.name, ALIAS, str(target))
+            self._client.set_registered_model_tag(self.name, _RESTORED, str(target))
             self.tag(current, rolled_back=f"to version {target}, {datetime.now(UTC):%F %R} UTC")
         return current, target
 

@@ -18,6 +18,7 @@ from arcmill.operations.candidates.candidate import (
     Candidate,
     CandidateRecord,
     open_candidate,
+    source_versions,
     take_snapshot,
 )
 from arcmill.operations.candidates.champions import (
@@ -67,9 +68,11 @@ class Steps:
 
     def check(self) -> Report:
         recipe = load_recipe(self.retraining.recipe, self.retraining.set)
-        snapshot = take_snapshot(self.retraining, recipe)
+        snapshot = take_snapshot(self.retraining, recipe, source_versions(self.retraining, recipe))
+        # The DAG then reparses the feeds, even if it skips the training.
+        rollback = {"rolled_back": True} if self._registered.is_rolled_back() else {}
         if snapshot is None:
-            return {"changed": False, "corrected_sentences": 0}
+            return {"changed": False, "corrected_sentences": 0, **rollback}
         fingerprint = snapshot.fingerprint
         resumes = not self.force and self.candidate.can_resume(fingerprint)
         changed = self.force or resumes or fingerprint != self._registered.last_decided()
@@ -84,7 +87,7 @@ class Steps:
                 start_from=self._starting_model(),
             )
             self.candidate.begin(progress, snapshot.splits)
-        return {"changed": changed, "fingerprint": fingerprint, **snapshot.counts}
+        return {"changed": changed, "fingerprint": fingerprint, **snapshot.counts, **rollback}
 
     def train(self) -> Report:
         progress, name = self.candidate.progress, self.retraining.model_name
