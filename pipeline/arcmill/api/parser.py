@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from arcmill.api.document import Document
 from arcmill.api.routing import Router, Share
-from arcmill.api.tables import Parsed, ParsedTables, Part, documents_of, library_of
+from arcmill.api.tables import ModelOutput, Parsed, ParsedTables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.inputs.fields import well_formed
@@ -129,7 +129,7 @@ class Parser:
                     parts = list(self._parse(texts, None if is_raw else words))
                 yield Parsed(texts, parts, self._expected)
 
-    def _parse(self, texts: list[str], words: list[list[str]] | None) -> Iterator[Part]:
+    def _parse(self, texts: list[str], words: list[list[str]] | None) -> Iterator[ModelOutput]:
         stages, everything = self._stages, list(range(len(texts)))
         shares = stages.shares(texts) if isinstance(stages, Router) else [Share(stages, everything)]
         for model, places in shares:
@@ -141,7 +141,7 @@ class Parser:
                 trees = model.decode(model.predict(model.adopt(spaced)))
             documents = np.array(places, np.int64)[trees.info["document"].to_numpy()]
             trees = trees.with_info(document=documents)
-            yield Part(model.model_id, model.config.language, places, trees)
+            yield ModelOutput(model.model_id, model.config.language, places, trees)
 
 
 @lru_cache(maxsize=4)

@@ -32,7 +32,7 @@ _NO_TREES = Sentences(
 )
 
 
-class Part(NamedTuple):
+class ModelOutput(NamedTuple):
     """What one model made of a batch."""
 
     model: str
@@ -44,7 +44,7 @@ class Part(NamedTuple):
 
 class Parsed(NamedTuple):
     texts: list[str]
-    parts: list[Part]
+    parts: list[ModelOutput]
     # What their languages were detected with.
     expected: Expected
 

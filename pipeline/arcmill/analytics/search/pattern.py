@@ -91,7 +91,7 @@ Clause = Node | Edge | Placement | Constraint | ValueComparison | Shape
 
 
 @dataclass
-class Request:
+class GrewRequest:
     pattern: list[Clause] = field(default_factory=list)
     # Each `with` (True) and `without` (False) item, which stand apart from one another.
     filters: list[tuple[bool, list[Clause]]] = field(default_factory=list)
@@ -113,8 +113,8 @@ class PatternError(Exception):
         )
 
 
-def parse_request(text: str) -> Request:
-    request: Request = _parse(text, "request")
+def parse_request(text: str) -> GrewRequest:
+    request: GrewRequest = _parse(text, "request")
     return request
 
 
@@ -193,8 +193,8 @@ class _Builder(Transformer[Token, Any]):
         body, _, flag = token[1:].rpartition("/")
         return token.update("REGEX", f"(?i){body}" if flag else body)
 
-    def request(self, *items: tuple[bool | None, list[Clause]]) -> Request:
-        request = Request()
+    def request(self, *items: tuple[bool | None, list[Clause]]) -> GrewRequest:
+        request = GrewRequest()
         for wanted, clauses in items:
             if wanted is None:
                 request.pattern += clauses
