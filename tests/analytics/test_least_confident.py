@@ -7,7 +7,7 @@ from arcmill.analytics.least_confident import least_confident_conllu
 from arcmill.corpus.format.folder import open_folder
 from arcmill.trees.treebank import read_treebank
 from tests.operations.corpora import DOCUMENTS, query
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 # The least certain of all, in many copies that differ in one word.
 NONSENSE = [
@@ -23,7 +23,7 @@ def corpus(tmp_path_factory):
     texts = [*NONSENSE, NONSENSE[0], GERMAN, "12 | 13 | 14 | 15 | 16"]
     lines = [json.dumps({"id": f"odd {i}", "text": text}) + "\n" for i, text in enumerate(texts)]
     (folder / "dump.jsonl").write_text("".join(DOCUMENTS + lines))
-    run_arcmill("parse", folder / "dump.jsonl", "--out", folder / "corpus", "--workers=1")
+    call_arcmill("parse", folder / "dump.jsonl", "--out", folder / "corpus", "--workers=1")
     return folder / "corpus"
 
 

@@ -8,7 +8,7 @@ from arcmill import UsageError, open_corpus
 from arcmill.analytics.database import reading
 from arcmill.analytics.search import matches as search
 from tests.analytics.support import arcmill, imported, rows, tree
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 SVO = "pattern { V [upos=VERB]; V -[nsubj]-> S; V -[obj]-> O }"
 TREES = (
@@ -93,7 +93,7 @@ def test_an_error_points_at_its_place(small, pattern, message):
 
 
 def test_the_command_ends_with_status_2_on_a_syntax_error(small):
-    result = run_arcmill("search", small, "pattern { V [ }", status=2)
+    result = call_arcmill("search", small, "pattern { V [ }", status=2)
     assert "column 15" in result.stderr
     assert not result.stdout
 

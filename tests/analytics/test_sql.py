@@ -11,7 +11,7 @@ import pytest
 from arcmill import ArcmillError, UsageError
 from arcmill.corpus.format.tables import table_schemas
 from tests.analytics.support import HOSTILE, arcmill, rows
-from tests.support import ROOT, run_arcmill
+from tests.support import ROOT, call_arcmill
 
 VALUES = "SELECT * FROM (VALUES ('né, \"a\"', -1, 0.1::FLOAT), (NULL, 20, 'nan')) t(text, n, x)"
 
@@ -119,6 +119,6 @@ def test_a_query_that_fails_midway_leaves_the_old_file(gold, tmp_path, name):
 
 
 def test_a_folder_that_is_no_corpus_gets_one_line(tmp_path):
-    result = run_arcmill("sql", tmp_path, "FROM arcs", status=1)
+    result = call_arcmill("sql", tmp_path, "FROM arcs", status=1)
     assert result.stderr.count("\n") == 1
     assert "not an Arcmill corpus" in result.stderr

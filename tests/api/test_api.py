@@ -8,7 +8,7 @@ import pytest
 import arcmill
 from arcmill.corpus.format.tables import ARCS
 from tests.corpus.support import LINES, SAMPLE
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 pytestmark = pytest.mark.xdist_group("api")
 
@@ -21,7 +21,7 @@ def parser():
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     out = tmp_path_factory.mktemp("api") / "corpus"
-    run_arcmill("parse", SAMPLE, "--out", out, "--keep=topic", "--workers=1", "--shard-mb=0.001")
+    call_arcmill("parse", SAMPLE, "--out", out, "--keep=topic", "--workers=1", "--shard-mb=0.001")
     return arcmill.open_corpus(out)
 
 

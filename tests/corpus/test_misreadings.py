@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from tests.corpus.support import LINES, records
-from tests.support import run_arcmill
+from tests.support import call_arcmill
 
 MENU = [
     "Home",
@@ -24,7 +24,7 @@ MENU = [
 
 def parse(space, *options, status=0):
     command = ["parse", space.inbox, *options, "--out", space.out, "--model", space.model]
-    result = run_arcmill(*command, "--workers=1", "--json", status=status)
+    result = call_arcmill(*command, "--json", status=status)
     return json.loads(result.stdout or "{}"), result.stderr
 
 
@@ -94,7 +94,7 @@ def test_an_emptied_file_fails_the_run_and_stays_listed(space):
     figures, messages = parse(space, status=1)
     assert "a.jsonl no longer has 8 of its 8 documents, so its rows stay" in messages
     assert [fault["kind"] for fault in figures["faulty_inputs"]] == ["overwritten"]
-    assert "a.jsonl no longer has" in run_arcmill("status", space.out).stdout
+    assert "a.jsonl no longer has" in call_arcmill("status", space.out).stdout
     space.command("acknowledge", "--all")
     assert space.command("status")["faulty_inputs"] == []
 

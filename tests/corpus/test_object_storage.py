@@ -18,7 +18,7 @@ from benchmarks.faults import Trial
 from benchmarks.object_store import BUCKET, s3_server
 from tests.corpus.readers.dumps import ftp_server, sources_at
 from tests.corpus.support import LINES, assert_same_rows
-from tests.support import run_arcmill
+from tests.support import call_arcmill, run_arcmill
 
 pytestmark = pytest.mark.xdist_group("s3")
 ROOT = f"s3://{BUCKET}"
@@ -44,11 +44,11 @@ def test_everything_on_s3_grows_as_on_a_disk(s3, space):
         for name, content in changes.items():
             s3.pipe_file(f"{ROOT}/inbox/{name}", content)
             space.write(name, content)
-        result = run_arcmill(*arguments, "--shard-mb=0.003", "--workers=1", "--json")
+        result = call_arcmill(*arguments, "--shard-mb=0.003", "--workers=1", "--json")
         assert json.loads(result.stdout)["documents"] == documents
         space.parse()
     assert_same_rows(space.rows(f"{ROOT}/corpus"), space.rows(), ["source"])
-    count = run_arcmill("sql", f"{ROOT}/corpus", "SELECT count(*) AS n FROM documents", "--json")
+    count = call_arcmill("sql", f"{ROOT}/corpus", "SELECT count(*) AS n FROM documents", "--json")
     assert json.loads(count.stdout) == [{"n": 34}]
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
 
 import dask
 import psutil
@@ -19,7 +20,7 @@ from benchmarks.faults import Trial
 from benchmarks.object_store import free_port
 from tests.corpus.support import LINES, assert_same_rows
 from tests.operations.servers import listening
-from tests.support import run_arcmill
+from tests.support import call_arcmill, run_arcmill
 
 
 def command(space, *options):
@@ -123,9 +124,10 @@ def test_a_worker_that_pauses_near_its_memory_limit_does_not_hang_the_run(space)
 
 def test_a_crash_in_a_later_stage_is_isolated_too(space, hooked):
     space.write("a.jsonl", *LINES[:2], {"text": "An exception here."})
-    run_arcmill("stage", "plan", *command(space)[1:])
-    for stage in ("segment", "predict", "decode", "publish"):
-        run_arcmill("stage", stage, "--out", space.out, env=hooked)
+    call_arcmill("stage", "plan", *command(space)[1:])
+    with patch.dict(os.environ, hooked):
+        for stage in ("segment", "predict", "decode", "publish"):
+            call_arcmill("stage", stage, "--out", space.out, "--workers=1")
     assert space.query("rejects", "position, reason") == [(3, "parser_crash")]
     assert len(space.rows()["documents"]) == 2
 
@@ -139,15 +141,15 @@ def test_a_live_run_shows_its_status_refuses_a_rival_and_stops_at_ctrl_c(space, 
         family = psutil.Process(process.pid).children(recursive=True)
         hosts = {host for host, _ in listening([psutil.Process(process.pid), *family])}
         assert hosts == ({"127.0.0.1"} if workers > 1 else set())
-        status = json.loads(run_arcmill("status", space.out, "--json").stdout)
+        status = json.loads(call_arcmill("status", space.out, "--json").stdout)
         assert status["state"] == "running"
         assert 0 < status["run"]["done"] < 1
-        assert f"process {process.pid}" in run_arcmill(*arguments, status=1).stderr
+        assert f"process {process.pid}" in call_arcmill(*arguments, status=1).stderr
         os.killpg(process.pid, signal.SIGINT)
         messages = process.communicate()[1]
         assert (process.returncode, "Traceback" in messages) == (1, False)
         assert messages.endswith("arcmill: interrupted: the same command goes on from here\n")
-    assert "has not finished" in run_arcmill("verify", space.out, status=1).stdout
+    assert "has not finished" in call_arcmill("verify", space.out, status=1).stdout
     space.parse()
     assert_same_rows(space.rows(), space.fresh_rows())
 
@@ -215,12 +217,13 @@ def test_an_existing_cluster_whose_workers_come_and_go(space, hooked):
         (["--device=cuda"], 2, "no CUDA GPU"),
     ],
 )
-def test_a_wrong_request_gets_one_line(space, options, status, cause):
+def test_a_wrong_request_gets_one_line(space, options, status, cause, monkeypatch):
     space.write("a.jsonl", LINES[0])
     damaged = shutil.copytree(space.model, space.folder / "damaged")
     (damaged / "network.safetensors").write_bytes(b"half")
-    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
-    result = run_arcmill(
-        *command(space, *options), status=status, cwd=space.folder, env=environment
-    )
+    monkeypatch.chdir(space.folder)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    # A process that has looked for GPUs does not look again.
+    call = run_arcmill if "--device=cuda" in options else call_arcmill
+    result = call(*command(space, *options), status=status)
     assert cause in result.stderr and result.stderr.count("\n") == 1

@@ -27,6 +27,9 @@ def commit_afresh(folder):
     author = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "core.compression=0"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=test"]):
         call("git", *author, *arguments, cwd=folder)
+    # Or a clone would compress the models, and search them for deltas.
+    call("git", "config", "core.compression", "0", cwd=folder)
+    call("git", "config", "pack.window", "0", cwd=folder)
     return folder
 
 

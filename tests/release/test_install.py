@@ -1,5 +1,7 @@
 """The main job works outside the checkout, with the newest dependencies and without torch."""
 
+from zipfile import ZipFile
+
 import pytest
 
 from arcmill import __version__
@@ -21,9 +23,13 @@ def environment(tmp_path_factory):
     return Environment(tmp_path_factory.mktemp("environment"))
 
 
-def test_the_wheel(repository, environment, tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def wheel(repository, tmp_path_factory):
+    return build_wheel(repository, tmp_path_factory.mktemp("wheel"))
+
+
+def test_the_wheel(wheel, environment, tmp_path, monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
-    wheel = build_wheel(repository, tmp_path)
     assert wheel.stat().st_size < 100e6
     environment.install("--no-deps", "--force-reinstall", wheel)
     # This time with whatever the wheel itself requires.
@@ -49,6 +55,10 @@ def test_the_wheel(repository, environment, tmp_path, monkeypatch):
     assert "las" in environment.arcmill("evaluate", SAMPLE_TREEBANK)
 
 
-def test_a_git_url(repository, environment, tmp_path):
+def test_a_git_url_installs_the_files_of_the_wheel(repository, wheel, environment):
     environment.install("--no-deps", "--force-reinstall", f"git+file://{repository}")
-    environment.check_main_job(tmp_path / "corpus")
+    [packages] = environment.folder.glob("lib/*/site-packages")
+    with ZipFile(wheel) as built:
+        names = [name for name in built.namelist() if name.startswith("arcmill/")]
+        assert names and all((packages / name).read_bytes() == built.read(name) for name in names)
+    assert __version__ in environment.arcmill("--version")
