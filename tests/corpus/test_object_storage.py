@@ -44,9 +44,11 @@ def test_everything_on_s3_grows_as_on_a_disk(s3, space):
         for name, content in changes.items():
             s3.pipe_file(f"{ROOT}/inbox/{name}", content)
             space.write(name, content)
-        result = call_arcmill(*arguments, "--shard-mb=0.003", "--workers=1", "--json")
+        result = call_arcmill(
+            *arguments, "--shard-mb=0.003", "--workers=1", "--json", "--on-overwrite=replace"
+        )
         assert json.loads(result.stdout)["documents"] == documents
-        space.parse()
+        space.parse(on_overwrite="replace")
     assert_same_rows(space.rows(f"{ROOT}/corpus"), space.rows(), ["source"])
     count = call_arcmill("sql", f"{ROOT}/corpus", "SELECT count(*) AS n FROM documents", "--json")
     assert json.loads(count.stdout) == [{"n": 34}]
