@@ -29,6 +29,7 @@ NAMES = {
     "George Washington was a general. He never lived in Washington.": (
         "George Washington|Washington"
     ),
+    "Martin Schulz spoke. M. Schulz is old.": "Martin Schulz|Martin Schulz",
     "Donald Trump Jr. spoke first. Donald Trump listened.": "Donald Trump Jr.|Donald Trump",
 }
 # The text, and each pronoun that is resolved.
@@ -46,6 +47,10 @@ PRONOUNS = {
     "In his speech, Barack Obama praised the plan.": [("his", "Barack Obama")],
     "Microsoft said it would sell its shares.": [("it", "Microsoft"), ("its", "Microsoft")],
     "Microsoft said it was a mistake.": [],
+    "Microsoft said it would take years.": [],
+    "Boeing lost a contract. It will close two plants.": [("It", "Boeing")],
+    "Siemens announced a new turbine. It weighs 400 tonnes.": [],
+    "John Smith told Peter Brown that he was fired.": [],
     "Mary Jones, who runs the bank, resigned.": [("who", "Mary Jones")],
     "Microsoft, which makes software, fired staff.": [("which", "Microsoft")],
     "They met the son of John Smith, who runs the bank.": [],

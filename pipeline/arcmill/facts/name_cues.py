@@ -30,6 +30,8 @@ LEGAL, COMPANY, BRANCH, LOCATIVE, WHO, WHICH, QUOTE, BRACKET = (1 << n for n in 
 # These are set on the head of a name, once its label is settled.
 NAMED_PERSON, NAMED_GROUP, NAMED_THING = (1 << n for n in range(53, 56))
 NAMED = NAMED_PERSON | NAMED_GROUP | NAMED_THING
+# These are set by lemma, on the verbs whose subject is a pronoun.
+ACT, IMPERSONAL = 1 << 56, 1 << 57
 
 _UPOS = {
     "NOUN": NOUN, "PROPN": PROPN, "PRON": PRON, "DET": DET,
@@ -93,6 +95,15 @@ def cues_of(trees: Sentences, language: str | None) -> Cues:
     # A possessive article agrees with what is possessed, unless it has features for both.
     bits[bits & (DET | POSSESSIVE | OF_POSSESSOR) == DET | POSSESSIVE] &= ~THIRD_PERSON
 
+    heads = trees.head_rows
+    if trees.has_values("lemma"):
+        verbs = heads[bits & (THIRD_PERSON | SUBJECT) == THIRD_PERSON | SUBJECT]
+        verbs = verbs[verbs >= 0]
+        lemmas = trees.words["lemma"].take(verbs).cast(pa.string())
+        for key, bit in (("acts", ACT), ("impersonal", IMPERSONAL)):
+            own = pa.array(grammar_of(language).names.get(key, ()), pa.string())
+            bits[verbs[np.asarray(pc.is_in(lemmas, own))]] |= bit
+
     keys = trees.info["doc_key" if "doc_key" in trees.info else "document"].to_numpy()
     sentence = trees.sentence_of_word
     starts, ends = (trees.words[edge].to_numpy() for edge in ("start_char", "end_char"))
@@ -100,7 +111,7 @@ def cues_of(trees: Sentences, language: str | None) -> Cues:
     spaced[trees.offsets[:-1]] = True
     document = np.repeat(np.cumsum(np.append(False, keys[1:] != keys[:-1])), trees.lengths)
     encoded = pa.DictionaryArray.from_arrays(forms.indices, plain)
-    return Cues(bits, trees.head_rows, sentence, document, spaced, encoded)
+    return Cues(bits, heads, sentence, document, spaced, encoded)
 
 
 def _bits(trees: Sentences, column: str, of_value: Callable[[str], int]) -> Offsets:
@@ -144,7 +155,7 @@ def _feature_bits(feats: str) -> int:
 def _lexicon(language: str | None) -> tuple[pa.Array, Offsets]:
     """The listed words and their bits. One more entry, of no bits, stands for all other words."""
     bits = defaultdict(int, _MARKS)
-    for key, words in grammar_of(language).names.items():
-        for word in words:
-            bits[word] |= _LISTS[key]
+    for key, own in _LISTS.items():
+        for word in grammar_of(language).names.get(key, ()):
+            bits[word] |= own
     return pa.array(list(bits), pa.string()), np.array([*bits.values(), 0], np.int64)

@@ -143,7 +143,8 @@ def _untrimmed(trees: Sentences, spans: pa.RecordBatch, cues: Cues) -> _Mentions
     dangling &= cues.sentence[firsts[1:]] == cues.sentence[lasts[:-1]]
     closed = np.flatnonzero(np.append(~dangling, True))
     lasts = lasts[closed[np.searchsorted(closed, np.arange(len(lasts)))]]
-    free = cues.has(cue.PROPN)
+    # `WHO` is often taken for the pronoun.
+    free = cues.has(cue.PROPN) | (cues.bits & (cue.WHO | cue.UPPER) == cue.WHO | cue.UPPER)
     free[ranges(firsts, lasts - firsts + 1)] = False
     # A title just before an entity belongs to it.
     free[np.maximum(firsts - 1, 0)] &= ~cues.has(cue.TITLE, np.maximum(firsts - 1, 0))
@@ -233,9 +234,12 @@ def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, pa.Arr
     # `King` is short for `Martin Luther King Jr.`, but a father is not short for his son.
     length = counts - cues.has(cue.SUFFIX, last_rows)
     from_end = length[mention] - 1 - place
-    yield _SURNAME, length > 1, words.joined(from_end == 0)
-    yield _SURNAME, length > 2, words.joined((from_end == 0) | (from_end == 1))
+    for kept in (1, 2, 3):
+        yield _SURNAME, length > kept, words.joined((from_end >= 0) & (from_end < kept))
     yield _SURNAME, length > 2, words.joined((place == 0) | (from_end <= 0))
+    letters = pc.utf8_slice_codeunits(words.plain, 0, 1)
+    initialed = words._replace(plain=pc.if_else(place == 0, letters, words.plain))
+    yield _SURNAME, length > 1, initialed.joined((place == 0) | (from_end <= 0))
     yield _FIRST_NAME, length > 1, words.joined(place == 0)
 
     from_end = counts[mention] - 1 - place
@@ -246,12 +250,13 @@ def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, pa.Arr
     whole = simple & ~words.any(cues.has(cue.BRANCH, rows) & (place > 0))
     yield _CORE, words.any(legal), words.joined(~legal)
     yield _CORE, simple & cues.has(cue.COMPANY, last_rows), words.joined(~company)
+    core = np.bincount(mention[~company], minlength=len(counts))
     for kept in (1, 2):
-        some = (counts > kept) & (counts <= 2 * kept + words.any(company))
+        some = (core > kept) & (core <= 2 * kept)
         yield _CLIPPED, whole & some, words.joined(place < kept)
         yield _CLIPPED, simple & some, words.joined(from_end < kept)
 
-    initials = words._replace(plain=pc.utf8_slice_codeunits(words.plain, 0, 1))
+    initials = words._replace(plain=letters)
     capital = cues.has(cue.CAPITALIZED, rows)
     capitals = np.bincount(mention[capital], minlength=len(counts))
     # Two letters are too likely by chance, as `US` is for `University of Sheffield`.
@@ -273,6 +278,9 @@ class _Spellings:
         self.genders = _genders(mentions, words, cues)
         first_rows = words.rows[offsets_of(words.counts)[:-1]]
         self._counts, self._titled = words.counts, mentions.titles != 0
+        # An initial counts for half a word.
+        letters = pc.utf8_length(words.plain).to_numpy()[offsets_of(words.counts)[:-1]]
+        self._sizes = 2 * words.counts - (letters == 1)
         self._upper = (words.counts == 1) & cues.has(cue.UPPER, first_rows)
         self._legal = words.any(cues.has(cue.LEGAL, words.rows)) & (words.counts > 1)
         self._looks_personal = cues.has(_GIVEN, first_rows) & (words.counts == 2) | self._titled
@@ -295,7 +303,7 @@ class _Spellings:
         titles, gender = mentions.titles & _GENDERS, self._union(self.genders)[long]
         both = self._union(titles)[short] == _GENDERS
         agrees = np.where(gender, titles[short] & ~gender == 0, ~both) | (way > _FIRST_NAME)
-        kept = agrees & (words.counts[short] < words.counts[long])
+        kept = agrees & (self._sizes[short] < self._sizes[long])
         self._short, self._long, self._way = short, long, _ = short[kept], long[kept], way[kept]
         # A name is given in full first, but for a headline.
         first_use = mentions.firsts[earliest[self.ids[short]]]
@@ -323,13 +331,14 @@ class _Spellings:
         own, full, introduced = kinds[short], kinds[long], self._introduced
         person = (full == _PERSON) & ~place[short]
         group = (full == _GROUP) & ~titled[short]
+        a_group = (own == _GROUP) | (self._legal[long] & (own != _PLACE))
         initials = self._upper[short] & (full != _OTHER)
         initials &= (own != _PLACE) | (full == _PLACE) | introduced
         by_way = {
             _SURNAME: person & (personal[short] | introduced),
             _FIRST_NAME: person & personal[short],
             _CORE: group & ((own != _PLACE) | introduced & ~place[short]),
-            _CLIPPED: group & introduced & (own == _GROUP) & ~self._upper[short],
+            _CLIPPED: group & introduced & a_group & ~self._upper[short],
             _INITIALS: initials & np.where(full == _PERSON, self._counts[long] > 2, own != _PERSON),
             _GLOSS: group & (own != _PLACE),
         }
@@ -340,7 +349,7 @@ class _Spellings:
         best = same | (np.bincount(short[same], minlength=len(kinds)) == 0)[short]
         short, long = short[best], long[best]
 
-        name, lengths = self.ids.copy(), self._counts[short]
+        name, lengths = self.ids.copy(), self._sizes[short]
         for length in np.flatnonzero(np.bincount(lengths))[::-1]:
             shorts, names = short[lengths == length], name[long[lengths == length]]
             name[shorts] = names
@@ -424,10 +433,11 @@ def _union(groups: Offsets, bits: NDArray[Any]) -> NDArray[Any]:
 
 def _elected(groups: Offsets, tags: Offsets, votes: Offsets) -> Offsets:
     """The tag with most votes in each group, or -1. There are no more groups than members."""
-    count, tagged = tags.max() + 1, tags >= 0
-    tally = np.bincount((groups * count + tags)[tagged], votes[tagged], len(groups) * count)
-    tally = tally.reshape(-1, count)
-    return np.where(tally.any(axis=1), tally.argmax(axis=1), -1)
+    elected, most = np.full(len(groups), -1), np.zeros(len(groups))
+    for tag in range(tags.max() + 1):
+        tally = np.bincount(groups, votes * (tags == tag), len(groups))
+        elected[tally > most], most = tag, np.maximum(most, tally)
+    return elected
 
 
 def _encoded(ids: NDArray[Any], values: pa.Array) -> pa.DictionaryArray:

@@ -2,7 +2,7 @@
 
 `he` and `she` go to the most salient person who agrees with them, if no rival comes close. Rivals
 include people who have no name, such as `the lawyer`. `it` and `they` have too many rivals for
-that, and are resolved only to the subject of a clause above them.
+that, and are resolved only to the subject of a clause above them, or of the sentence before.
 """
 
 import numpy as np
@@ -54,8 +54,16 @@ def resolve_pronouns(
     gendered = cues.has(cue.MASC | cue.FEM, rows) & ~cues.has(cue.PLURAL, rows)
     relatives, others = rows[relative], rows[~relative & ~gendered]
     people = rows[~relative & gendered]
-    referent[relatives] = _relatives(cues, below, referent, relatives)
-    _groups(others, flags, cues.heads, below, subject, referent)
+    nouns = _antecedents(cues, below, relatives)
+    relatives, nouns = relatives[nouns >= 0], nouns[nouns >= 0]
+    referent[relatives] = referent[nouns]
+    flags[relatives] |= flags[nouns] & (cue.NAMED | _GENDERS)
+
+    roots, root_before = np.flatnonzero(cues.heads < 0), np.full(cues.sentence[-1] + 2, -1)
+    root_before[cues.sentence[roots] + 1] = roots
+    earlier = root_before[cues.sentence[others]]
+    earlier[cues.document[earlier] != cues.document[others]] = -1
+    _groups(others, subject[earlier], flags, cues.heads, below, subject, referent)
 
     quoted, speaker = _quotations(cues, below)
     salience = _salience(cues, below, people)
@@ -93,8 +101,8 @@ def _dependents(flags: Offsets, heads: Offsets, below: Offsets, subject: Offsets
                 subject[heads[row]] = row
 
 
-def _relatives(cues: Cues, below: Offsets, referent: Offsets, rows: Offsets) -> Offsets:
-    """The name that each one's clause is attached to, unless it may belong to a word above that."""
+def _antecedents(cues: Cues, below: Offsets, rows: Offsets) -> Offsets:
+    """The word that each relative pronoun's clause belongs to, or -1 if that is in doubt."""
     clause = cues.heads[rows]
     for _ in range(3):
         clause = np.where(cues.has(cue.RELCL, clause) | (clause < 0), clause, cues.heads[clause])
@@ -107,7 +115,7 @@ def _relatives(cues: Cues, below: Offsets, referent: Offsets, rows: Offsets) -> 
     # `the son of Ann Lee, who` and `the sale of Acme, which` can be read in two ways.
     rival = cues.has(cue.PERSON | cue.NAMED_PERSON, cues.heads[noun])
     found &= ~cues.has(cue.NMOD, noun) | person & ~rival
-    return np.where(found, referent[noun], -1)
+    return np.where(found, noun, -1)
 
 
 def _quotations(cues: Cues, below: Offsets) -> tuple[Flags, Flags]:
@@ -163,10 +171,11 @@ def _salience(cues: Cues, below: Offsets, pronouns: Offsets) -> Scores:
         [
             has(cue.SUBJECT) & ~cues.has(cue.ACL | cue.ADVCL, heads),
             has(cue.SUBJECT) | pronoun,
-            has(cue.OBJECT | cue.POSSESSOR) | (heads < 0),
+            has(cue.OBJECT),
+            has(cue.POSSESSOR) | (heads < 0),
             has(cue.APPOS | cue.COMPOUND),
         ],
-        [4, 3, 1.5, 0.5],
+        [4, 3, 2.2, 1.5, 0.5],
         1,
     )
     salience = np.zeros(len(cues.bits), np.float32)
@@ -177,19 +186,27 @@ def _salience(cues: Cues, below: Offsets, pronouns: Offsets) -> Scores:
 @kernel
 def _groups(
     rows: Offsets,
+    earlier: Offsets,
     flags: Offsets,
     heads: Offsets,
     below: Offsets,
     subject: Offsets,
     referent: Offsets,
 ) -> None:
-    """`Acme said it would sell its shares`: both are the nearest subject above them."""
-    for row in rows:
+    """`Acme said it would sell its shares`: both are the nearest subject above them.
+
+    `earlier` is the subject of the sentence before each pronoun's, or -1.
+    """
+    for place, row in enumerate(rows):
         bits, at = flags[row], heads[row]
+        deliberate = False
         if bits & cue.SUBJECT:
+            deliberate = flags[at] & cue.ACT != 0
             # `it was a mistake`, `it was reported` and `it happened` are about no company.
-            acts = below[at] & (cue.OBJECT | cue.XCOMP | cue.CCOMP) and not below[at] & cue.CSUBJ
-            if not (acts and flags[at] & cue.VERB and flags[at] & _CLAUSES) or bits & cue.PASSIVE:
+            transitive = below[at] & (cue.OBJECT | cue.XCOMP | cue.CCOMP) and flags[at] & cue.VERB
+            if not (deliberate or transitive) or below[at] & cue.CSUBJ or bits & cue.PASSIVE:
+                continue
+            if flags[at] & cue.IMPERSONAL or (heads[at] >= 0 and not flags[at] & _CLAUSES):
                 continue
             at = heads[at]
         elif not bits & (cue.POSSESSIVE | cue.REFLEXIVE):
@@ -197,19 +214,21 @@ def _groups(
         while at >= 0 and not 0 <= subject[at] < row and not flags[at] & cue.ACL:
             at = heads[at]
         owner = subject[at]
-        if not 0 <= owner < row or referent[owner] < 0 or flags[owner] & cue.NAMED_PERSON:
+        if deliberate and heads[heads[row]] < 0 and not bits & cue.PLURAL:
+            owner = earlier[place]
+        if not 0 <= owner < row or not flags[owner] & (cue.NAMED_GROUP | cue.NAMED_THING):
             continue
         if below[owner] & cue.CONJ or (bits & cue.PLURAL and not flags[owner] & cue.NAMED_GROUP):
             continue
         rivals = 0
         for other in range(owner + 1, row):
-            if (
-                flags[other] & _NOMINAL
-                and flags[other] & (cue.OBJECT | cue.SUBJECT)
-                and (flags[other] ^ bits) & cue.PLURAL == 0
-                and not flags[other] & (cue.PERSON | cue.NAMED_PERSON)
-            ):
-                rivals += 1
+            its = flags[other]
+            if its & (cue.OBJECT | cue.SUBJECT) and referent[other] != referent[owner]:
+                thing = its & _NOMINAL and not its & (cue.PERSON | cue.NAMED_PERSON)
+                if deliberate and not bits & cue.PLURAL and not its & (cue.PROPN | cue.SUBJECT):
+                    continue
+                if thing and (its ^ bits) & cue.PLURAL == 0:
+                    rivals += 1
         if not rivals:
             referent[row] = referent[owner]
             flags[row] |= flags[owner] & cue.NAMED
