@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import Flags, Offsets
+from arcmill.arrays import Flags, Offsets, kernel
 from arcmill.languages.grammar import grammar_of
 from arcmill.trees.columns import strings_of
 from arcmill.trees.sentences import Sentences
@@ -76,10 +76,23 @@ class Cues(NamedTuple):
     # Its form in lower case and with no full stops: `U.S.` and `US` are one word.
     plain: pa.DictionaryArray
 
-    def has(self, bits: int, rows: Offsets | slice = slice(None)) -> Flags:
+    def has(self, bits: int, rows: Offsets) -> Flags:
         """Whether each of these words has any of these bits."""
         found: Flags = self.bits[rows] & bits != 0
         return found
+
+    def having(self, bits: int) -> Offsets:
+        """The rows of the words that have any of these bits."""
+        return _having(self.bits, bits)
+
+
+@kernel
+def _having(words: Offsets, bits: int) -> Offsets:
+    rows, count = np.empty(len(words), np.int64), 0
+    for row in range(len(words)):
+        rows[count] = row
+        count += words[row] & bits != 0
+    return rows[:count]
 
 
 def cues_of(trees: Sentences, language: str | None) -> Cues:
@@ -90,14 +103,22 @@ def cues_of(trees: Sentences, language: str | None) -> Cues:
     of_form = listed_bits[pc.index_in(plain, listed).fill_null(-1).to_numpy()]
     capital = pc.utf8_is_upper(pc.utf8_slice_codeunits(written, 0, 1))
     of_form |= np.asarray(capital) * CAPITALIZED | np.asarray(pc.utf8_is_upper(written)) * UPPER
-    bits = of_form.take(ids) | _bits(trees, "upos", _upos_bits)
-    bits |= _bits(trees, "deprel", _relation_bits) | _bits(trees, "feats", _feature_bits)
+    bits = of_form.take(ids)
+    for column, of_value in (
+        ("upos", _upos_bits),
+        ("deprel", _relation_bits),
+        ("feats", _feature_bits),
+    ):
+        bits |= _bits(trees, column, of_value)
+    third = _having(bits, THIRD_PERSON)
     # A possessive article agrees with what is possessed, unless it has features for both.
-    bits[bits & (DET | POSSESSIVE | OF_POSSESSOR) == DET | POSSESSIVE] &= ~THIRD_PERSON
+    bits[
+        third[bits[third] & (DET | POSSESSIVE | OF_POSSESSOR) == DET | POSSESSIVE]
+    ] &= ~THIRD_PERSON
 
     heads = trees.head_rows
     if trees.has_values("lemma"):
-        verbs = heads[bits & (THIRD_PERSON | SUBJECT) == THIRD_PERSON | SUBJECT]
+        verbs = heads[third[bits[third] & SUBJECT != 0]]
         verbs = verbs[verbs >= 0]
         lemmas = trees.words["lemma"].take(verbs).cast(pa.string())
         for key, bit in (("acts", ACT), ("impersonal", IMPERSONAL)):
@@ -127,6 +148,7 @@ def _upos_bits(upos: str) -> int:
     return _UPOS.get(upos, 0)
 
 
+@lru_cache(maxsize=1024)
 def _relation_bits(deprel: str) -> int:
     return _DEPRELS.get(deprel) or _DEPRELS.get(deprel.partition(":")[0], 0)
 

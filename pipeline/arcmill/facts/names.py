@@ -27,7 +27,6 @@ _UNTAGGED, _PERSON, _GROUP, _PLACE, _OTHER = range(5)
 _KINDS = {"PER": _PERSON, "PERSON": _PERSON, "ORG": _GROUP, "LOC": _PLACE, "GPE": _PLACE}
 _KIND_BITS = np.array([0, cue.NAMED_PERSON, cue.NAMED_GROUP, cue.NAMED_THING, cue.NAMED_THING])
 _GENDERS = cue.MALE | cue.FEMALE
-_IN = cue.LOCATIVE | cue.CASE
 _GIVEN = cue.MALE_NAME | cue.FEMALE_NAME
 # How a name is shortened: to a surname, to a given name, by its words for a company, by other
 # words, to its initials, or to what follows it in brackets.
@@ -66,19 +65,33 @@ class _Words(NamedTuple):
 
     rows: Offsets
     mention: Offsets
-    plain: pa.Array
     counts: Offsets
+    # The place of each word in `vocabulary`.
+    ids: Offsets
+    vocabulary: pa.Array
 
-    def joined(self, chosen: Flags, by: str = " ") -> pa.Array:
-        """A string for each mention."""
+    def key(self, chosen: Flags) -> Offsets:
+        """For each mention, a 64-bit hash of the chosen words in their order."""
+        starts, seen = offsets_of(self.counts)[:-1], np.cumsum(chosen)
+        place: Offsets = seen - (seen - chosen)[starts][self.mention]
+        keys: Offsets = np.add.reduceat(_mixed(self.ids + (place << 32)) * chosen, starts)
+        return keys
+
+    def acronym(self, letters: pa.Array, chosen: Flags) -> Offsets:
+        """The key of the one word that the first letters of the chosen words spell."""
         counts = np.bincount(self.mention[chosen], minlength=len(self.counts))
-        return _joined(self.plain.filter(chosen), counts, by)
+        return _mixed(self.find(_joined(letters.filter(chosen), counts)) + (1 << 32))
+
+    def find(self, words: pa.Array) -> Offsets:
+        """Their ids. A word that no mention has gets one that matches nothing."""
+        found = pc.index_in(words, self.vocabulary).fill_null(len(self.vocabulary))
+        return np.array(found, np.int64)
 
     def take(self, mentions: Offsets) -> "_Words":
         counts = self.counts[mentions]
         own = ranges(offsets_of(self.counts)[mentions], counts)
         numbers = np.repeat(np.arange(len(counts)), counts)
-        return _Words(self.rows[own], numbers, self.plain.take(own), counts)
+        return _Words(self.rows[own], numbers, counts, self.ids[own], self.vocabulary)
 
     def any(self, flags: Flags) -> Flags:
         return np.bincount(self.mention[flags], minlength=len(self.counts)) > 0
@@ -92,9 +105,9 @@ def find_names(trees: Sentences, language: str | None) -> Names:
         entities = spans.append_column("name", spans["text"])
         return Names(nothing, nothing, np.zeros(trees.word_count, np.bool_), entities)
     cues = cues_of(trees, language)
-    labels = sorted(spans["label"].unique().to_pylist())
-    kinds = np.array([*(_KINDS.get(label, _OTHER) for label in labels), _UNTAGGED])
-    tags = pc.index_in(spans["label"], pa.array(labels)).to_numpy().astype(np.int64)
+    labels = spans["label"].unique().sort()
+    kinds = np.array([*(_KINDS.get(label, _OTHER) for label in labels.to_pylist()), _UNTAGGED])
+    tags = pc.index_in(spans["label"], labels).to_numpy().astype(np.int64)
     whole = _untrimmed(trees, spans, cues)
     tags = np.append(tags, np.full(len(whole.firsts) - len(tags), -1))
     spellings = None
@@ -125,12 +138,18 @@ def find_names(trees: Sentences, language: str | None) -> Names:
     resolved[pronouns[known]] = True
 
     texts = _fullest(trees, mentions, spellings.ids, cues).dictionary_encode()
-    settled = _encoded(label, pa.array(labels, pa.string()))
-    own, rows = name[: len(spans)], pa.array(of_word, mask=of_word < 0)
+    text, own = texts.indices.to_numpy(), name[: len(spans)]
     entities = spans.drop_columns("label")
-    for column, values in (("label", settled), ("name", texts)):
-        entities = entities.append_column(column, values.take(own).cast(pa.string()))
-    return Names(texts.take(rows), settled.take(rows), resolved, entities)
+    entities = entities.append_column("label", labels.take(label[own]))
+    entities = entities.append_column("name", texts.dictionary.take(text[own]))
+    by_word = _encoded(text, texts.dictionary, of_word), _encoded(label, labels, of_word)
+    return Names(*by_word, resolved, entities)
+
+
+def _encoded(ids: Offsets, values: pa.Array, names: Offsets) -> pa.DictionaryArray:
+    """`values[ids[name]]` for each name, or null for -1."""
+    indices = pa.array(np.append(ids, 0).astype(np.int32).take(names), mask=names < 0)
+    return pa.DictionaryArray.from_arrays(indices, values, safe=False)
 
 
 def _untrimmed(trees: Sentences, spans: pa.RecordBatch, cues: Cues) -> _Mentions:
@@ -144,7 +163,8 @@ def _untrimmed(trees: Sentences, spans: pa.RecordBatch, cues: Cues) -> _Mentions
     closed = np.flatnonzero(np.append(~dangling, True))
     lasts = lasts[closed[np.searchsorted(closed, np.arange(len(lasts)))]]
     # `WHO` is often taken for the pronoun.
-    free = cues.has(cue.PROPN) | (cues.bits & (cue.WHO | cue.UPPER) == cue.WHO | cue.UPPER)
+    free, rows = np.zeros(len(cues.bits), np.bool_), cues.having(cue.PROPN | cue.WHO)
+    free[rows] = cues.has(cue.PROPN | cue.UPPER, rows)
     free[ranges(firsts, lasts - firsts + 1)] = False
     # A title just before an entity belongs to it.
     free[np.maximum(firsts - 1, 0)] &= ~cues.has(cue.TITLE, np.maximum(firsts - 1, 0))
@@ -208,8 +228,10 @@ def _compared_words(mentions: _Mentions, cues: Cues) -> _Words:
     rows, mention, first = rows[kept], mention[kept], first[kept]
     # `Acme Corp.` is `Acme Corporation`.
     legal = cues.has(cue.LEGAL, rows) & ~first
-    plain = pc.if_else(legal, "inc", cues.plain.take(rows).cast(pa.string()))
-    return _Words(rows, mention, plain, np.bincount(mention))
+    plain = pc.if_else(legal, "inc", cues.plain.take(rows).cast(pa.string())).dictionary_encode()
+    return _Words(
+        rows, mention, np.bincount(mention), np.array(plain.indices, np.int64), plain.dictionary
+    )
 
 
 def _genders(mentions: _Mentions, words: _Words, cues: Cues) -> Offsets:
@@ -224,8 +246,8 @@ def _genders(mentions: _Mentions, words: _Words, cues: Cues) -> Offsets:
     return genders
 
 
-def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, pa.Array]]:
-    """Each way to shorten a name, the names whose words allow it, and what it leaves of them."""
+def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, Offsets]]:
+    """Each way to shorten a name, the names whose words allow it, and the keys of what is left."""
     rows, mention, counts = words.rows, words.mention, words.counts
     starts = offsets_of(counts)
     place = np.arange(len(rows)) - starts[mention]
@@ -235,12 +257,15 @@ def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, pa.Arr
     length = counts - cues.has(cue.SUFFIX, last_rows)
     from_end = length[mention] - 1 - place
     for kept in (1, 2, 3):
-        yield _SURNAME, length > kept, words.joined((from_end >= 0) & (from_end < kept))
-    yield _SURNAME, length > 2, words.joined((place == 0) | (from_end <= 0))
-    letters = pc.utf8_slice_codeunits(words.plain, 0, 1)
-    initialed = words._replace(plain=pc.if_else(place == 0, letters, words.plain))
-    yield _SURNAME, length > 1, initialed.joined((place == 0) | (from_end <= 0))
-    yield _FIRST_NAME, length > 1, words.joined(place == 0)
+        yield _SURNAME, length > kept, words.key((from_end >= 0) & (from_end < kept))
+    yield _SURNAME, length > 2, words.key((place == 0) | (from_end <= 0))
+    letters = pc.utf8_slice_codeunits(words.vocabulary, 0, 1).take(words.ids)
+    initialed = words._replace(ids=words.ids.copy())
+    initialed.ids[starts[:-1]] = words.find(letters.take(starts[:-1]))
+    yield _SURNAME, length > 1, initialed.key((place == 0) | (from_end <= 0))
+    # A long name often begins with an employer that was tagged with it.
+    given = cues.has(_GIVEN, rows[starts[:-1]])
+    yield _FIRST_NAME, (length == 2) | (length > 2) & given, words.key(place == 0)
 
     from_end = counts[mention] - 1 - place
     company = cues.has(cue.COMPANY, rows) & (place > 0)
@@ -248,21 +273,20 @@ def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, pa.Arr
     # `America` is not short for `Bank of America`, nor `Acme` for `Acme Research`.
     simple = ~words.any(cues.has(cue.ADP, rows))
     whole = simple & ~words.any(cues.has(cue.BRANCH, rows) & (place > 0))
-    yield _CORE, words.any(legal), words.joined(~legal)
-    yield _CORE, simple & cues.has(cue.COMPANY, last_rows), words.joined(~company)
+    yield _CORE, words.any(legal), words.key(~legal)
+    yield _CORE, simple & cues.has(cue.COMPANY, last_rows), words.key(~company)
     core = np.bincount(mention[~company], minlength=len(counts))
     for kept in (1, 2):
         some = (core > kept) & (core <= 2 * kept)
-        yield _CLIPPED, whole & some, words.joined(place < kept)
-        yield _CLIPPED, simple & some, words.joined(from_end < kept)
+        yield _CLIPPED, whole & some, words.key(place < kept)
+        yield _CLIPPED, simple & some, words.key(from_end < kept)
 
-    initials = words._replace(plain=letters)
     capital = cues.has(cue.CAPITALIZED, rows)
     capitals = np.bincount(mention[capital], minlength=len(counts))
     # Two letters are too likely by chance, as `US` is for `University of Sheffield`.
-    yield _INITIALS, (capitals == counts) | (capitals > 2), initials.joined(capital, "")
-    yield _INITIALS, words.any(~capital), initials.joined(place >= 0, "")
-    yield _INITIALS, words.any(legal), initials.joined(capital & ~legal, "")
+    yield _INITIALS, (capitals == counts) | (capitals > 2), words.acronym(letters, capital)
+    # `DOJ` takes in the small words, and `IBM` leaves out the legal form.
+    yield _INITIALS, words.any(~capital | legal), words.acronym(letters, ~legal)
 
 
 class _Spellings:
@@ -271,33 +295,36 @@ class _Spellings:
     def __init__(self, mentions: _Mentions, cues: Cues) -> None:
         self.mentions = mentions
         words = _compared_words(mentions, cues)
-        keys = words.joined(np.ones(len(words.rows), np.bool_)).dictionary_encode()
-        document = cues.document[mentions.firsts] << 32
-        own = document | keys.indices.to_numpy()
-        self.ids = _numbered(own)
+        document = _mixed(~cues.document[mentions.firsts])
+        keys = pa.array(
+            document + words.key(np.ones(len(words.rows), np.bool_))
+        ).dictionary_encode()
+        self.ids = np.array(keys.indices, np.int64)
         self.genders = _genders(mentions, words, cues)
-        first_rows = words.rows[offsets_of(words.counts)[:-1]]
+        starts = offsets_of(words.counts)[:-1]
+        first_rows = words.rows[starts]
         self._counts, self._titled = words.counts, mentions.titles != 0
         # An initial counts for half a word.
-        letters = pc.utf8_length(words.plain).to_numpy()[offsets_of(words.counts)[:-1]]
+        letters = pc.utf8_length(words.vocabulary).to_numpy()[words.ids[starts]]
         self._sizes = 2 * words.counts - (letters == 1)
         self._upper = (words.counts == 1) & cues.has(cue.UPPER, first_rows)
         self._legal = words.any(cues.has(cue.LEGAL, words.rows)) & (words.counts > 1)
         self._looks_personal = cues.has(_GIVEN, first_rows) & (words.counts == 2) | self._titled
         located = np.zeros(len(cues.bits) + 1, np.bool_)
-        located[cues.heads[cues.bits & _IN == _IN]] = True
+        prepositions = cues.having(cue.LOCATIVE)
+        located[cues.heads[prepositions[cues.has(cue.CASE, prepositions)]]] = True
         self._located = located[mentions.heads]
 
         earliest = _first_of(self.ids, mentions.firsts)
         longs = earliest[words.counts[earliest] > 1]
         ways, allowed, shortened = zip(*_shortenings(words.take(longs), cues), strict=True)
-        key = pc.index_in(pa.concat_arrays(shortened), keys.dictionary).fill_null(-1).to_numpy()
-        found = np.flatnonzero(np.concatenate(allowed) & (key >= 0))
-        way, long = np.divmod(found, max(len(longs), 1))
-        offers = np.stack([document[longs[long]] | key[found], longs[long], np.array(ways)[way]])
-        glosses, long = self._glosses(cues)
-        glossed = np.stack([own[glosses], earliest[self.ids[long]], np.full(len(long), _GLOSS)])
-        short, long, way = _matches(own, np.concatenate([offers, glossed], axis=1))
+        way, long = np.nonzero(allowed)
+        shorts = pa.array(np.stack(shortened)[way, long] + document[longs[long]])
+        used = pc.index_in(shorts, keys.dictionary).fill_null(-1).to_numpy()
+        offers = np.stack([used, longs[long], np.array(ways)[way]])[:, used >= 0]
+        short, long = self._glosses(cues)
+        glosses = np.stack([self.ids[short], earliest[self.ids[long]], np.full(len(long), _GLOSS)])
+        short, long, way = _matches(self.ids, np.concatenate([offers, glosses], axis=1))
 
         # `Mrs Lee` is not `John Lee`, and neither she nor `Mr Lee` need be `Alex Lee`.
         titles, gender = mentions.titles & _GENDERS, self._union(self.genders)[long]
@@ -373,14 +400,14 @@ class _Spellings:
         return _union(self.ids, values)[self.ids]
 
 
-def _matches(keys: Offsets, offers: Offsets) -> tuple[Offsets, Offsets, Offsets]:
-    """Join the mentions' keys with columns of (key, longer mention, way of shortening)."""
+def _matches(spellings: Offsets, offers: Offsets) -> tuple[Offsets, Offsets, Offsets]:
+    """Join the mentions with columns of (short spelling, longer mention, way of shortening)."""
     offered, longs, ways = offers[:, np.argsort(offers[0], kind="stable")]
-    starts = np.searchsorted(offered, keys)
-    counts = np.searchsorted(offered, keys, "right") - starts
+    counts = np.bincount(offered, minlength=len(spellings))
+    starts, counts = offsets_of(counts)[spellings], counts[spellings]
     counts[counts > _MOST_CANDIDATES] = 0
     found = ranges(starts, counts)
-    return np.repeat(np.arange(len(keys)), counts), longs[found], ways[found]
+    return np.repeat(np.arange(len(spellings)), counts), longs[found], ways[found]
 
 
 def _fullest(trees: Sentences, mentions: _Mentions, spelling: Offsets, cues: Cues) -> pa.Array:
@@ -392,7 +419,7 @@ def _fullest(trees: Sentences, mentions: _Mentions, spelling: Offsets, cues: Cue
         cues, rows
     )
     faults = np.add.reduceat(odd.astype(np.int64), starts) + cues.has(cue.DET, mentions.firsts)
-    chosen = _first_of(spelling, mentions.firsts, faults)
+    chosen = _first_of(spelling, faults << 32 | mentions.firsts)
     lengths = lengths[chosen]
     rows, inside = (
         ranges(mentions.firsts[chosen], lengths),
@@ -407,22 +434,28 @@ def _fullest(trees: Sentences, mentions: _Mentions, spelling: Offsets, cues: Cue
         pieces = pc.if_else(np.append(shares[1:], False), pc.coalesce(tokens, pieces), pieces)
         pieces = pc.if_else(shares, "", pieces)
     gaps = pc.if_else(inside & cues.spaced[rows], " ", "")
-    return _joined(pc.binary_join_element_wise(gaps, pieces, ""), lengths, "")
+    return _joined(pc.binary_join_element_wise(gaps, pieces, ""), lengths)
 
 
-def _joined(strings: pa.Array, counts: Offsets, by: str) -> pa.Array:
-    return pc.binary_join(pa.LargeListArray.from_arrays(offsets_of(counts), strings), by)
+def _joined(strings: pa.Array, counts: Offsets) -> pa.Array:
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets_of(counts), strings), "")
 
 
-def _numbered(keys: Offsets) -> Offsets:
-    numbers: Offsets = pa.array(keys).dictionary_encode().indices.to_numpy().astype(np.int64)
+def _mixed(numbers: Offsets) -> Offsets:
+    """Spread over 64 bits, so that their sums differ."""
+    for factor in (0x2545F4914F6CDD1D, 0x5851F42D4C957F2D):
+        numbers = numbers * factor
+        numbers ^= numbers >> 29 & (1 << 35) - 1
     return numbers
 
 
-def _first_of(groups: Offsets, *keys: Offsets) -> Offsets:
-    """The member of each group that sorts first. The last key counts most."""
-    order = np.lexsort([*keys, groups])
-    return order[np.flatnonzero(np.diff(groups[order], prepend=-1))]
+def _first_of(groups: Offsets, keys: Offsets) -> Offsets:
+    """The member of each group that has the least key."""
+    least = np.full(groups.max() + 1, keys.max())
+    np.minimum.at(least, groups, keys)
+    rows = np.flatnonzero(keys == least[groups])
+    least[groups[rows]] = rows
+    return least
 
 
 def _union(groups: Offsets, bits: NDArray[Any]) -> NDArray[Any]:
@@ -438,7 +471,3 @@ def _elected(groups: Offsets, tags: Offsets, votes: Offsets) -> Offsets:
         tally = np.bincount(groups, votes * (tags == tag), len(groups))
         elected[tally > most], most = tag, np.maximum(most, tally)
     return elected
-
-
-def _encoded(ids: NDArray[Any], values: pa.Array) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(pa.array(ids, pa.int32(), mask=ids < 0), values)

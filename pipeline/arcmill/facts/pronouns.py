@@ -13,6 +13,7 @@ from arcmill.facts.name_cues import Cues
 
 _NOMINAL = cue.NOUN | cue.PROPN | cue.NAMED
 _GENDERS = cue.MALE | cue.FEMALE
+_NO_RIVAL = cue.NAMED | cue.PLURAL | cue.FLAT | cue.XCOMP | cue.APPOS | cue.COMPOUND
 _CLAUSES = cue.CCOMP | cue.XCOMP | cue.ADVCL | cue.CONJ | cue.PARATAXIS
 # How far back a person is looked for.
 _SENTENCES, _WORDS = 6, 200
@@ -36,19 +37,19 @@ def resolve_pronouns(
     """
     flags = cues.bits.copy()
     # Only a mention's head is a candidate.
-    flags[np.flatnonzero(cues.has(cue.PROPN))] &= ~(cue.PROPN | cue.PERSON | _GENDERS)
+    flags[cues.having(cue.PROPN)] &= ~(cue.PROPN | cue.PERSON | _GENDERS)
     flags[heads] = cues.bits[heads] & ~(cue.PERSON | _GENDERS | cue.NOUN) | cue.PROPN | bits
     untagged = heads[bits & cue.NAMED == 0]
     flags[untagged] |= cues.bits[untagged] & (cue.PERSON | _GENDERS)
     referent = np.full(len(flags), -1)
     referent[heads] = names
-    _share_appositions(flags, cues.heads, referent)
     cues = cues._replace(bits=flags)
+    _share_appositions(cues, referent)
 
     # The last entry is what the root's head, -1, finds.
     below, subject = np.zeros(len(flags) + 1, np.int64), np.full(len(flags) + 1, -1)
     _dependents(flags, cues.heads, below, subject)
-    rows = np.flatnonzero(cues.has(cue.THIRD_PERSON | cue.RELATIVE))
+    rows = cues.having(cue.THIRD_PERSON | cue.RELATIVE)
     rows = rows[cues.has(cue.PRON | cue.DET, rows) & ~cues.has(cue.EXPLETIVE | cue.PROPN, rows)]
     relative = cues.has(cue.RELATIVE, rows)
     gendered = cues.has(cue.MASC | cue.FEM, rows) & ~cues.has(cue.PLURAL, rows)
@@ -66,7 +67,8 @@ def resolve_pronouns(
     _groups(others, subject[earlier], flags, cues.heads, below, subject, referent)
 
     quoted, speaker = _quotations(cues, below)
-    salience = _salience(cues, below, people)
+    salience = np.zeros(len(flags), np.float32)
+    _weigh(flags, cues.heads, below, salience)
     fame = (np.bincount(names) ** _FAME).astype(np.float32)
     _people(
         people, flags, cues.heads, subject, cues.sentence, cues.document, quoted, speaker,
@@ -76,9 +78,10 @@ def resolve_pronouns(
     return rows, referent[rows]
 
 
-def _share_appositions(flags: Offsets, heads: Offsets, referent: Offsets) -> None:
+def _share_appositions(cues: Cues, referent: Offsets) -> None:
     """In `the mayor, Ann Lee` and `Ann Lee, the mayor`, the noun stands for the name."""
-    rows = np.flatnonzero((flags & cue.APPOS != 0) & (heads >= 0))
+    flags, heads, rows = cues.bits, cues.heads, cues.having(cue.APPOS)
+    rows = rows[heads[rows] >= 0]
     for noun, name in ((rows, heads[rows]), (heads[rows], rows)):
         fits = flags[noun] & (cue.NOUN | cue.PROPN) != 0
         fits &= flags[noun] & (cue.NAMED | cue.PLURAL) == 0
@@ -121,19 +124,17 @@ def _antecedents(cues: Cues, below: Offsets, rows: Offsets) -> Offsets:
 def _quotations(cues: Cues, below: Offsets) -> tuple[Flags, Flags]:
     """Whether each word is in quotation marks, and whether it is the speaker of such words."""
     count = len(cues.bits)
-    marks = np.flatnonzero(cues.has(cue.QUOTE) & cues.has(cue.PUNCT))
+    marks = cues.having(cue.QUOTE)
+    marks = marks[cues.has(cue.PUNCT, marks)]
     # A mark opens if it is joined to the next word, and not to the one before.
     opens = cues.spaced[marks] & ~np.append(cues.spaced, True)[marks + 1]
-    state = np.zeros(count, np.bool_)
-    state[marks] = opens
-    changes = np.zeros(count, np.int64)
-    for rows in (marks, np.searchsorted(cues.document, np.arange(cues.document[-1] + 1))):
-        changes[rows] = rows
-    quoted = state[np.maximum.accumulate(changes)]
+    starts = np.searchsorted(cues.document, np.arange(cues.document[-1] + 1))
+    changes = np.sort(np.append(2 * starts, 2 * marks + opens))
+    quoted = np.repeat(changes % 2 == 1, np.diff(changes // 2, append=count))
     marked = np.zeros(cues.sentence[-1] + 1, np.bool_)
     marked[cues.sentence[marks]] = True
-    rows = np.flatnonzero(cues.has(cue.SUBJECT) & ~quoted)
-    rows = rows[marked[cues.sentence[rows]]]
+    rows = cues.having(cue.SUBJECT)
+    rows = rows[marked[cues.sentence[rows]] & ~quoted[rows]]
     verbs = cues.heads[rows]
     speaker = np.zeros(count, np.bool_)
     speaker[rows] = (below[verbs] & (cue.CCOMP | cue.PARATAXIS) != 0) | cues.has(
@@ -142,45 +143,36 @@ def _quotations(cues: Cues, below: Offsets) -> tuple[Flags, Flags]:
     return quoted, speaker
 
 
-def _salience(cues: Cues, below: Offsets, pronouns: Offsets) -> Scores:
+@kernel
+def _weigh(flags: Offsets, heads: Offsets, below: Offsets, salience: Scores) -> None:
     """How strongly each word suggests that a later `he` or `she` means it."""
-    candidate = cues.has(_NOMINAL)
-    candidate[pronouns] = True
-    rows = np.flatnonzero(candidate)
-    heads, bits = cues.heads[rows], cues.bits[rows]
-
-    def has(wanted: int) -> Flags:
-        found: Flags = bits & wanted != 0
-        return found
-
-    pronoun = ~has(_NOMINAL)
-    says = has(cue.SUBJECT) & (below[heads] & cue.CCOMP != 0)
-    predicate = (below[rows] & cue.COPULA != 0) | has(cue.XCOMP | cue.APPOS | cue.COMPOUND)
-    likelihood = np.select(
-        [
-            pronoun | has(cue.NAMED_PERSON),
-            has(cue.NAMED | cue.PLURAL | cue.FLAT) | predicate,
-            has(cue.PERSON),
-            has(cue.PROPN),
-            # In a language with genders, `he` may be a thing.
-            has(cue.MASC | cue.FEM) | says,
-        ],
-        [1, 0, 0.7, 0.6, 0.3],
-    )
-    role = np.select(
-        [
-            has(cue.SUBJECT) & ~cues.has(cue.ACL | cue.ADVCL, heads),
-            has(cue.SUBJECT) | pronoun,
-            has(cue.OBJECT),
-            has(cue.POSSESSOR) | (heads < 0),
-            has(cue.APPOS | cue.COMPOUND),
-        ],
-        [4, 3, 2.2, 1.5, 0.5],
-        1,
-    )
-    salience = np.zeros(len(cues.bits), np.float32)
-    salience[rows] = likelihood * role
-    return salience
+    for row, bits in enumerate(flags):
+        head = heads[row]
+        pronoun = bits & cue.THIRD_PERSON and bits & (cue.MASC | cue.FEM) and not bits & cue.PLURAL
+        if pronoun or bits & cue.NAMED_PERSON:
+            likelihood = 1.0
+        elif not bits & _NOMINAL or bits & _NO_RIVAL or below[row] & cue.COPULA:
+            continue
+        elif bits & cue.PERSON:
+            likelihood = 0.7
+        elif bits & cue.PROPN:
+            likelihood = 0.6
+        # In a language with genders, `he` may be a thing. Whoever says something may be a person.
+        elif bits & (cue.MASC | cue.FEM) or (bits & cue.SUBJECT and below[head] & cue.CCOMP):
+            likelihood = 0.3
+        else:
+            continue
+        if bits & cue.SUBJECT and not flags[head] & (cue.ACL | cue.ADVCL):
+            role = 4.0
+        elif bits & cue.SUBJECT or pronoun:
+            role = 3.0
+        elif bits & cue.OBJECT:
+            role = 2.2
+        elif bits & cue.POSSESSOR or head < 0:
+            role = 1.5
+        else:
+            role = 0.5 if bits & (cue.APPOS | cue.COMPOUND) else 1.0
+        salience[row] = likelihood * role
 
 
 @kernel
