@@ -17,7 +17,7 @@ _HEADER = """\
 --     .read sql/tables.sql
 --
 -- Hive partitioning is off, or a corpus under a folder such as year=2024 would gain a column.
--- A table that a corpus lacks is a view without rows.
+-- A table that a corpus lacks is a view without rows: `arcmill add-tables` writes it.
 """
 _ALWAYS_THERE = """
 CREATE OR REPLACE VIEW {name} AS
@@ -31,7 +31,7 @@ SELECT {names}
 FROM (
     SELECT {nulls} WHERE false
     UNION ALL BY NAME
-    SELECT COLUMNS(c -> getvariable('has_{name}') OR c = 'doc_key') FROM read_parquet(
+    SELECT COLUMNS(lambda c: getvariable('has_{name}') OR c = 'doc_key') FROM read_parquet(
         getvariable('corpus') || if(getvariable('has_{name}'), '/{name}', '/documents') || '/*.parquet',
         hive_partitioning = false
     )
@@ -45,12 +45,14 @@ def shell_views() -> str:
 
 
 def _view(table: Table) -> str:
-    if table.name in ("arcs", "sentences", "documents", "rejects"):
+    if table.name in ("arcs", "documents", "rejects"):
         return _ALWAYS_THERE.format(name=table.name)
     empty = duckdb.from_arrow(table.schema.empty_table())
     columns = zip(empty.columns, empty.types, strict=True)
     nulls = ", ".join(f"NULL::{kind} AS {name}" for name, kind in columns)
-    return _MAY_BE_MISSING.format(name=table.name, names=", ".join(empty.columns), nulls=nulls)
+    added = {each.name: f"coalesce({each.name}, {each.sql}) AS {each.name}" for each in table.added}
+    names = ", ".join(added.get(name, name) for name in empty.columns)
+    return _MAY_BE_MISSING.format(name=table.name, names=names, nulls=nulls)
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ class Corpus:
         if table not in tables():
             raise UsageError(f"there is no table '{table}', only {', '.join(tables())}")
         storage, snapshot = self._stored.storage, self._stored.snapshot()
+        if snapshot.must_compute(table):
+            return dataset(self._stored.computed(snapshot, table, snapshot.bundles).read_all())
         return dataset(
             snapshot.files(table),
             snapshot.schema(table),

@@ -35,6 +35,7 @@ _IMPORT_FLAGS = (
     "on_model_change",
     "on_overwrite",
     "forget",
+    "tables",
     "lease",
 )
 stages = command_group("Run one stage of a parse over every shard.")

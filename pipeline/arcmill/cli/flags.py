@@ -74,6 +74,7 @@ RUN_FLAGS: dict[str, tuple[str | None, str]] = {
         "and the run fails.",
     ),
     "forget": ("OPTION,...", "Go back to the default of options that the corpus remembers."),
+    "tables": ("TABLE,...", "Write only these of entities and the derived tables, such as facts."),
     "dedup": (
         None,
         "Drop a record whose text is exactly that of a document, or an earlier record.",

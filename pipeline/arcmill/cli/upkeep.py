@@ -40,6 +40,25 @@ def compact(
     print(json.dumps(figures) if as_json else f"{plural(before, 'parts')} before, {after:,} now")
 
 
+@app.command("add-tables")
+@with_flags(["tables", "lease"])
+def add_tables(
+    directory: Directory, run_id: NamedRun = None, as_json: FiguresAsJson = False, **flags: Any
+) -> None:
+    """Write the tables that a corpus lacks, such as facts, without parsing again."""
+    options = chosen_options(flags)
+    with running():
+        from arcmill.corpus.format.claim import new_run_id
+        from arcmill.corpus.format.opening import changing, set_tables
+        from arcmill.corpus.format.tables import chosen_tables, tables
+
+        asked = options.tables or [name for name, table in tables().items() if table.derived]
+        with changing(directory, run_id or new_run_id("add-tables"), options.lease) as ledger:
+            added = set_tables(ledger, chosen_tables([*ledger.manifest.tables, *asked]))
+    said = f"Added {', '.join(added)}" if added else "No table is lacking."
+    print(json.dumps({"added": added}) if as_json else said)
+
+
 @app.command()
 @with_flags(["lease"])
 def delete(

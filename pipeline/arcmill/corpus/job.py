@@ -34,6 +34,8 @@ class Job(Settings):
     started: float = 0
     # The corpus's kept columns, in its order.
     kept: dict[str, str] = Field(default_factory=dict)
+    # The corpus's tables.
+    tables: tuple[str, ...] = ()
     # Unless --newlines was given, each format says what a line break means.
     newlines_given: bool = False
     # The corpus has deleted documents, so a reject does not quote its record.
@@ -112,7 +114,7 @@ class Job(Settings):
     @property
     def signature(self) -> str:
         """Differs between two jobs that would give different rows."""
-        return f"{self.model} {self.options_id} {list(self.kept)}"
+        return f"{self.model} {self.options_id} {list(self.kept)} {self.tables}"
 
 
 def row_options(options: ParseOptions) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """What a run is asked to do. Imports nothing heavy, so a feed's file can hold these."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field, field_validator
 
-from arcmill.inputs.options import ReadOptions
+from arcmill.inputs.options import ReadOptions, split_at_commas
 from arcmill.models.options import AUTO, ParserOptions
 from arcmill.settings import Settings
 
@@ -45,18 +45,19 @@ class ParseOptions(ReadOptions, ParserOptions, RunOptions):
     on_overwrite: Overwrite | None = None
     # Options that the corpus remembers, and that go back to their defaults.
     forget: tuple[str, ...] = ()
+    # The tables to write, beside those that every corpus has. With none, those that it has.
+    tables: tuple[str, ...] = ()
     dedup: bool = False
     keep_copies: bool = False
     # The number of small parts a table past which the run ends by compacting; 0 or None is never.
     compact_above: int | None = Field(None, ge=0)
 
-    @field_validator("forget", mode="before")
+    _lists = field_validator("forget", "tables", mode="before")(split_at_commas)
+
+    @field_validator("forget")
     @classmethod
-    def _remembered(cls, value: Any) -> Any:
-        items = [value] if isinstance(value, str) else value
-        if not isinstance(items, list | tuple):
-            return value
-        names = [n.strip(" -").replace("-", "_") for item in items for n in str(item).split(",")]
+    def _remembered(cls, given: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(name.lstrip("-").replace("-", "_") for name in given)
         if unknown := [name for name in names if name not in REMEMBERED]:
             raise ValueError(f"'{unknown[0]}' is no option that a corpus remembers")
         return names

@@ -62,6 +62,13 @@ def _respelled(text: str) -> str:
     return f"{field} {text.removeprefix(field)}" if misread else text
 
 
+def split_at_commas(value: Any) -> Any:
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
+        return value
+    return [name.strip() for item in items for name in item.split(",") if name.strip()]
+
+
 class ReadOptions(FallbackOptions):
     """How files become records."""
 
@@ -94,13 +101,9 @@ class ReadOptions(FallbackOptions):
     max_record_mb: float = Field(64, gt=0, le=1024)
     max_json_depth: int = Field(100, ge=1, le=500)
 
-    @field_validator("keep", "columns", "languages", "optional_fields", mode="before")
-    @classmethod
-    def _split_at_commas(cls, value: Any) -> Any:
-        items = [value] if isinstance(value, str) else value
-        if not isinstance(items, list | tuple) or not all(isinstance(i, str) for i in items):
-            return value
-        return [name.strip() for item in items for name in item.split(",") if name.strip()]
+    _lists_of_names = field_validator(
+        "keep", "columns", "languages", "optional_fields", mode="before"
+    )(split_at_commas)
 
     @field_validator("format")
     @classmethod

@@ -6,11 +6,13 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar
 
 import duckdb
+import pyarrow as pa
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
@@ -46,7 +48,7 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     names = views or sorted(file.name.removesuffix(".sql") for file in (SQL / "views").iterdir())
     with explained():
         for table in tables():
-            table_rows(connection, snapshot, table, snapshot.files(table)).create_view(table)
+            table_rows(connection, corpus, snapshot, table, snapshot.bundles).create_view(table)
         for text in view_files(names).values():
             connection.execute(text)
     return connection
@@ -62,11 +64,34 @@ def view_files(names: Iterable[str]) -> dict[str, str]:
 
 
 def table_rows(
-    connection: Connection, snapshot: CorpusSnapshot, table: str, files: list[str]
+    connection: Connection,
+    corpus: CorpusFolder,
+    snapshot: CorpusSnapshot,
+    table: str,
+    bundles: list[dict[str, str]],
 ) -> Relation:
-    if not files:
-        return connection.from_arrow(snapshot.schema(table).empty_table())
-    return connection.read_parquet([glob.escape(file) for file in files], hive_partitioning=False)
+    """The rows of these bundles, with all that an earlier format lacks."""
+    if snapshot.must_compute(table):
+        return connection.from_arrow(_Stream(partial(corpus.computed, snapshot, table, bundles)))
+    if paths := [glob.escape(bundle[table]) for bundle in bundles if table in bundle]:
+        rows = connection.read_parquet(paths, hive_partitioning=False)
+    else:
+        rows = connection.from_arrow(snapshot.schema(table).empty_table())
+    if lacking := snapshot.lacking(table):
+        types = connection.from_arrow(tables()[table].schema.empty_table())
+        added = (f"({c.sql})::{types[c.name].types[0]} AS {c.name}" for c in lacking)
+        return rows.select(", ".join(["*", *added]))
+    return rows
+
+
+class _Stream:
+    """DuckDB asks it for a new stream of rows each time that a query scans it."""
+
+    def __init__(self, begin: Callable[[], pa.RecordBatchReader]) -> None:
+        self._begin = begin
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._begin().__arrow_c_stream__(requested_schema)
 
 
 @contextmanager

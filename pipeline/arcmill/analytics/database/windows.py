@@ -35,8 +35,7 @@ def visit_windows(connection: Connection, corpus: CorpusFolder, words: int) -> I
     ranges = _plan(connection, list(bundles), words) or [KeyRange(1, 0, [])]
     for first_key, last_key, parts in ranges:
         for table in keyed_tables():
-            files = [bundles[part][table] for part in parts if table in bundles[part]]
-            rows = table_rows(connection, snapshot, table, files)
+            rows = table_rows(connection, corpus, snapshot, table, [bundles[p] for p in parts])
             rows.filter(f"doc_key BETWEEN {first_key} AND {last_key}").create_view(table)
         yield
 

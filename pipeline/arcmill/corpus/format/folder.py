@@ -1,11 +1,13 @@
 """A corpus opened for reading: its format, and the files of its tables at one moment."""
 
 import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import pyarrow as pa
 
+from arcmill.corpus.format.derived import derived_rows
 from arcmill.corpus.format.manifest import (
     COPIES,
     DESCRIPTION,
@@ -19,7 +21,8 @@ from arcmill.corpus.format.manifest import (
     read_manifest,
     staged_file,
 )
-from arcmill.corpus.format.tables import table_schemas, tables
+from arcmill.corpus.format.parts import read_batches
+from arcmill.corpus.format.tables import Added, table_schemas, tables
 from arcmill.corpus.format.version_1 import list_old_parts
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.storage.folders import Storage, url_of
@@ -32,14 +35,25 @@ class CorpusSnapshot:
     bundles: list[dict[str, str]]
     # The columns of `documents` that its files have.
     columns: tuple[str, ...]
+    # As in the manifest.
+    tables: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
 
     def files(self, table: str) -> list[str]:
         return [bundle[table] for bundle in self.bundles if table in bundle]
 
     def schema(self, table: str) -> pa.Schema:
         schema = table_schemas(self.kept)[table]
-        stored = (field for field in schema if table != "documents" or field.name in self.columns)
-        return pa.schema(stored, schema.metadata)
+        absent = {column.name for column in self.lacking(table)}
+        absent |= set(schema.names) - set(self.columns) if table == "documents" else set()
+        return pa.schema((field for field in schema if field.name not in absent), schema.metadata)
+
+    def lacking(self, table: str) -> list[Added]:
+        """The table's columns that are newer than its files."""
+        return [each for each in tables()[table].added if f"{table}.{each.name}" not in self.added]
+
+    def must_compute(self, table: str) -> bool:
+        return tables()[table].derived and table not in self.tables
 
 
 def take_snapshot(storage: Storage) -> CorpusSnapshot:
@@ -56,7 +70,9 @@ def take_snapshot(storage: Storage) -> CorpusSnapshot:
                 {table: finder.find(table, part) for table, part in bundle.parts.items()}
                 for bundle in manifest.bundles
             ]
-            return CorpusSnapshot(manifest.kept, bundles, manifest.columns)
+            return CorpusSnapshot(
+                manifest.kept, bundles, manifest.columns, manifest.tables, manifest.added_columns
+            )
         except DamagedCorpus:
             if latest_edition(storage) in (edition, Edition()):
                 raise
@@ -93,6 +109,21 @@ class CorpusFolder:
 
     def snapshot(self) -> CorpusSnapshot:
         return take_snapshot(self.storage)
+
+    def computed(
+        self, snapshot: CorpusSnapshot, table: str, bundles: Iterable[Mapping[str, str]]
+    ) -> pa.RecordBatchReader:
+        """The rows of a derived table that the corpus lacks, for some of a snapshot's bundles."""
+
+        def read(bundle: Mapping[str, str], name: str) -> Iterator[pa.RecordBatch]:
+            if name in bundle:
+                yield from read_batches(self.storage, bundle[name].removeprefix(root))
+
+        wanted, root = tables()[table], url_of(self.storage.fs, self.storage.path(""))
+        found = (derived_rows(partial(read, b), snapshot.kept, [wanted]) for b in bundles)
+        return pa.RecordBatchReader.from_batches(
+            wanted.schema, (rows for own in found for _, rows in own)
+        )
 
     def parts(self, table: str) -> list[str]:
         """The table's files, as absolute paths or as URLs of `storage.fs`."""

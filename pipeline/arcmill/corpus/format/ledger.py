@@ -58,6 +58,11 @@ class Ledger:
         leaving, coming = _parts(removed), _parts(added)
         if before.columns != self.manifest.columns or before.kept != self.manifest.kept:
             self._remove_placeholder("documents")
+        if (before.tables, before.added_columns) != (
+            self.manifest.tables,
+            self.manifest.added_columns,
+        ):
+            self._remove_placeholders()
         storage.remove(part_file(*part) for part in reversed(leaving) if part not in coming)
         for part in coming if staged else ():
             if part not in leaving:
@@ -119,7 +124,7 @@ class Ledger:
             self.write([], [], {}, {})
             check_claim(storage, self.claim)
             # The command that was killed may have changed the columns.
-            self._remove_placeholder("documents")
+            self._remove_placeholders()
             storage.remove(strays)
             for arrival in arriving:
                 storage.move(staged_file(*arrival), part_file(*arrival))
@@ -142,12 +147,17 @@ class Ledger:
     def _set_placeholders(self) -> None:
         filled = set().union(*(bundle.parts for bundle in self.manifest.bundles))
         for table, schema in table_schemas(self.manifest.kept).items():
-            if table in filled and table in self._placeholders:
+            empty = table in self.manifest.tables and table not in filled
+            if not empty and table in self._placeholders:
                 self._remove_placeholder(table)
-            elif table not in filled and table not in self._placeholders:
+            elif empty and table not in self._placeholders:
                 with Draft(schema) as draft:
                     draft.put(self.storage, part_file(table, PLACEHOLDER))
                 self._placeholders.add(table)
+
+    def _remove_placeholders(self) -> None:
+        for table in tuple(self._placeholders):
+            self._remove_placeholder(table)
 
     def _remove_placeholder(self, table: str) -> None:
         self.storage.remove([part_file(table, PLACEHOLDER)])

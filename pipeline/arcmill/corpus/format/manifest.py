@@ -89,6 +89,9 @@ class Manifest(Settings):
     # The type name of each kept column, and all the columns that `documents` is stored with.
     kept: dict[str, str]
     columns: tuple[str, ...]
+    # The tables that it has for all of its documents, and each TABLE.COLUMN that was added to them.
+    tables: tuple[str, ...] = ("arcs", "sentences", "entities", "edges", "rejects", "documents")
+    added_columns: tuple[str, ...] = ()
     bundles: tuple[Bundle, ...] = ()
     # The files of `ledger.register` and `ledger.deleted`.
     lists: dict[str, StoredPart] = Field(default_factory=dict)

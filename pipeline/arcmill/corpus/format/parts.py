@@ -221,6 +221,32 @@ def rows_of(
     return read_batches(storage, bundle.file(table), columns) if table in bundle.parts else iter(())
 
 
+class RowReader:
+    """A part's rows, in other portions than its row groups."""
+
+    def __init__(self, batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> None:
+        self._batches, self._schema, self._left = batches, schema, list[pa.RecordBatch]()
+
+    def take(self, count: int) -> pa.Table:
+        while sum(map(len, self._left)) < count:
+            self._left.append(next(self._batches).cast(self._schema))
+        rows = pa.Table.from_batches(self._left, self._schema)
+        self._left = rows.slice(count).to_batches()
+        return rows.slice(0, count)
+
+    def take_documents(self, keys: pa.Array) -> pa.Table:
+        """The rows of the next documents, which have these keys."""
+        count = place = 0
+        while self._left[place:] or (batch := next(self._batches, None)) is not None:
+            if not self._left[place:]:
+                self._left.append(batch.cast(self._schema))
+            own = pc.is_in(self._left[place]["doc_key"], keys)
+            count, place = count + own.true_count, place + 1
+            if own.false_count:
+                break
+        return self.take(count)
+
+
 def column_of(storage: Storage, bundle: Bundle, table: str, *names: str) -> list[np.ndarray]:
     """Columns of whole numbers."""
     batches, nothing = list(rows_of(storage, bundle, table, list(names))), np.zeros(0, np.int64)

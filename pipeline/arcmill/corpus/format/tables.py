@@ -3,14 +3,16 @@
 A change that an older reader would misread needs a new format version.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from arcmill.errors import UsageError
 from arcmill.inputs.records import KEPT_TYPES
 from arcmill.plugins import installed
 from arcmill.trees.entities import entity_spans
@@ -19,6 +21,7 @@ from arcmill.trees.sentences import Sentences
 from arcmill.versions import CORPUS_FORMAT
 
 Columns = dict[str, pa.Array]
+Result = TypeVar("Result")
 
 _METADATA = {"arcmill.format_version": str(CORPUS_FORMAT.version)}
 _ENCODED = pa.dictionary(pa.int32(), pa.string())
@@ -27,7 +30,8 @@ _SPAN = [("start_char", pa.int64()), ("end_char", pa.int64())]
 _ORIGIN = [("source", pa.string()), ("position", pa.int64())]
 
 
-class ParsedBatch(NamedTuple):
+@dataclass(frozen=True)
+class ParsedBatch:
     """Sentences of one model, with their trees and keys."""
 
     trees: Sentences
@@ -35,6 +39,26 @@ class ParsedBatch(NamedTuple):
     # Whether enhanced graphs are wanted, and whether the trees came from CoNLL-U.
     enhanced: bool = False
     imported: bool = False
+    _results: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def cached(self, function: Callable[["ParsedBatch"], Result]) -> Result:
+        """`function(self)`, computed once for all the tables that need it."""
+        if function not in self._results:
+            self._results[function] = function(self)
+        result: Result = self._results[function]
+        return result
+
+
+class Added(NamedTuple):
+    """A column that earlier parts lack, and what stands in for it: a value, or another column."""
+
+    name: str
+    value: bool | None = None
+    copy_of: str | None = None
+
+    @property
+    def sql(self) -> str:
+        return self.copy_of or ("NULL" if self.value is None else str(self.value).lower())
 
 
 class Table(NamedTuple):
@@ -46,6 +70,9 @@ class Table(NamedTuple):
     rows: Callable[[ParsedBatch], Columns | None] | None = None
     # Whether `verify --repair` can make it again from the stored text.
     rebuildable: bool = False
+    # Whether its rows follow from the stored trees. A corpus that lacks it can then compute it.
+    derived: bool = False
+    added: tuple[Added, ...] = ()
 
     @classmethod
     def of_sentences(
@@ -53,11 +80,14 @@ class Table(NamedTuple):
         name: str,
         fields: Iterable[tuple[str, pa.DataType]],
         rows: Callable[[ParsedBatch], Columns | None],
+        *,
         rebuildable: bool = True,
+        derived: bool = True,
+        added: tuple[Added, ...] = (),
     ) -> "Table":
         """A table whose columns are `doc_key`, `doc_id` and `sentence`, and then `fields`."""
         schema = pa.schema([*_DOCUMENT, ("sentence", pa.int32()), *fields], _METADATA)
-        return cls(name, schema, rows, rebuildable)
+        return cls(name, schema, rows, rebuildable, derived, added)
 
     def batch(self, parsed: ParsedBatch) -> pa.RecordBatch:
         """Its rows. Strings may be left as numbers into dictionaries, as Parquet stores them."""
@@ -66,9 +96,22 @@ class Table(NamedTuple):
         info, index = parsed.trees.info, columns["sentence_index"]
         columns = columns | {name: info[name].take(index) for name in ("doc_key", "sentence")}
         columns["doc_id"] = info["doc_id"].dictionary_encode().take(index)
+        columns = self._with_added(columns)
         encoded = {name for name, column in columns.items() if pa.types.is_dictionary(column.type)}
         fields = (f.with_type(_ENCODED) if f.name in encoded else f for f in self.schema)
         return in_schema(columns, pa.schema(fields, self.schema.metadata))
+
+    def completed(self, rows: pa.RecordBatch) -> pa.RecordBatch:
+        """Stored rows, with the columns that were added since."""
+        return in_schema(self._with_added(columns_of(rows)), self.schema)
+
+    def _with_added(self, columns: Columns) -> Columns:
+        size = len(columns["doc_key"])
+        return {
+            name: columns[copy_of] if copy_of else pa.repeat(value, size)
+            for name, value, copy_of in self.added
+            if name not in columns
+        } | columns
 
 
 def _fields(names: str, kind: pa.DataType) -> list[tuple[str, pa.DataType]]:
@@ -92,7 +135,13 @@ def _arcs(parsed: ParsedBatch) -> Columns:
 def _sentences(parsed: ParsedBatch) -> Columns:
     trees = parsed.trees
     index = pa.array(np.arange(len(trees)))
-    return {**trees.info, "words": pa.array(trees.lengths), "sentence_index": index}
+    language = pa.repeat(pa.scalar(parsed.language, pa.string()), len(trees))
+    return {
+        "language": language,
+        **trees.info,
+        "words": pa.array(trees.lengths),
+        "sentence_index": index,
+    }
 
 
 def _entities(parsed: ParsedBatch) -> Columns | None:
@@ -130,6 +179,7 @@ ARCS = Table.of_sentences(
         ("repaired", pa.bool_()),
     ],
     _arcs,
+    derived=False,
 )
 SENTENCES = Table.of_sentences(
     "sentences",
@@ -139,21 +189,27 @@ SENTENCES = Table.of_sentences(
         ("words", pa.int32()),
         ("split", pa.bool_()),
         ("tree", pa.string()),
+        ("prose", pa.bool_()),
+        ("language", pa.string()),
     ],
     _sentences,
     rebuildable=False,
+    derived=False,
+    added=(Added("prose", True), Added("language")),
 )
 ENTITIES = Table.of_sentences(
     "entities",
     [
         *_fields("first_word last_word head_word", pa.int32()),
         *_SPAN,
-        *_fields("text label", pa.string()),
+        *_fields("text label name", pa.string()),
     ],
     _entities,
+    derived=False,
+    added=(Added("name", copy_of="text"),),
 )
 EDGES = Table.of_sentences(
-    "edges", [*_fields("word head", pa.int32()), ("deprel", pa.string())], _edges
+    "edges", [*_fields("word head", pa.int32()), ("deprel", pa.string())], _edges, derived=False
 )
 REJECTS = Table("rejects", pa.schema([*_ORIGIN, *_fields("reason detail", pa.string())], _METADATA))
 _COUNTS = [("sentences", pa.int32()), ("words", pa.int64())]
@@ -169,6 +225,18 @@ def tables() -> dict[str, Table]:
     plugins = map(resolve_name, installed("arcmill.tables").values())
     every = (ARCS, SENTENCES, ENTITIES, EDGES, *plugins, REJECTS, DOCUMENTS)
     return {table.name: table for table in every}
+
+
+def chosen_tables(names: Collection[str] = ()) -> tuple[str, ...]:
+    """The tables that a corpus writes when these are asked for; with none, all."""
+    if unknown := [name for name in names if name not in tables()]:
+        raise UsageError(f"there is no table '{unknown[0]}', only {', '.join(tables())}")
+    optional = {ENTITIES.name, *(name for name, table in tables().items() if table.derived)}
+    return tuple(name for name in tables() if not names or name in names or name not in optional)
+
+
+def added_columns() -> tuple[str, ...]:
+    return tuple(f"{name}.{each.name}" for name, table in tables().items() for each in table.added)
 
 
 def keyed_tables() -> list[str]:
@@ -212,7 +280,7 @@ def provenance_columns(kept: Iterable[str]) -> dict[str, str]:
 def in_schema(columns: Mapping[str, pa.Array], schema: pa.Schema) -> pa.RecordBatch:
     """A column that is absent is null."""
     absent = pa.nulls(len(columns[schema.names[0]]))
-    typed = [columns.get(field.name, absent).cast(field.type) for field in schema]
+    typed = [columns.get(f.name, absent).cast(f.type) for f in schema]
     return pa.RecordBatch.from_arrays(typed, schema=schema)
 
 

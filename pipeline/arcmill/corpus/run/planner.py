@@ -7,9 +7,10 @@ from typing import NamedTuple
 from arcmill.corpus.format.deleted import DELETED
 from arcmill.corpus.format.faults import InputFault
 from arcmill.corpus.format.ledger import Ledger
-from arcmill.corpus.format.opening import set_columns
+from arcmill.corpus.format.opening import set_columns, set_tables
 from arcmill.corpus.format.runs import RunRecord
 from arcmill.corpus.format.shards import Piece, Shard
+from arcmill.corpus.format.tables import chosen_tables
 from arcmill.corpus.job import Job
 from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
 from arcmill.corpus.plan.dedup import Decisions, decide, drop_duplicates, survey
@@ -38,7 +39,13 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
     job, listing, recalled = request
     manifest, files = ledger.manifest, list(listing.sources.values())
     kept = kept_columns(manifest, job.options.kept_types, job.out)
-    own = {"kept": kept, "claim": ledger.claim, "has_deletions": DELETED in manifest.lists}
+    wanted = chosen_tables(job.options.tables) if job.options.tables else manifest.tables
+    own = {
+        "kept": kept,
+        "tables": wanted,
+        "claim": ledger.claim,
+        "has_deletions": DELETED in manifest.lists,
+    }
     job = job.model_copy(update=own)
     notes = [*(note.message for note in listing.notes() if not note.loss)]
     notes += check_model_change(manifest, job)
@@ -50,6 +57,8 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
     doubts = preview((piece.source for piece in changes.pending), job.options)
     notes += recalled.notes() if recalled and changes.pending else []
 
+    if added := set_tables(ledger, wanted):
+        notes.append(f"added {', '.join(added)} for the earlier documents")
     moved, copies, guard = changes.moved, changes.copies, OverwriteGuard(ledger, job, changes)
     duplicates = 0
     if recalled and job.options.dedup and not manifest.deduplicated:

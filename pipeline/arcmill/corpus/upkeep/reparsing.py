@@ -86,7 +86,11 @@ def jobs_by_options(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
         inherited = {name: stored[name] for name in stored.keys() & HOW_TO_PARSE}
         models = {"model": model, "model_for": own_models if model == AUTO else ()}
         job = Job.for_parsing(run.out, ParseOptions(**inherited | given | models), "space")
-        own = {"kept": ledger.manifest.kept, "claim": ledger.claim}
+        own = {
+            "kept": ledger.manifest.kept,
+            "tables": ledger.manifest.tables,
+            "claim": ledger.claim,
+        }
         return job.begun(run.run_id, run.started).model_copy(update=own)
 
     return job_for

@@ -13,7 +13,7 @@ from arcmill.arrays import offsets_of
 from arcmill.corpus.format.hashes import loose_hashes
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle
-from arcmill.corpus.format.parts import rows_of
+from arcmill.corpus.format.parts import RowReader, rows_of
 from arcmill.corpus.format.tables import ARCS, SENTENCES, provenance_columns
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
 from arcmill.inputs.options import ReadOptions
@@ -45,8 +45,10 @@ class Stored(NamedTuple):
 
 
 def read_stored(ledger: Ledger, bundle: Bundle, with_words: bool) -> Iterator[Stored]:
-    sentences = _Rows(rows_of(ledger.storage, bundle, "sentences", _SENTENCES.names), _SENTENCES)
-    words = _Rows(rows_of(ledger.storage, bundle, "arcs", _WORDS.names), _WORDS)
+    sentences = RowReader(
+        rows_of(ledger.storage, bundle, "sentences", _SENTENCES.names), _SENTENCES
+    )
+    words = RowReader(rows_of(ledger.storage, bundle, "arcs", _WORDS.names), _WORDS)
     for batch in rows_of(ledger.storage, bundle, "documents"):
         sizes = np.cumsum(batch["words"].to_numpy() + 1) // _BATCH_WORDS
         for first, end in pairwise([*np.flatnonzero(np.diff(sizes, prepend=-1)), len(batch)]):
@@ -122,20 +124,6 @@ def _nested_words(stored: Stored) -> pa.Array:
     sentences = Sentences(offsets_of(info.pop("words").to_numpy()), words, info)
     offsets = offsets_of(stored.documents["sentences"].to_numpy())
     return pa.LargeListArray.from_arrays(offsets, sentences.to_arrow().to_struct_array())
-
-
-class _Rows:
-    """A part's rows, in other portions than its row groups."""
-
-    def __init__(self, batches: Iterator[pa.RecordBatch], schema: pa.Schema) -> None:
-        self._batches, self._schema, self._left = batches, schema, list[pa.RecordBatch]()
-
-    def take(self, count: int) -> pa.Table:
-        while sum(map(len, self._left)) < count:
-            self._left.append(next(self._batches).cast(self._schema))
-        rows = pa.Table.from_batches(self._left, self._schema)
-        self._left = rows.slice(count).to_batches()
-        return rows.slice(0, count)
 
 
 class _Sources:

@@ -166,8 +166,8 @@ class _Attempt:
             for own, trees in stream:
                 self._words += trees.word_count
                 parsed = ParsedBatch(trees, own.language, job.options.enhanced, job.importing)
-                for name, declared in tables().items():
-                    drafts.add(name, declared.batch(parsed))
+                for name in job.tables:
+                    drafts.add(name, tables()[name].batch(parsed))
                 if "confidence" in trees.words:
                     confidence += pc.sum(trees.words["confidence"]).as_py() or 0
             counts = start.counts if start else self._counter.counts(self._reader)
