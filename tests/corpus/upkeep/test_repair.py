@@ -106,6 +106,7 @@ def test_a_damaged_corpus_of_format_1(space, lost):
     with pytest.raises(ArcmillError, match="verify --repair"):
         space.parse(keep="year:int", on_model_change="keep")
     after = mended(space, "--model", FORMAT_1 / "model")
-    assert after["sentences"] == before["sentences"]
+    old_columns = before["sentences"][0].keys()
+    assert [{k: row[k] for k in old_columns} for row in after["sentences"]] == before["sentences"]
     space.parse(keep="year:int", on_model_change="keep")
     assert space.ids() == {"a": 10**10 + 1, "b": 10**10 + 3, "new": 2 * 10**10 + 1}

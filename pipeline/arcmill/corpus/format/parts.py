@@ -237,8 +237,10 @@ class RowReader:
     def take_documents(self, keys: pa.Array) -> pa.Table:
         """The rows of the next documents, which have these keys."""
         count = place = 0
-        while self._left[place:] or (batch := next(self._batches, None)) is not None:
-            if not self._left[place:]:
+        while True:
+            if place == len(self._left):
+                if (batch := next(self._batches, None)) is None:
+                    break
                 self._left.append(batch.cast(self._schema))
             own = pc.is_in(self._left[place]["doc_key"], keys)
             count, place = count + own.true_count, place + 1

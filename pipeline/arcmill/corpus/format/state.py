@@ -78,12 +78,12 @@ def corpus_status(corpus: CorpusFolder) -> dict[str, Any]:
     state = "finished" if record.finished else "running" if holder else "interrupted"
     timed = record.model_copy(update={"finished": time.time()}) if state == "running" else record
     share = record.done_weight / record.planned_weight if record.planned_weight else 1.0
-    stored = Counter(name.partition(".")[2] for name in storage.sizes(WORK))
+    staged = Counter(name.partition(".")[2] for name in storage.sizes(WORK))
     run = {
         **Summary(timed).figures(),
         "planned_shards": record.planned_shards,
         "done": round(share, 4),
-        "staged_shards": {stage: stored[f"{stage}.json"] for stage in STAGES[:-1]},
+        "staged_shards": {stage: staged[f"{stage}.json"] for stage in STAGES[:-1]},
     }
     if state == "running" and share:
         run["seconds_left"] = round((time.time() - record.planned) * (1 - share) / share)
