@@ -11,15 +11,14 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
-from distributed import Client, Future, KilledWorker, Nanny, Scheduler, SpecCluster, Worker
-from distributed.core import Status
+from distributed import Client, Future, KilledWorker, Nanny, Scheduler, SpecCluster, get_worker
 
 import arcmill
 from arcmill.corpus.pools import ONE_THREAD, Died, Task, for_the_driver
-from arcmill.corpus.progress import say
+from arcmill.corpus.pools.workers import Failures, Pauses
 from arcmill.errors import ArcmillError, MachineFault, UsageError
 from arcmill.storage.urls import PASSWORDS
 
@@ -94,56 +93,26 @@ def _ctrl_c_ignored() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-class Pauses:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        # The share of its limit at which each resumed worker was set to pause.
-        self._fractions: dict[str, float] = {}
-
-    def end(self) -> None:
-        """Resume the workers that have paused. A nanny still ends one that passes its limit."""
-        workers = self._client.scheduler_info(n_workers=-1)["workers"]
-        paused = [name for name, worker in workers.items() if worker["status"] == "paused"]
-        if not paused:
-            return
-        for name, fraction in self._client.run(_resume, workers=paused, on_error="ignore").items():
-            if fraction:
-                self._fractions[name] = fraction
-                limit = workers[name]["memory_limit"] >> 20
-                say(f"the worker {name} is near its memory limit of {limit:,} MiB: give it more")
-
-    def close(self) -> None:
-        for name, fraction in self._fractions.items():
-            # The worker may have left, or the scheduler.
-            with suppress(OSError, KeyError):
-                self._client.run(_pause_at, fraction, workers=[name], on_error="ignore")
-
-
-def _resume(dask_worker: Worker) -> float:
-    fraction = dask_worker.memory_manager.memory_pause_fraction
-    if fraction and dask_worker.status == Status.paused:
-        dask_worker.memory_manager.memory_pause_fraction = False
-        dask_worker.status = Status.running
-        return float(fraction)
-    return 0
-
-
-def _pause_at(fraction: float, dask_worker: Worker) -> None:
-    dask_worker.memory_manager.memory_pause_fraction = fraction
-
-
 GPU = "GPU"
 _RECOUNT_SECONDS = 2
+
+
+class _Submitted(NamedTuple):
+    key: str
+    task: Task
+    # The only workers that may run it; None is any.
+    workers: list[str] | None
 
 
 class Cluster:
     def __init__(
         self, workers: int, scheduler: str | None, gpus: Sequence[str], needs_gpu: bool
     ) -> None:
-        self._futures: dict[Future[Any], str] = {}
+        self._futures: dict[Future[Any], _Submitted] = {}
+        self._failures = Failures()
+        self._workers: dict[str, dict[str, Any]] = {}
         self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._room, self._counted, self._own = 0, -float("inf"), not scheduler
-        self._has_own_gpus = bool(gpus) and self._own
         with ExitStack() as stack:
             self._client = stack.enter_context(dask_client(workers, scheduler, gpus))
             if scheduler:
@@ -166,20 +135,32 @@ class Cluster:
     @property
     def room(self) -> int:
         if time.monotonic() > self._counted + _RECOUNT_SECONDS:
-            self._room, self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            self._workers = self._client.scheduler_info(n_workers=-1)["workers"]
+            self._room = sum(worker["nthreads"] for worker in self._workers.values())
+            self._counted = time.monotonic()
             if not self._own:
-                self._pauses.end()
+                self._pauses.end(self._workers)
+            for future, (key, task, workers) in list(self._futures.items()):
+                # It would wait for ever for workers that have left.
+                if workers and self._workers.keys().isdisjoint(workers) and not future.done():
+                    del self._futures[future]
+                    future.cancel()
+                    self.submit(key, task)
         return self._room
 
     def submit(self, key: str, task: Task) -> None:
+        needs_gpu = task.needs_gpu and not self._own
+        able = [n for n, w in self._workers.items() if w["resources"].get(GPU) or not needs_gpu]
+        workers = self._failures.choose(key, able)
         future = self._client.submit(
             run_checked,
             arcmill.__version__,
             pickle.dumps((task, os.getenv(PASSWORDS))),
             pure=False,
-            resources={GPU: 1} if task.needs_gpu and not self._own else None,
+            workers=workers,
+            resources={GPU: 1} if needs_gpu else None,
         )
-        self._futures[future] = key
+        self._futures[future] = _Submitted(key, task, workers)
         future.add_done_callback(self._finished.put)
 
     def wait(self, seconds: float) -> list[tuple[str, Any]]:
@@ -187,22 +168,26 @@ class Cluster:
             future = self._finished.get(timeout=seconds)
         except queue.Empty:
             return []
+        if future not in self._futures:
+            return []
         if future.cancelled():
             raise ArcmillError("the connection to the Dask scheduler was lost")
+        key = self._futures.pop(future).key
         try:
-            result = future.result()
+            worker, result = future.result()
         except KilledWorker:
-            result = Died("it killed its Dask worker")
+            return [(key, Died("it killed its Dask worker"))]
         except Exception as error:
-            result = error
-        if isinstance(result, MachineFault) and self._has_own_gpus:
+            return [(key, error)]
+        self._failures.note(key, worker, result)
+        of_cuda = isinstance(result, MachineFault) and "cuda" in str(result).lower()
+        if of_cuda and self._workers.get(worker, {}).get("nanny"):
             # After an error, a CUDA context is of no use for as long as its process lives.
-            holders = self._client.who_has([future]).get(future.key, [])
-            key = self._futures.pop(future)
             future.release()
-            self._client.restart_workers(list(holders), raise_for_error=False)
-            return [(key, result)]
-        return [(self._futures.pop(future), result)]
+            with suppress(KeyError, ValueError):  # another task's fault has restarted it
+                self._client.restart_workers([worker], raise_for_error=False)
+            self._counted = -float("inf")
+        return [(key, result)]
 
     def close(self) -> None:
         self._client.cancel(list(self._futures))
@@ -210,7 +195,10 @@ class Cluster:
 
 
 def run_checked(version: str, task: bytes | None = None) -> Any:
-    """Any release can take these arguments, so a worker of another one can say what is wrong."""
+    """Any release can take these arguments, so a worker of another one can say what is wrong.
+
+    Gives the worker's address, and the task's result or error.
+    """
     if arcmill.__version__ != version:
         raise ArcmillError(f"a worker has Arcmill {arcmill.__version__}, and this run {version}")
     if task is None:
@@ -221,7 +209,7 @@ def run_checked(version: str, task: bytes | None = None) -> Any:
             json.loads(os.getenv(PASSWORDS, "{}")) | json.loads(passwords)
         )
     try:
-        return function(*arguments)
+        return get_worker().address, function(*arguments)
     except Exception as error:
         # As a result, or the worker would log it with a traceback beside the run's own message.
-        return for_the_driver(error)
+        return get_worker().address, for_the_driver(error)
