@@ -18,17 +18,21 @@ def usable_gpus(device: str) -> list[str]:
     """What `CUDA_VISIBLE_DEVICES` calls each GPU that `--device` lets a run use."""
     count = 0 if device == "cpu" else _count()
     if device == "cuda" and not count:
-        if not find_spec("torch"):
-            advice = install_advice("gpu")
-            raise UsageError(f"--device cuda was given, but torch is not installed. It {advice}")
-        raise UsageError("--device cuda was given, but torch finds no CUDA GPU on this machine")
+        raise UsageError(f"--device cuda was given, but {_why_no_gpu()}")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else list(map(str, range(count)))
 
 
 def pick_device(device: str) -> str:
-    """`cuda` or `cpu`."""
-    return "cuda" if usable_gpus(device) else "cpu"
+    """`cpu`, or `cuda` with torch set up for it."""
+    if not usable_gpus(device):
+        return "cpu"
+    import torch
+
+    # cuDNN's attention builds a plan for each new shape, and nearly every batch has one. The
+    # switch is for the whole process, so a block that restored it would race with other threads.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    return "cuda"
 
 
 def for_prediction(device: str, config: NetworkConfig) -> str:
@@ -37,13 +41,37 @@ def for_prediction(device: str, config: NetworkConfig) -> str:
     return "cpu" if device == "auto" and small else device
 
 
-@cache
 def has_driver() -> bool:
+    return _driver() is not None
+
+
+@cache
+def _driver() -> ctypes.CDLL | None:
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
-    return True
+        return None
+
+
+def _why_no_gpu() -> str:
+    if not find_spec("torch"):
+        return f"torch is not installed. It {install_advice('gpu')}"
+    if (driver := _driver()) is None:
+        return "torch finds no CUDA GPU on this machine, which has no NVIDIA driver"
+    import torch
+
+    if not (built := torch.version.cuda):
+        return f"torch {torch.__version__} was built without CUDA: install its CUDA build"
+    # 12080 is CUDA 12.8. Within a major version, an older driver runs a newer build.
+    version = ctypes.c_int()
+    driver.cuDriverGetVersion(ctypes.pointer(version))
+    major, minor = divmod(version.value // 10, 100)
+    if 0 < major < int(built.partition(".")[0]):
+        return (
+            f"the NVIDIA driver is too old for this torch: it supports CUDA {major}.{minor}, and "
+            f"torch was built for {built}. Update the driver, or install torch for CUDA {major}"
+        )
+    return "torch finds no CUDA GPU on this machine"
 
 
 @cache
