@@ -35,7 +35,11 @@ class StoredFormat:
     @property
     def stamp(self) -> Description:
         """What a writer adds to a description. An earlier release learns from it what it lacks."""
-        return {"format_version": self.version, "needs_release": self.versions[-1].release}
+        return self.stamp_of(self.version)
+
+    def stamp_of(self, version: int) -> Description:
+        """For a description that needs nothing after `version`, so earlier releases can read it."""
+        return {"format_version": version, "needs_release": self.versions[version - 1].release}
 
     def upgraded(self, stored: Any, where: object) -> Description:
         """The description that was read at `where`, as the current version has it."""
@@ -60,4 +64,5 @@ class StoredFormat:
 CORPUS_FORMAT = StoredFormat("corpus", (Version("0.1.0"), Version("0.2.0"), Version("0.3.0")))
 # 2: an output may have the role "entities", a lexicon file may choose among lemmas, and weights
 # may have 8 bits.
-MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"), Version("0.2.0")))
+# 3: the encoder has a `kind`. A model with a BiLSTM is still written as version 2.
+MODEL_FORMAT = StoredFormat("model", (Version("0.1.0"), Version("0.2.0"), Version("0.3.0")))

@@ -18,9 +18,11 @@ def build(tmp_path, transformer):
         torch.manual_seed(0)
         words = Examples([Dataset(labelled)], outputs, recipe.network).sentences
         network = new_network(recipe.network, words, outputs, tmp_path)
+        # Nothing bounds a scan's values, so large random weights would amplify any rounding.
+        noise = 0.1 if recipe.network.encoder.kind == "scan" else 0.2
         with torch.no_grad():
             for parameter in network.parameters():
-                parameter.add_(0.2 * torch.randn_like(parameter))
+                parameter.add_(noise * torch.randn_like(parameter))
         return network
 
     return build

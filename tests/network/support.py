@@ -1,8 +1,12 @@
 import numpy as np
 
+from tests.support import ROOT
+
+SCAN_MODEL = ROOT / "tests/formats/version_3/model"
 NETWORKS = {
     "residual": ("en",),
     "plain": ("tiny", "network.encoder.layers=3", "network.tree_hidden=20"),
+    "scan": ("en", "network.encoder={kind='scan', layers=3, hidden=16, width=32}"),
     "tags and boundaries": ("bilstm", "network.characters=false"),
     "characters": ("bilstm-untagged",),
     "transformer": ("accurate",),

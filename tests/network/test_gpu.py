@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -19,7 +20,7 @@ from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
 from arcmill.trees.treebank import read_treebank
 from tests.corpus.support import LINES, SAMPLE
-from tests.network.support import assert_alike, run
+from tests.network.support import NETWORKS, assert_alike, run
 from tests.recipes import sample_trees, shrunk
 from tests.support import SAMPLE_TREEBANK, run_arcmill, shared_data
 
@@ -53,6 +54,8 @@ def test_the_workers_of_a_gpu_are_threads_of_one_process():
         ("en", [], "cpu"),
         ("small", [], "cpu"),
         ("en", ["network.encoder.hidden=512"], "auto"),
+        ("en", ["network.encoder.kind=scan"], "cpu"),
+        ("en", ["network.encoder={kind='scan', width=512, hidden=256}"], "auto"),
         ("accurate", [], "auto"),
         ("bilstm", [], "auto"),
     ],
@@ -70,6 +73,31 @@ def test_a_driver_without_torch_is_no_gpu(monkeypatch):
     assert gpus.usable_gpus("auto") == []
     with pytest.raises(UsageError, match="torch is not installed"):
         gpus.usable_gpus("cuda")
+
+
+@pytest.mark.parametrize(
+    ("driver", "built", "message"),
+    [
+        (12080, "13.0", r"driver is too old .* supports CUDA 12\.8, and torch was built for 13\.0"),
+        (12020, "12.8", "torch finds no CUDA GPU on this machine$"),
+        (12080, None, "built without CUDA"),
+        (None, "13.0", "no NVIDIA driver"),
+    ],
+)
+def test_the_message_says_why_there_is_no_gpu(monkeypatch, driver, built, message):
+    library = SimpleNamespace(cuDriverGetVersion=lambda out: out.__setitem__(0, driver))
+    monkeypatch.setattr(gpus, "_driver", lambda: driver and library)
+    monkeypatch.setattr(gpus, "_count", lambda: 0)
+    monkeypatch.setattr(torch.version, "cuda", built)
+    with pytest.raises(UsageError, match=message):
+        gpus.usable_gpus("cuda")
+
+
+def test_choosing_a_gpu_turns_off_the_attention_of_cudnn(monkeypatch):
+    monkeypatch.setattr(gpus, "_count", lambda: 1)
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    assert gpus.pick_device("cpu") == "cpu" and torch.backends.cuda.cudnn_sdp_enabled()
+    assert gpus.pick_device("auto") == "cuda" and not torch.backends.cuda.cudnn_sdp_enabled()
 
 
 @pytest.mark.parametrize(("name", "most"), [("en", 1), ("accurate", 4 / 3)])
@@ -120,9 +148,10 @@ def test_cpu_and_gpu_agree_on_the_heads_of_the_shipped_model():
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["en", "bilstm", "accurate"])
-def test_a_model_trained_on_the_gpu_parses_alike_on_both(tmp_path, transformer, name):
-    recipe = shrunk(name, transformer, "training.device=cuda", "training.epochs=150")
+@pytest.mark.parametrize("kind", [("en",), NETWORKS["scan"], ("bilstm",), ("accurate",)])
+def test_a_model_trained_on_the_gpu_parses_alike_on_both(tmp_path, transformer, kind):
+    name, *changes = kind
+    recipe = shrunk(name, transformer, *changes, "training.device=cuda", "training.epochs=150")
     train_model(recipe, train=str(SAMPLE_TREEBANK), dev=str(SAMPLE_TREEBANK), out=tmp_path / "m")
     assert agreement(tmp_path / "m", read_treebank(SAMPLE_TREEBANK).documents) >= 0.99
 

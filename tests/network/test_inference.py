@@ -21,7 +21,7 @@ from arcmill.network.torch.inference import TorchInference
 from arcmill.network.torch.transformer import windows
 from arcmill.trees.sentences import Sentences
 from tests.corpus.support import SAMPLE
-from tests.network.support import NETWORKS, assert_alike, run
+from tests.network.support import NETWORKS, SCAN_MODEL, assert_alike, run
 from tests.recipes import sample_trees
 
 
@@ -94,8 +94,10 @@ def test_each_subword_lies_in_its_window_and_no_window_spans_two_sentences(room)
     "code",
     [
         "import arcmill; arcmill.load('en', device='cpu')('Bees hum.')",
+        f"import arcmill; arcmill.load({str(SCAN_MODEL)!r}, device='cpu')('Bees hum.')",
         "import arcmill.cli; assert not {'numpy', 'pyarrow', 'duckdb'} & set(sys.modules)",
     ],
+    ids=["bilstm", "scan", "cli"],
 )
 def test_nothing_heavy_is_imported_without_need(code):
     heavy = {"torch", "dask", "airflow", "mlflow", "transformers", "ufal"}

@@ -20,12 +20,18 @@ from arcmill.network.int8.matrices import REACH, RUN, ZERO, Rows, pack, padded
 from arcmill.trees.scoring import score
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank
-from tests.network.support import NETWORKS, run
+from tests.network.support import NETWORKS, SCAN_MODEL, run
 from tests.recipes import sample_trees
 from tests.support import ROOT, SAMPLE_TREEBANK, shared_data
 
 KINDS = {
-    **{kind: NETWORKS[kind] for kind in ("residual", "plain", "tags and boundaries")},
+    **{kind: NETWORKS[kind] for kind in ("residual", "plain", "scan", "tags and boundaries")},
+    "odd scan": ("en", "network.encoder={kind='scan', hidden=37, width=51}"),
+    "narrow scan": (
+        "bilstm",
+        "network.characters=false",
+        "network.encoder={kind='scan', hidden=3, width=90}",
+    ),
     "odd sizes": ("en", "network.encoder={layers=2, hidden=37, width=51}", "network.tag_hidden=5"),
 }
 
@@ -54,10 +60,15 @@ def check_products():
         np.testing.assert_array_equal(found[:count, :outputs], expected + np.arange(outputs))
 
 
-def scores_of_the_shipped_model():
-    model = LoadedModel(ParserOptions(device="cpu"))
-    words = model.segment(pa.array(read_treebank(SAMPLE_TREEBANK).documents))
-    return run(load_inference(model.config.network, model.folder, "cpu", 64), words)
+def scores_of_stored_models():
+    """One with a BiLSTM and one with a scan."""
+    texts, scores = pa.array(read_treebank(SAMPLE_TREEBANK).documents), {}
+    for name in ("en", str(SCAN_MODEL)):
+        model = LoadedModel(ParserOptions(model=name, device="cpu"))
+        network = model.config.network
+        found = run(load_inference(network, model.folder, "cpu", 64), model.segment(texts))
+        scores |= {f"{network.encoder.kind} {key}": values for key, values in found.items()}
+    return scores
 
 
 def test_a_product_is_exact():
@@ -68,7 +79,7 @@ def test_a_product_is_exact():
 def test_every_instruction_set_gives_the_same_bits(name, tmp_path):
     code = (
         "import sys, numpy; from tests.network import test_int8 as t; t.check_products();"
-        "numpy.savez(sys.argv[1], **t.scores_of_the_shipped_model());"
+        "numpy.savez(sys.argv[1], **t.scores_of_stored_models());"
         "from arcmill.compiling import instructions; print(instructions())"
     )
     used = subprocess.check_output(
@@ -79,7 +90,7 @@ def test_every_instruction_set_gives_the_same_bits(name, tmp_path):
     )
     assert used == f"{name}\n"
     with np.load(tmp_path / "scores.npz") as found:
-        for output, expected in scores_of_the_shipped_model().items():
+        for output, expected in scores_of_stored_models().items():
             np.testing.assert_array_equal(found[output], expected)
 
 
@@ -136,10 +147,12 @@ def test_neighbours_change_no_bit(build, tmp_path, kind):
             np.testing.assert_array_equal(values, together[name][rows])
 
 
-def test_weights_of_another_shape_never_reach_a_kernel(build, tmp_path):
-    network = build("en")
+@pytest.mark.parametrize("kind", ["residual", "scan"])
+@pytest.mark.parametrize("size", ["hidden", "width", "layers"])
+def test_weights_of_another_shape_never_reach_a_kernel(build, tmp_path, kind, size):
+    network = build(*KINDS[kind])
     save_network(network, tmp_path)
-    encoder = network.config.encoder.model_copy(update={"hidden": 99})
+    encoder = network.config.encoder.model_copy(update={size: 99})
     with pytest.raises(ArcmillError, match="does not fit its configuration"):
         load_inference(network.config.model_copy(update={"encoder": encoder}), tmp_path, "cpu", 64)
 

@@ -72,7 +72,9 @@ class ModelConfig(Settings):
             raise damaged(folder, str(error)) from None
 
     def save(self, folder: Path) -> None:
-        text = json.dumps(MODEL_FORMAT.stamp | self.model_dump(mode="json"), indent=2)
+        # A reader of version 2 ignores the encoder's kind, and takes every one for a BiLSTM.
+        stamp = MODEL_FORMAT.stamp_of(2 if self.network.encoder.kind == "bilstm" else 3)
+        text = json.dumps(stamp | self.model_dump(mode="json"), indent=2)
         (folder / CONFIG_FILE).write_text(text + "\n", encoding="utf-8")
 
 

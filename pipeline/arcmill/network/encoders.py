@@ -9,7 +9,14 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, ValidationInfo
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from arcmill.plugins import installed
 from arcmill.settings import Settings
@@ -58,7 +65,32 @@ class BiLSTMConfig(EncoderConfig):
         return self.layers * 2 * self.hidden * (4 * (inputs + self.hidden) + self.width)
 
 
-_BUILT_IN: dict[str, type[EncoderConfig]] = {"bilstm": BiLSTMConfig}
+class ScanConfig(EncoderConfig):
+    """Residual layers of a gated scan. `hidden` is half of the `width` unless it is given."""
+
+    kind: str = "scan"
+    layers: int = Field(6, ge=0)
+    width: PositiveInt = 96
+    hidden: PositiveInt = 48
+
+    @model_validator(mode="before")
+    @classmethod
+    def _half_each_way(cls, values: Any) -> Any:
+        width = values.get("width") if isinstance(values, dict) else None
+        return {"hidden": max(width // 2, 1), **values} if isinstance(width, int) else values
+
+    def torch_module(self, inputs: int, dropout: float) -> Any:
+        return resolve_name("arcmill.network.torch.scan:ScanEncoder")(self, inputs, dropout)
+
+    def int8_pass(self, weights: Mapping[str, Any], inputs: int) -> Any:
+        return resolve_name("arcmill.network.int8.scan:Int8Scan")(self, weights, inputs)
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.layers * 8 * self.hidden * self.width
+
+
+_BUILT_IN: dict[str, type[EncoderConfig]] = {"bilstm": BiLSTMConfig, "scan": ScanConfig}
 
 
 def is_encoder(kind: str) -> bool:

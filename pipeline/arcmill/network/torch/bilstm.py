@@ -27,8 +27,8 @@ class TimeSteps:
 
     def __init__(self, lengths: Offsets, device: torch.device) -> None:
         self.sequences, longest = len(lengths), int(lengths.max())
-        self._sequence = sequence = np.repeat(np.arange(len(lengths)), lengths)
-        self._device, step = device, ranges(np.zeros_like(lengths), lengths)
+        sequence = np.repeat(np.arange(len(lengths)), lengths)
+        step = ranges(np.zeros_like(lengths), lengths)
         # The rows of each step, and each item's place among them.
         sizes, slot = np.full(longest, len(lengths)), sequence
         self.packed_sizes = None
@@ -41,10 +41,6 @@ class TimeSteps:
             to_device(firsts[steps] + slot, device)
             for steps in (step, lengths[sequence] - 1 - step)
         ]
-
-    @property
-    def sequence_of_item(self) -> Tensor:
-        return to_device(self._sequence, self._device)
 
 
 class BiLSTM(nn.Module):
@@ -72,11 +68,12 @@ class SentenceDropout(nn.Module):
         super().__init__()
         self.keep = 1 - rate
 
-    def forward(self, words: Tensor, steps: TimeSteps) -> Tensor:
+    def forward(self, words: Tensor, lengths: Offsets) -> Tensor:
         if not self.training:
             return words
-        masks = words.new_empty(steps.sequences, words.shape[1]).bernoulli_(self.keep) / self.keep
-        return words * masks.index_select(0, steps.sequence_of_item)
+        masks = words.new_empty(len(lengths), words.shape[1]).bernoulli_(self.keep) / self.keep
+        sentence_of_word = np.repeat(np.arange(len(lengths)), lengths)
+        return words * masks.index_select(0, to_device(sentence_of_word, words.device))
 
 
 class Layer(nn.Module):
@@ -108,9 +105,9 @@ class BiLSTMEncoder(nn.Module):
     def forward(self, words: Tensor, lengths: Offsets) -> Tensor:
         """[words, inputs] to [words, size], for sentences of these lengths."""
         steps = TimeSteps(lengths, words.device)
-        stream = self.entry(self.dropout(words, steps))
+        stream = self.entry(self.dropout(words, lengths))
         for layer in cast("list[Layer]", self.layers):
             states = layer.lstm(layer.norm(stream), steps)
-            stream = layer.merge(stream, self.dropout(states, steps))
+            stream = layer.merge(stream, self.dropout(states, lengths))
         output: Tensor = self.norm(stream)
         return output
