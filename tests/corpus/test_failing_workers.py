@@ -1,5 +1,6 @@
 """One broken worker among three, on the user's own cluster."""
 
+import dask
 from distributed import LocalCluster
 
 from arcmill.corpus.pools.workers import Failures
@@ -19,10 +20,16 @@ def test_the_run_finishes_and_rejects_nothing(space, capsys):
     space.write("a.jsonl", *LINES * 3)
     expected = space.fresh_rows(shard_mb=0.0003)
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    with LocalCluster(3, 1, memory_limit=0, **loopback) as cluster, cluster.get_client() as client:
+    # On a busy machine a restart may take longer than the cluster would wait for its worker.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with (
+        patient,
+        LocalCluster(n_workers=3, threads_per_worker=1, memory_limit=0, **loopback) as cluster,
+        cluster.get_client() as client,
+    ):
         errors = [RuntimeError("CUDA error: an illegal memory access"), MemoryError(), KeyError()]
         for number, error in enumerate(errors):
-            client.wait_for_workers(3)
+            client.wait_for_workers(3, timeout=120)
             broken = min(client.nthreads())
             client.run(spoil, error, workers=[broken])
             out = space.folder / f"corpus-{number}"
