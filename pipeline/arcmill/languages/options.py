@@ -12,6 +12,9 @@ from arcmill.settings import Settings
 
 
 def checked_code(label: str) -> str:
+    # Every run checks its fallback, and the table of all codes is slow to load.
+    if label in shipped_languages():
+        return label
     if not (code := language_code(label)) or "," in label:
         raise ValueError(f"'{label}' is not a language's code, such as de or deu")
     return code
