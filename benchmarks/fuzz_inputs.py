@@ -7,9 +7,15 @@ import html
 import io
 import json
 import lzma
+import re
+import tarfile
+import zipfile
 from collections.abc import Callable
 from random import Random
+from typing import Any
 
+import brotli
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -33,6 +39,7 @@ _SPLINTERS = [
     ],
     *[b"null", b"NaN", b"1e999", b"-1", b"9" * 30, b'"Text":1,', b"text", b"id,text\n", b"[" * 9],
     *[b'<doc id="1">\n', b"</doc>\n", b"# newdoc\n", b"WARC/1.0\r\n", b"Content-Length: 7\r\n"],
+    *[b"<div>", b"</p>", b"<table>", b"<!--", b"<meta charset=", b"<svg>", b"> ", b"```", b"---\n"],
 ]
 COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.compress,
@@ -89,6 +96,79 @@ def _wet(texts: list[str]) -> bytes:
     return b"".join(head % (n, len(body)) + body + b"\r\n\r\n" for n, body in enumerate(bodies))
 
 
+def as_response(url: str, body: bytes, headers: str = "") -> bytes:
+    """A WARC record, as Common Crawl writes it."""
+    http = f"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n{headers}\r\n".encode()
+    head = f"WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\n"
+    return f"{head}Content-Length: {len(http + body)}\r\n\r\n".encode() + http + body + b"\r\n\r\n"
+
+
+def as_zip(files: dict[str, bytes]) -> bytes:
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return out.getvalue()
+
+
+def as_tar(files: dict[str, bytes]) -> bytes:
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return out.getvalue()
+
+
+def as_workbook(sheets: dict[str, list[list[Any]]]) -> bytes:
+    workbook = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def fit_for(format_name: str, texts: list[str]) -> list[str]:
+    """The texts as that format can hold them."""
+    if format_name in ("html", "markdown", "warc", "xlsx"):
+        words = (text.replace("\0", "").split() for text in texts)
+        # A page's repeated paragraphs are left out.
+        texts = [" ".join([*own, str(number)]) for number, own in enumerate(words)]
+    return ["\n\n".join(texts)] if format_name in ("html", "markdown") else texts
+
+
+def _page(text: str) -> str:
+    paragraphs = "".join(f"<p>{html.escape(each)}</p>\n" for each in text.split("\n\n"))
+    return f"<!DOCTYPE html>\n<title>Log</title><nav><a>Home</a></nav><main>{paragraphs}</main>"
+
+
+def _warc(texts: list[str], random: Random) -> bytes:
+    packers: dict[str, Any] = {"identity": bytes, "gzip": gzip.compress, "br": brotli.compress}
+    records = []
+    for text in texts:
+        coding = random.choice(list(packers))
+        body, headers = packers[coding](_page(text).encode()), f"Content-Encoding: {coding}\r\n"
+        if random.random() < 0.5:
+            body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+            headers += "Transfer-Encoding: chunked\r\n"
+        records.append(as_response("http://example.org/", body, headers))
+    return b"".join(records)
+
+
+def _json(texts: list[str], random: Random) -> str:
+    records = [{"id": n, "text": text, "year": [[2020]]} for n, text in enumerate(texts)]
+    return json.dumps(records, indent=random.choice([None, 1]), ensure_ascii=random.random() < 0.5)
+
+
+def spoil_a_member(original: bytes, random: Random) -> bytes:
+    """Of a zip file, whose checksums would catch any other damage first."""
+    archive = zipfile.ZipFile(io.BytesIO(original))
+    files = {name: archive.read(name) for name in archive.namelist()}
+    name = random.choice([*files, *["xl/worksheets/sheet1.xml"] * len(files)])
+    return as_zip(files | {name: random.choice([spoil, overwrite])(files[name], random)})
+
+
 def _parquet(texts: list[str], random: Random) -> bytes:
     out = io.BytesIO()
     table = pa.table({"id": range(len(texts)), "text": texts, "year": [[2020]] * len(texts)})
@@ -121,6 +201,9 @@ def _arrow(texts: list[str], random: Random) -> bytes:
 
 _WRITERS: dict[str, Callable[[list[str], Random], str]] = {
     "jsonl": _jsonl,
+    "json": _json,
+    "html": lambda texts, random: _page(texts[0]),
+    "markdown": lambda texts, random: re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", texts[0]),
     "csv": lambda texts, random: _delimited(texts, random, random.choice(",;")),
     "tsv": lambda texts, random: _delimited(texts, random, "\t"),
     "text": lambda texts, random: "\n\n".join(texts) + random.choice(["", "\n", "\n \n"]),
@@ -132,6 +215,10 @@ _WRITERS: dict[str, Callable[[list[str], Random], str]] = {
 def well_formed_file(format_name: str, texts: list[str], random: Random) -> bytes:
     if format_name == "wet":
         return _wet(texts)
+    if format_name == "warc":
+        return _warc(texts, random)
+    if format_name == "xlsx":
+        return as_workbook({"Log": [["text", "year"], *([text, 2020] for text in texts)]})
     if format_name == "parquet":
         return _parquet(texts, random)
     if format_name == "arrow":

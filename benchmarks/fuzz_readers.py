@@ -9,18 +9,21 @@ import json
 import re
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 from types import FrameType
 from typing import Any
 
 from arcmill.inputs.lines import LineReader
+from arcmill.inputs.listing import list_sources
 from arcmill.inputs.options import MIB, FormatName, ReadOptions, known_formats
 from arcmill.inputs.reader import Reader, Span, reader_class
 from arcmill.inputs.records import Counts, Interpreter, Record, batches
-from arcmill.inputs.sources import Source
+from arcmill.inputs.sources import Source, SourceError
 from arcmill.inputs.streams import Stream
 from benchmarks import fuzz_inputs as inputs
 
@@ -107,12 +110,44 @@ def _check_compressed(random: Random) -> None:
     read(inputs.spoil(whole, random))
 
 
+def _check_archive(random: Random) -> None:
+    texts = inputs.random_texts(random, 3)
+    files = {f"in/{number}.txt": text.encode() for number, text in enumerate(texts)}
+    suffix = random.choice([".zip", ".tar", ".gz", ".gz", ".bz2", ".xz"])
+    whole = inputs.as_zip(files) if suffix == ".zip" else inputs.as_tar(files)
+    whole = inputs.COMPRESSORS.get(suffix, bytes)(whole)
+
+    def read(data: bytes) -> list[str | None]:
+        """None for each sign that something was lost."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "a.zip" if suffix == ".zip" else "a.tgz").write_bytes(data)
+            listing = list_sources([folder], None, "", allow_empty=True)
+            found: list[str | None] = [None] * len(listing.notes())
+            for source in listing.sources.values():
+                try:
+                    records = Interpreter(ReadOptions()).read(source, None, Counts())
+                    found += [None if record.reason else record.text for record in records]
+                except SourceError:
+                    found.append(None)
+            return found
+
+    assert read(whole) == texts, "a well-formed archive is misread"
+    cut = read(whole[: random.randrange(len(whole))])
+    assert cut == texts or None in cut, "a cut goes unnoticed"
+    spoiled = read(random.choice([inputs.spoil, inputs.overwrite])(whole, random))
+    # Nothing guards the content of a plain tar file.
+    assert spoiled == texts or None in spoiled or suffix == ".tar", "corruption goes unnoticed"
+
+
 def run_case(target: Any, seed: int) -> None:
     random = Random(seed)
     if target == "compressed":
         _check_compressed(random)
         return
-    texts = inputs.random_texts(random, 3)
+    if target == "archive":
+        _check_archive(random)
+        return
+    texts = inputs.fit_for(target, inputs.random_texts(random, 3))
     data = inputs.well_formed_file(target, texts, random)
     _check_well_formed(target, texts, data)
     options = ReadOptions(
@@ -126,8 +161,10 @@ def run_case(target: Any, seed: int) -> None:
         max_record_mb=random.choice([20, 60, 150, 400, MIB, MIB]) / MIB,
         max_json_depth=random.choice([2, 100]),
     )
-    has_offsets = target in ("parquet", "arrow")
+    has_offsets = target in ("parquet", "arrow", "xlsx")
     spoil = inputs.overwrite if has_offsets and random.random() < 0.9 else inputs.spoil
+    if target == "xlsx" and random.random() < 0.8:
+        spoil = inputs.spoil_a_member
     _check_spoiled(_File(spoil(data, random), target, options), random)
 
 

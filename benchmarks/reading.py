@@ -42,6 +42,7 @@ BOMBS = [
     Bomb("paragraph.txt", b"", b"a\n", b"\nBees hum.\n", {"documents": "paragraph"}),
     Bomb("wiki_00", b'<doc id="1">\n', _LINE, b"</doc>" + _NEXT_JSON, {}),
     Bomb("body.wet", _WARC % b"SIZE", b"a", _NEXT_WARC, {}),
+    Bomb("element.json", b'[{"text": "', b"a", b'"}, "Bees hum."]', {}),
     Bomb("sentence.conllu", b"# newdoc\n", b"1\ta\n", b"\n# newdoc\n1\tBees\n", {}),
 ]
 _NESTED = Bomb("nested.jsonl", b'{"text": ', b"[", _NEXT_JSON, {})

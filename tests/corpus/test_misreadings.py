@@ -1,10 +1,11 @@
 """What a whole run makes of inputs that are easily misread, and what it tells the user."""
 
+import gzip
 import json
-import zipfile
 
 import pytest
 
+from benchmarks.fuzz_inputs import as_response, as_tar, as_zip
 from tests.corpus.support import LINES, records
 from tests.support import call_arcmill
 
@@ -102,10 +103,48 @@ def test_an_emptied_file_fails_the_run_and_stays_listed(space):
 def test_a_skipped_archive_fails_the_run_and_another_corpus_is_only_noted(space):
     space.write("a.jsonl", LINES[0])
     space.parse(space.inbox / "earlier")
-    with zipfile.ZipFile(space.inbox / "more.zip", "w") as archive:
-        archive.writestr("b.jsonl", LINES[1])
+    space.write("more.7z", b"7z")
     figures, messages = parse(space, status=1)
-    assert (
-        figures["documents"] == 1 and "more.zip" in messages and "more.zip" in figures["faults"][0]
-    )
+    assert figures["documents"] == 1 and "more.7z" in messages and "more.7z" in figures["faults"][0]
     assert "earlier, which is an Arcmill corpus" in messages
+
+
+def lines(*ids):
+    return "".join(json.dumps(record) + "\n" for record in records(*ids)).encode()
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz"])
+def test_an_archive_is_read_once_as_it_grows_and_a_deleted_record_stays_out(space, name):
+    def write(files):
+        return space.write(name, as_zip(files) if "zip" in name else gzip.compress(as_tar(files)))
+
+    first = {"in/1.jsonl": lines("a", "b")}
+    space.write(name, write(first).read_bytes()[:20])
+    space.parse(max_rejects=1)
+    assert space.query("rejects", "reason") == [("damaged_file",)]
+    write(first)
+    space.parse()
+    assert space.command("status")["faulty_inputs"] == []
+    assert space.parse().run.files == 0
+    (ids := space.folder / "ids.txt").write_text("a\n")
+    space.command("delete", "--ids", ids)
+    write({"in/0.jsonl": lines("c"), "in/1.jsonl": lines("a", "b", "d")})
+    space.parse()
+    assert space.doc_ids() == ["b", "c", "d"]
+
+
+def test_an_archive_that_was_unpacked_beside_itself_is_not_read_twice(space):
+    space.write("1.jsonl", lines("a", "b"))
+    space.parse()
+    space.write("a.zip", as_zip({"1.jsonl": lines("a", "b"), "2.jsonl": lines("c")}))
+    space.parse()
+    assert space.doc_ids() == ["a", "b", "c"]
+
+
+def test_large_crawls_and_arrays_are_cut_into_shards(space):
+    pages = [f"<h1>Boat {n}</h1><p>It left".encode() for n in range(20)]
+    space.write("a.warc", *(as_response("http://example.org/", page) for page in pages))
+    space.write("b.json", "[\n", ",\n".join(map(json.dumps, records(*"abcdefghij"))), "\n]")
+    assert space.parse(shard_mb=0.0002).run.planned_shards > 3
+    assert len(space.doc_ids()) == 30
+    assert space.query("sentences", "text").count(("It left",)) == 20

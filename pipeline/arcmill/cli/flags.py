@@ -58,6 +58,7 @@ READING_FLAGS: dict[str, tuple[str | None, str]] = {
     "columns": ("NAME,...", "The columns of CSV or TSV files that have no header."),
     "quotes": (None, "How CSV or TSV writes a quote inside quotes. Spark uses backslash."),
     "escapes": (None, "HTML escapes. The default decodes those of Reddit and WikiExtractor."),
+    "html": (None, "Take a web page's main text or all of it, or keep a page in a field as it is."),
     "documents": (None, "What a document is in plain text."),
     "max_record_mb": ("FLOAT", "A larger record is rejected."),
     "max_json_depth": ("N", "A record that nests deeper is rejected."),

@@ -185,18 +185,34 @@ class LineReader(Reader):
     def decoded(self, span: Span | None, *, translate: bool) -> Iterator[str]:
         """The text in chunks, in which a byte that the encoding lacks is a lone surrogate."""
         codec = codecs.getincrementaldecoder("utf-8" if span else self.encoding)("surrogateescape")
-        decoder = io.IncrementalNewlineDecoder(codec, translate)
+        newlines = io.IncrementalNewlineDecoder(None, translate)
         for data in chain(self._chunks(span), [b""]):
             if not data and self.stream.damage:
                 # Half a character at the cut is no sign of another encoding.
                 codec.reset()
             try:
-                text = decoder.decode(data, final=not data)
+                text = newlines.decode(codec.decode(data, not data), not data)
             except UnicodeError as error:
-                self.stream.damage = f"{undecodable(self.options).detail} ({error})"
+                # Its position is only that in the chunk.
+                cause = getattr(error, "reason", error)
+                self.stream.damage = f"{undecodable(self.options).detail} ({cause})"
+                if isinstance(error, UnicodeDecodeError) and error.encoding.startswith("utf"):
+                    sound = error.object[: error.start].decode(error.encoding, "replace")
+                    yield from filter(None, [newlines.decode(sound, final=True)])
                 return
             if text:
                 yield text
+
+    def whole_text(self, room: int, past_it: Rejected) -> str | Rejected:
+        """The file as one record, of at most `room` bytes."""
+        pieces, valid = list[str](), True
+        for piece in self.decoded(None, translate=True):
+            pieces.append(piece if pieces else piece.removeprefix(BOM))
+            size, decodable = measure(pieces[-1])
+            room, valid = room - size, valid and decodable
+            if room < 0:
+                return past_it
+        return "".join(pieces) if valid else undecodable(self.options)
 
     def is_wide(self) -> bool:
         """Whether it is known to be UTF-16 or UTF-32, in a known byte order."""

@@ -16,6 +16,7 @@ from fsspec.archive import AbstractArchiveFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.inputs.archives import Archive, archive_at, member_of
 from arcmill.inputs.options import FormatName
 from arcmill.inputs.reader import format_of, reader_class
 from arcmill.inputs.records import Note
@@ -24,18 +25,30 @@ from arcmill.inputs.sources import (
     bare_name,
     describe,
     fixed_part,
-    local_info,
     shown,
-    size_and_stamp,
 )
+from arcmill.inputs.stamps import local_info, size_and_stamp
 from arcmill.storage.folders import is_object_store, locate
 from arcmill.storage.urls import WEB, file_url
 
 # The folders of a corpus that are never read as input.
 # The folder of a corpus's bookkeeping, or that of one of its tables.
 _IN_OUTPUT = re.compile(r"/_arcmill(?=/)|/[^/]+(?=/(?:\d{9}-\d{7,}-\w{10}|empty)\.parquet$)")
-# Archives, and compressions that are not read.
-_ARCHIVE = re.compile(r".*\.(zip|tar|tgz|tbz2?|txz|7z|rar|lz4|br|lzma|lzo|snappy|z)")
+# The archives and compressions that are not read.
+_ARCHIVE = re.compile(r".*\.(7z|rar|lz4|br|lzma|lzo|snappy|z)")
+# How to get text from the files that are not read.
+_CONVERSIONS = {
+    r".*\.pdf": "PDF is not read: make text files with pdftotext, or with OCR for scans",
+    r".*\.(docx|odt|rtf|epub)": "make a text file of it with pandoc -t plain --wrap none",
+    r".*\.doc": "save it as plain text from Word or LibreOffice",
+    r".*\.(xls|ods)": "save it as .xlsx or .csv",
+    r".*(wiki|wikt).*\.xml(-p\d+p\d+)?|.*pages-(articles|meta).*": (
+        "MediaWiki's XML is not read: run WikiExtractor on it, and parse the folder that it writes"
+    ),
+    r".*\.xml": "XML is not read: run WikiExtractor on a MediaWiki dump, or else make JSON lines",
+}
+# Beside data in another format, such a Markdown file describes the data.
+_ABOUT_DATA = re.compile(r"(readme|licen[cs]e|changelog|citation)\.md")
 # What Hugging Face's `datasets` puts beside a saved table: its description, and copies of it.
 _BESIDE_A_DATASET = re.compile(r"state\.json|cache-[0-9a-f]{16}.*\.arrow")
 _DATASET_INFO = "dataset_info.json"
@@ -44,7 +57,7 @@ _DESCRIPTIONS = (_DATASET_INFO, "dataset_infos.json", "dataset_dict.json")
 _NEVER_DATA = re.compile(
     r"_(SUCCESS|temporary|(common_|spark_)?metadata|delta_log|arcmill|(started|committed)_.*)"
     r"|__(MACOSX|pycache__|magic.*)|\.(DS_Store|git.*|keep|ipynb_checkpoints|_.*|.*\.crc)"
-    r"|\.(spark|hive)-staging.*"
+    r"|\.(spark|hive)-staging.*|~\$.*"
 )
 
 Info = Mapping[str, Any]
@@ -56,6 +69,10 @@ class Listing:
     # Files in folders whose names give no format.
     unknown: list[str] = field(default_factory=list)
     archives: list[str] = field(default_factory=list)
+    # The zip and tar files that were listed to their ends.
+    opened: set[str] = field(default_factory=set)
+    # Those that describe the data beside them.
+    readmes: list[str] = field(default_factory=list)
     # Files and folders whose names start with `.` or `_`.
     hidden: list[str] = field(default_factory=list)
     # Other corpora among the inputs.
@@ -67,11 +84,17 @@ class Listing:
 
     def notes(self) -> list[Note]:
         notes = []
-        if self.unknown:
-            message = f"left out {_some(self.unknown, 'file')}: the name gives no format (--format)"
-            notes.append(Note("unknown_format", message, tuple(map(shown, self.unknown))))
+        by_advice: dict[str, list[str]] = {}
+        for path in self.unknown:
+            advice = _conversion(path) or "the name gives no format (--format)"
+            by_advice.setdefault(advice, []).append(path)
+        if self.readmes:
+            by_advice["it describes the data; give it as an input to read it"] = self.readmes
+        for advice, paths in by_advice.items():
+            message = f"left out {_some(paths, 'file')}: {advice}"
+            notes.append(Note("unknown_format", message, tuple(map(shown, paths))))
         if self.archives:
-            message = f"left out {_some(self.archives, 'archive')}: {_unpack(self.archives[0])}"
+            message = f"left out {_some(self.archives, 'archive')}: unpack it first"
             notes.append(Note("archive", message, tuple(map(shown, self.archives)), loss=True))
         if hidden := [shown(p) for p in dict.fromkeys(self.hidden) if not self._reads_from(p)]:
             more = f" and {len(hidden) - 5:,} more" * (len(hidden) > 5)
@@ -132,6 +155,7 @@ def _sources_at(
     # A user who names a table of a corpus means to read it.
     spelled = fixed_part(path) if "://" in location else _resolved(fixed_part(location))
     listing.roots.append(walker.url(spelled))
+    readmes, formats = list[Source](), set[FormatName]()
     for file, info, named in walker.files():
         url = walker.url(file)
         if url.startswith(out) and _IN_OUTPUT.match(url, len(out)):
@@ -150,17 +174,34 @@ def _sources_at(
                 continue
         by_name = format_of(url)
         if by_name and (inside := reader_class(by_name).contents(url)):
-            yield from _sources_at(inside, listing, out, format_name, None)
+            for source in _sources_at(inside, listing, out, format_name, None):
+                formats.add(source.format)
+                yield source
         elif not by_name and _ARCHIVE.fullmatch(bare_name(url)):
             if named:
-                raise UsageError(f"{shown(location)} is an archive: {_unpack(url)}")
+                raise UsageError(f"{shown(location)} is an archive: unpack it first")
             listing.archives.append(url)
         elif found := format_name or (named_format if named else None) or by_name:
-            yield Source(url, found, *size_and_stamp(info))
+            source = Source(url, found, *size_and_stamp(info))
+            if found == "markdown" and not named and _ABOUT_DATA.fullmatch(bare_name(url)):
+                readmes.append(source)
+            else:
+                formats.add(found)
+                yield source
         elif named:
-            raise UsageError(f"{shown(location)}: its name gives no format; pass --format")
+            advice = _conversion(url) or "its name gives no format; pass --format"
+            raise UsageError(f"{shown(location)}: {advice}")
         else:
             listing.unknown.append(url)
+    if formats and "markdown" not in formats:
+        listing.readmes += (source.path for source in readmes)
+    else:
+        yield from readmes
+    # What cannot be listed of an archive becomes its reject.
+    if isinstance(archive := walker.fs, Archive) and archive.fault:
+        yield Source(walker.container, "archive", *archive.version)
+    elif isinstance(archive, Archive):
+        listing.opened.add(walker.container)
     listing.hidden += (url for url in walker.hidden if url != out)
 
 
@@ -173,11 +214,9 @@ def _some(paths: list[str], noun: str) -> str:
     return f"{len(paths):,} {noun}s, such as {first}" if paths[1:] else f"the {noun} {first}"
 
 
-def _unpack(archive: str) -> str:
-    suffix = posixpath.splitext(bare_name(archive))[1]
-    if scheme := {".zip": "zip", ".tar": "tar"}.get(suffix):
-        return f"unpack it, or pass '{scheme}://::{shown(archive)}'"
-    return "unpack it first"
+def _conversion(path: str) -> str | None:
+    name = bare_name(path)
+    return next((how for names, how in _CONVERSIONS.items() if re.fullmatch(names, name)), None)
 
 
 class Walker:
@@ -185,7 +224,10 @@ class Walker:
 
     def __init__(self, location: str) -> None:
         self.location = location
-        self.fs, self.path = locate(location)
+        if member_of(location):
+            self.fs, self.path = archive_at(location, fresh=True)
+        else:
+            self.fs, self.path = locate(location)
         # The URLs that were skipped because their names start with `.` or `_`.
         self.hidden: list[str] = []
         self._local = isinstance(self.fs, LocalFileSystem)
@@ -196,6 +238,11 @@ class Walker:
     def url(self, file: str) -> str:
         return file_url(self.location, self.fs, self.path, file)
 
+    @property
+    def container(self) -> str:
+        """The URL of the archive that is walked."""
+        return self.url("").partition("::")[2]
+
     def files(self) -> Iterator[tuple[str, Info, bool]]:
         """Each file, its size and stamp, and whether the user named it."""
         named = not self.path or fixed_part(self.location) == self.location
@@ -205,10 +252,11 @@ class Walker:
             matches = {self.path: info}
         else:
             matches = self._glob()
-        for match, info in sorted(matches.items()):
+        for match, info in sorted(matches.items(), key=self._place):
             if info["type"] == "directory":
                 found = self._below(match, set())
-                yield from ((*file, False) for file in (found if self._local else sorted(found)))
+                in_order = found if self._local else sorted(found, key=self._place)
+                yield from ((*file, False) for file in in_order)
             elif not self._local:
                 yield match, info, named
             elif info["type"] == "file":
@@ -218,6 +266,11 @@ class Walker:
                 raise ArcmillError(
                     f"{match} is not a regular file; a pipe cannot be read in shards"
                 )
+
+    def _place(self, file: tuple[str, Info]) -> tuple[int, str]:
+        """By name, but where going back in an archive means decompressing it again."""
+        sequential = isinstance(self.fs, Archive) and self.fs.sequential
+        return file[1].get("offset", 0) if sequential else 0, file[0]
 
     def _glob(self) -> dict[str, Info]:
         # The pattern as typed, since the working folder's own name may look like one.
@@ -264,7 +317,7 @@ class Walker:
         for name, listed in sorted(self._entries(folder).items()):
             path = posixpath.join(folder, name)
             # As for Hadoop and Spark, such a name may mark a file that is still being written.
-            if name.startswith((".", "_")):
+            if name.startswith((".", "_", "~$")):
                 self._skip(path)
             elif (info := listed or self._info(path)) and info["type"] == "directory":
                 yield from self._below(path, seen)

@@ -18,6 +18,7 @@ FormatName = str
 DocumentUnit = Literal["file", "paragraph", "line"]
 Quotes = Literal["doubled", "backslash", "none"]
 Escapes = Literal["decode", "keep"]
+PageText = Literal["main", "all", "keep"]
 
 MIB = 1 << 20
 _TYPES = ("string", "int", "float", "bool", "date", "timestamp")
@@ -97,6 +98,8 @@ class ReadOptions(FallbackOptions):
     quotes: Quotes | None = None
     # What becomes of `&amp;` and the like. None decodes them in the dumps known to have them.
     escapes: Escapes | None = None
+    # What is taken of a web page. `keep` leaves a field as it is, and is `main` for files of pages.
+    html: PageText = "main"
     documents: DocumentUnit = "file"
     max_record_mb: float = Field(64, gt=0, le=1024)
     max_json_depth: int = Field(100, ge=1, le=500)

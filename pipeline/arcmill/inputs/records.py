@@ -24,6 +24,7 @@ from arcmill.inputs.fields import (
     well_formed,
 )
 from arcmill.inputs.options import ReadOptions, known_formats
+from arcmill.inputs.pages import Page, is_page
 from arcmill.inputs.reader import (
     DAMAGED,
     Reader,
@@ -157,6 +158,7 @@ class Interpreter:
         asked = "text" if reader.fixed_text else options.text_field
         by_line, decodes, reddit_file = reader.dialect(source.path)
         decodes = options.escapes == "decode" if options.escapes else decodes
+        pages = options.html != "keep" and not reader.fixed_text
         id_field, sampling = options.id_field, options.sample < 1
         for position, (content, line, _) in enumerate(reader.frames(), first):
             tally.records += 1
@@ -178,7 +180,8 @@ class Interpreter:
                 if self._tests and not self._passes(fields, find, reader):
                     tally.filtered += 1
                     continue
-                text, own_id = self._text(fields, text_field, escaped), _find(fields, id_field)
+                text = self._text(fields, text_field, escaped, pages)
+                own_id = _find(fields, id_field)
                 doc_id = "" if own_id is None or own_id is MISSING else as_text(own_id)
                 if sampling and not self._sampled(doc_id or position, text):
                     tally.filtered += 1
@@ -239,29 +242,37 @@ class Interpreter:
         tally.misfits += sum(misfits)
         return tuple(values)
 
-    def _text(self, fields: Mapping[str, Any], path: str, escaped: bool) -> str:
+    def _text(self, fields: Mapping[str, Any], path: str, escaped: bool, pages: bool) -> str:
         text = fields.get(path)
         if not isinstance(text, str):
             text = self._search_for_text(fields, path)
+            if isinstance(text, Page):
+                text, pages = text.text(), False
         size, valid = measure(text)
         if size > self._limit:
             raise too_large(self._options)
         text = text if valid else well_formed(text)
         if "\0" in text:
             check_is_text(text[:HEAD_BYTES].encode(), self._options)
+        if pages and is_page(text):
+            return Page(text, self._options).text()
         return unescaped(text) if escaped else text
 
-    def _search_for_text(self, fields: Mapping[str, Any], path: str) -> str:
+    def _search_for_text(self, fields: Mapping[str, Any], path: str) -> str | Page:
         text = _find(fields, path)
         if text is MISSING:
             names = ", ".join(islice(field_names(fields), 50))[:1000]
             raise Rejected("missing_text", f"no field '{path}'; the fields are: {names}")
+        if isinstance(text, bytes) and self._options.html != "keep":
+            fits = len(text) <= self._limit
+            if fits and is_page(text[:HEAD_BYTES].decode(errors="replace")):
+                return Page(text, self._options)
         if isinstance(text, bytes):
             try:
                 return text.decode(self._options.encoding)
             except UnicodeError:
                 raise undecodable(self._options) from None
-        if not isinstance(text, str):
+        if not isinstance(text, str | Page):
             found = "null" if text is None else as_text(text)[:60]
             raise Rejected("invalid_text", f"the field '{path}' is {found}, not a string")
         return text

@@ -4,34 +4,26 @@ import io
 import os
 import posixpath
 import re
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
 from fsspec import AbstractFileSystem
 from fsspec.implementations.local import LocalFileSystem
 
 from arcmill.errors import ArcmillError
+from arcmill.inputs.archives import archive_at, forget_archives, member_of
 from arcmill.inputs.fields import well_formed
 from arcmill.inputs.options import FormatName
+from arcmill.inputs.stamps import INODE, local_info, size_and_stamp
 from arcmill.inputs.streams import DECOMPRESSORS, Stream
 from arcmill.storage.folders import locate
 from arcmill.storage.urls import WEB, links, without_password
 
 # A `doc_key` is its source's number times this, plus its serial number there.
 KEYS_PER_SOURCE = 10**10
-# What stores call a file's version, the most telling first. The last is a member's in a zip.
-_VERSIONS = (
-    *("ETag", "etag", "generation", "mtime", "last_modified", "LastModified", "created"),
-    "CRC",
-)
-_INODE = " inode "
-# The archive that this thread read last. Opening one reads its whole index.
-_archive = threading.local()
 
 
 class SourceError(ArcmillError):
@@ -58,30 +50,9 @@ class Source(NamedTuple):
         return compression_of(self.path)
 
 
-def local_info(path: str) -> dict[str, int]:
-    """fsspec's own takes several times as long, and rounds the time."""
-    status = os.stat(path)  # noqa: PTH116
-    times = {"mtime": status.st_mtime_ns, "ctime_ns": status.st_ctime_ns}
-    return {"size": status.st_size, "mode": status.st_mode, **times}
-
-
-def size_and_stamp(info: Mapping[str, Any]) -> tuple[int, str]:
-    """A file counts as changed when either differs. A web server may give neither."""
-    version = next((info[key] for key in _VERSIONS if info.get(key) is not None), "")
-    # An old FTP server's "Jan 5 12:00" turns into "Jan 5 2026" with age, so only digits will do.
-    if version == "" and str(info.get("modify")).isdigit():
-        version = info["modify"]
-    # A file system may give one time as a number in a listing, and as a date for a single file.
-    stamp = str(version.timestamp() if isinstance(version, datetime) else version)
-    # A writer can set the time of a local file back, but not that of its inode.
-    return int(info["size"] or 0), stamp + (
-        f"{_INODE}{info['ctime_ns']}" if "ctime_ns" in info else ""
-    )
-
-
 def modified(source: Source) -> tuple[int, str]:
     """Its size and stamp as every machine sees them, and as a change of owner leaves them."""
-    return source.size, source.stamp.partition(_INODE)[0]
+    return source.size, source.stamp.partition(INODE)[0]
 
 
 @contextmanager
@@ -101,7 +72,7 @@ def open_source(source: Source) -> Iterator[Stream]:
             opened = Path(path).open("rb") if local else fs.open(path, block_size=1 << 22)  # noqa: SIM115
             file = _WatchedFile(stack.enter_context(opened), source)
         try:
-            yield Stream(cast("IO[bytes]", file), source.compression)
+            yield Stream(cast("IO[bytes]", file), source.compression, source.path)
         except OSError as error:
             raise _unreadable(source, error) from None
         with _as_source_error(source):
@@ -175,7 +146,7 @@ def _as_source_error(source: Source) -> Iterator[None]:
     except (ArcmillError, MemoryError):
         raise
     except Exception as error:  # botocore, aiohttp and ftplib have classes of their own
-        vars(_archive).clear()
+        forget_archives()
         raise _unreadable(source, error) from None
 
 
@@ -190,17 +161,14 @@ def describe(error: Exception) -> str:
 
 
 def _locate(source: Source) -> tuple[AbstractFileSystem, str]:
-    if not (container := container_of(source.path)):
+    if not member_of(source.path):
         return locate(source.path)
-    link = source.path.removesuffix("::" + container)
-    scheme, _, member = link.partition("://")
-    if getattr(_archive, "key", None) == (key := (os.getpid(), scheme, container)):
-        fs = _archive.fs
-        if fs.isfile(member) and size_and_stamp(fs.info(member)) == (source.size, source.stamp):
-            return fs, member
-    fs, path = locate(source.path)
-    _archive.key, _archive.fs = key, fs
-    return fs, path
+    archive, member = archive_at(source.path)
+    if archive.isfile(member):
+        known = Source(member, source.format, *size_and_stamp(archive.info(member)))
+        if modified(known) == modified(source):
+            return archive, member
+    return archive_at(source.path, fresh=True)
 
 
 def shown(path: str) -> str:
@@ -208,13 +176,10 @@ def shown(path: str) -> str:
     return well_formed(without_password(path))
 
 
-def container_of(url: str) -> str:
-    """The rest of a chain: the archive that holds the file. Empty for any other file."""
-    return "::".join(links(url)[2])
-
-
 def file_name(url: str) -> str:
     """The name that tells a file's format and compression."""
+    if member := member_of(url):
+        return posixpath.basename(member[1])
     link = links(url)[1]
     if link.startswith(WEB):
         name = posixpath.basename(unquote(urlsplit(link).path))

@@ -1,6 +1,7 @@
 """The bytes of an input file, decompressed in bounded memory, with damage noted and not raised."""
 
 import bz2
+import copy
 import io
 import lzma
 import re
@@ -32,6 +33,11 @@ class _Gzip:
     def __init__(self) -> None:
         self._zlib = zlib.decompressobj(zlib.MAX_WBITS | 16)
         self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def __copy__(self) -> "_Gzip":
+        twin = _Gzip()
+        vars(twin).update(vars(self), _zlib=self._zlib.copy())
+        return twin
 
     def decompress(self, data: bytes, max_length: int) -> bytes:
         output = self._zlib.decompress(self._zlib.unconsumed_tail + data, max_length)
@@ -67,8 +73,8 @@ class Stream(io.RawIOBase):
     member for the end of the file, and none tells a corrupt file from a failing disk or network.
     """
 
-    def __init__(self, file: IO[bytes], compression: str | None) -> None:
-        self.file, self.compression = file, compression
+    def __init__(self, file: IO[bytes], compression: str | None, url: str = "") -> None:
+        self.file, self.compression, self.url = file, compression, url
         self.damage: str | None = None
         self._member: _Decompressor | None = None
         self._has_member = False
@@ -89,6 +95,18 @@ class Stream(io.RawIOBase):
         """Only in a file that is not compressed."""
         self._ahead = b""
         self.file.seek(offset)
+
+    def bookmark(self) -> Callable[[], "Stream"]:
+        """What makes a stream that goes on from here. Only at the start, or in gzip."""
+        position, state = self.file.tell(), vars(self) | {"_member": copy.copy(self._member)}
+
+        def resume() -> Stream:
+            stream = Stream(self.file, None)
+            vars(stream).update(state, _member=copy.copy(state["_member"]))
+            stream.file.seek(position)
+            return stream
+
+        return resume
 
     def readable(self) -> bool:
         return True
@@ -145,3 +163,12 @@ class Stream(io.RawIOBase):
         if member.eof:
             self._member, self._unread = None, member.unused_data
         return output
+
+
+def read_at_most(stream: Stream, size: int) -> bytes:
+    """Fewer only at the end."""
+    pieces = []
+    while size and (piece := stream.read(min(size, 1 << 20))):
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)

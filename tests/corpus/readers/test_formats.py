@@ -155,7 +155,7 @@ def test_an_empty_text_is_a_document(dumps):
         ('{"body": "x", "meta": {"lang": 1}}', "missing_text", "the fields are: body, meta.lang"),
         ('{"text": "cut', "invalid_json", "Unterminated string starting at column 10"),
         ('{"text": "a"}{"text": "b"}', "invalid_json", "more follows"),
-        ('[{"text": "a"}]', "invalid_json", "jq -c"),
+        ('[{"text": "a"}]', "invalid_json", "--format json"),
         ("{", "invalid_json", "several lines"),
         ("7", "invalid_json", "one object"),
         ('{"text": "a", "id": ' + "9" * 5000 + "}", "invalid_json", "too long"),

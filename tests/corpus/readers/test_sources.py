@@ -16,13 +16,13 @@ def listed(folder, *inputs, format_name=None):
 
 
 def test_a_folder_is_read_in_order_without_hidden_files_or_the_output(dumps):
-    names = ["b.CSV", "a/wiki_00", ".a.csv", "_tmp/c.csv", "out/arcs/p.parquet", "notes.md"]
+    names = ["b.CSV", "a/wiki_00", ".a.csv", "_tmp/c.csv", "out/arcs/empty.parquet", "notes.org"]
     for name in names:
         dumps.write(name, "")
     (dumps.folder / "a" / "loop").symlink_to(dumps.folder)
     paths, listing = listed(dumps.folder, "b.CSV", ".")
     assert paths == ["b.CSV", "a/wiki_00"]
-    assert listing.unknown == [f"{dumps.folder}/notes.md"]
+    assert listing.unknown == [f"{dumps.folder}/notes.org"]
 
 
 def test_a_path_that_exists_is_no_glob(dumps):
@@ -82,7 +82,7 @@ def test_what_hugging_face_saves_beside_a_table_is_no_input(dumps):
 
 @pytest.mark.parametrize("pattern", ["documents", "documents/**/*.*", "documents/*"])
 def test_another_corpus_among_the_inputs_is_skipped_with_a_note(dumps, pattern):
-    tables = ["_arcmill/corpus.json", "sentences/p.parquet", "documents/p.parquet"]
+    tables = ["_arcmill/corpus.json", "sentences/empty.parquet", "documents/empty.parquet"]
     for name in [*(f"old/{name}" for name in tables), "old/own.txt", "sentences/a.txt"]:
         dumps.write(f"documents/{name}", "")
     paths, listing = listed(dumps.folder, pattern)
@@ -96,24 +96,24 @@ def test_another_corpus_among_the_inputs_is_skipped_with_a_note(dumps, pattern):
 
 
 def test_a_table_that_the_user_names_is_read(dumps):
-    for name in ["old/_arcmill/corpus.json", "old/sentences/p.parquet"]:
+    for name in ["old/_arcmill/corpus.json", "old/sentences/empty.parquet"]:
         dumps.write(name, "")
-    for named in ["old/sentences", "old/sentences/*.parquet", "old/sentences/p.parquet"]:
-        assert listed(dumps.folder, named)[0] == ["old/sentences/p.parquet"]
+    for named in ["old/sentences", "old/sentences/*.parquet", "old/sentences/empty.parquet"]:
+        assert listed(dumps.folder, named)[0] == ["old/sentences/empty.parquet"]
     with pytest.raises(ArcmillError, match="old, which is an Arcmill corpus"):
         listed(dumps.folder, "old")
 
 
 @pytest.mark.parametrize("format_name", [None, "jsonl"])
 def test_a_skipped_archive_is_a_loss_and_says_how_to_read_it(dumps, format_name):
-    for name in ["a.jsonl", "b.ZIP", "c.tar.gz", "d.7z", "e.jsonl.lz4"]:
+    for name in ["a.jsonl", "b.RAR", "c.tar.lz4", "d.7z", "e.jsonl.lz4"]:
         dumps.write(name, "")
     paths, listing = listed(dumps.folder, ".", format_name=format_name)
     (note,) = listing.notes()
     assert (paths, note.kind, len(note.paths), note.loss) == (["a.jsonl"], "archive", 4, True)
-    assert f"'zip://::{dumps.folder}/b.ZIP'" in note.message
-    with pytest.raises(UsageError, match="'tar://::"):
-        listed(dumps.folder, "c.tar.gz", format_name=format_name)
+    assert "b.RAR: unpack it" in note.message
+    with pytest.raises(UsageError, match="unpack it"):
+        listed(dumps.folder, "c.tar.lz4", format_name=format_name)
 
 
 def test_an_input_that_matches_nothing_is_noted_where_that_is_allowed(tmp_path):

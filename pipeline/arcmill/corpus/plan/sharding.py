@@ -22,7 +22,7 @@ from arcmill.corpus.format.shards import (
 from arcmill.corpus.job import Job
 from arcmill.errors import UsageError
 from arcmill.inputs.options import MIB
-from arcmill.inputs.reader import reader_class
+from arcmill.inputs.reader import open_reader
 from arcmill.inputs.records import Counts, Interpreter, Tally, batches, take_records
 from arcmill.inputs.sources import SourceError, open_source
 from arcmill.settings import Settings
@@ -84,7 +84,7 @@ def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | Inp
     try:
         whole = whole._replace(fingerprint=whole.fingerprint or fingerprint(source))
         with open_source(source) as stream:
-            spans = reader_class(source.format)(stream, job.options).spans(whole.cut_bytes)
+            spans = open_reader(source.format, stream, job.options).spans(whole.cut_bytes)
         if spans is None:
             pieces = list(_copy(job, whole, published))
         else:

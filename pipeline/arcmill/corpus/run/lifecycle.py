@@ -71,12 +71,14 @@ def with_faults(
 
 
 def note_skipped_files(storage: Storage, listing: Listing) -> list[InputFault]:
-    """The faults of those that no earlier run has met. One that was taken away is mended."""
+    """The faults of those that no earlier run has met. One that is gone or read now is mended."""
     skipped = {shown(path) for note in listing.notes() if note.loss for path in note.paths}
-    known = {fault.source for fault in known_faults(storage) if fault.kind == "skipped"}
-    if gone := {path for path in known - skipped if not exists(path)}:
-        update_faults(storage, (), lambda fault: fault.source in gone)
-    detail = "is an archive, and was skipped: unpack it"
+    faults = known_faults(storage)
+    known = {fault.source for fault in faults if fault.kind == "skipped"}
+    mended = {fault.source for fault in faults} & set(map(shown, listing.opened))
+    if mended := mended | {path for path in known - skipped if not exists(path)}:
+        update_faults(storage, (), lambda fault: fault.source in mended)
+    detail = "is an archive of a kind that is not read: unpack it"
     return [InputFault(source=p, kind="skipped", detail=detail) for p in sorted(skipped - known)]
 
 

@@ -26,7 +26,7 @@ _MARKS_AT_ONCE = 1 << 16
 
 class JsonLinesReader(LineReader):
     extensions: tuple[str, ...] = (".jsonl", ".json", ".ndjson")
-    name_pattern = re.compile(f"{_MONTH}|{_FORUM}")
+    name_pattern: re.Pattern[str] | None = re.compile(f"{_MONTH}|{_FORUM}")
 
     @classmethod
     def dialect(cls, path: str) -> Dialect:
@@ -45,7 +45,7 @@ class JsonLinesReader(LineReader):
             raise Rejected("too_deep", f"nested more than {limit} deep (--max-json-depth)")
         line = content.strip()
         if line[0] != "{":
-            array = "; jq -c '.[]' makes JSON lines of an array" if line[0] == "[" else ""
+            array = "; --format json reads an array" if line[0] == "[" else ""
             raise _invalid("a line must hold one object" + array, line)
         try:
             value, end = _decode(line)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from arcmill.inputs.lines import BLANK_LINE, BOM, Line, LineBlock, LineReader
-from arcmill.inputs.reader import Frame, Rejected, Span, measure, too_large, undecodable
+from arcmill.inputs.lines import BLANK_LINE, Line, LineBlock, LineReader
+from arcmill.inputs.reader import Frame, Rejected, Span, too_large
 
 
 class TextReader(LineReader):
@@ -41,15 +41,8 @@ class TextReader(LineReader):
             yield block.frame()
 
     def _whole_file(self) -> str | Rejected:
-        pieces: list[str] = []
-        room, valid = self.options.max_record_bytes, True
-        for piece in self.decoded(None, translate=True):
-            pieces.append(piece if pieces else piece.removeprefix(BOM))
-            size, decodable = measure(pieces[-1])
-            room, valid = room - size, valid and decodable
-            if room < 0:
-                return too_large(self.options, "; or pass --documents paragraph or line")
-        return "".join(pieces) if valid else undecodable(self.options)
+        past_it = too_large(self.options, "; or pass --documents paragraph or line")
+        return self.whole_text(self.options.max_record_bytes, past_it)
 
 
 READER = TextReader

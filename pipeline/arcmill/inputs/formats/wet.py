@@ -1,6 +1,7 @@
 """Common Crawl's WET files: the `conversion` records of a WARC file."""
 
 import io
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ from arcmill.inputs.reader import (
 _LONGEST_HEADER = 1 << 20
 _OPENING = b"WARC/"
 _ALIASES = {"id": "WARC-Record-ID", "url": "WARC-Target-URI", "date": "WARC-Date"}
+# It would print a line for each URL that has a space.
+logging.getLogger("warcio").addHandler(logging.NullHandler())
 
 
 class _Malformed(Exception):
@@ -41,7 +44,7 @@ class _Bounded(io.BufferedReader):
 
 
 class WetReader(Reader):
-    extensions = (".wet",)
+    extensions: tuple[str, ...] = (".wet",)
     fixed_text = True
 
     @classmethod
@@ -61,7 +64,13 @@ class WetReader(Reader):
                 record = loader.parse_record_stream(
                     source, first_line, "warc", no_record_parse=True
                 )
-                content = self._content(record)
+                if record.length is None:
+                    raise _Malformed("it has no Content-Length")
+                content = self.content(record)
+                while record.raw_stream.read(1 << 20):
+                    pass
+                if record.raw_stream.limit:
+                    raise _Malformed("the file ends inside it")
                 # Two blank lines should follow, but some writers go straight to the next record.
                 ahead = source.line()
                 if ahead[:1] not in b"\r\n" and not ahead.startswith(_OPENING):
@@ -71,37 +80,35 @@ class WetReader(Reader):
                 if not self.stream.damage:
                     yield Frame(Rejected(DAMAGED, f"not a WARC record: {str(error)[:200]!r}"))
                 continue
-            if record.rec_type == "conversion":
+            if self.is_counted(record.rec_type):
                 yield Frame(content)
-            elif record.rec_type not in ("warcinfo", "metadata"):
-                detail = f"a WARC record of type {record.rec_type}, not conversion"
-                yield Frame(Rejected("invalid_record", detail[:200]))
         if self.stream.damage:
             yield Frame(Rejected(DAMAGED, self.stream.damage))
 
-    def _content(self, record: Any) -> dict[str, Any] | Rejected:
-        if record.length is None:
-            raise _Malformed("it has no Content-Length")
-        fits = record.length <= self.options.max_record_bytes
-        body = record.raw_stream.read(record.length) if fits else b""
-        while record.raw_stream.read(1 << 20):
-            pass
-        if record.raw_stream.limit:
-            raise _Malformed("the file ends inside it")
-        if not fits:
+    def is_counted(self, kind: str) -> bool:
+        return kind not in ("warcinfo", "metadata")
+
+    def content(self, record: Any) -> Any:
+        """What the frame of one of warcio's records holds."""
+        if record.rec_type != "conversion":
+            detail = f"a WARC record of type {record.rec_type}, not conversion"
+            return Rejected("invalid_record", detail[:200] + "; --format warc reads pages")
+        if record.length > self.options.max_record_bytes:
             return too_large(self.options)
         try:
-            text = body.decode(self.options.encoding).removeprefix("\ufeff")
+            text = record.raw_stream.read(record.length).decode(self.options.encoding)
         except UnicodeError:
             return undecodable(self.options)
-        header = record.rec_headers.get_header
-        languages = header("WARC-Identified-Content-Language")
-        return {
-            **dict(record.rec_headers.headers),
-            **{alias: header(name) for alias, name in _ALIASES.items()},
-            "language": languages.split(",") if languages else None,
-            "text": text,
-        }
+        return header_fields(record.rec_headers) | {"text": text.removeprefix("\ufeff")}
+
+
+def header_fields(headers: Any) -> dict[str, Any]:
+    languages = headers.get_header("WARC-Identified-Content-Language")
+    return {
+        **dict(headers.headers),
+        **{alias: headers.get_header(name) for alias, name in _ALIASES.items()},
+        "language": languages.split(",") if languages else None,
+    }
 
 
 def _next_record(source: _Bounded, lost: bool, ahead: bytes) -> bytes:
