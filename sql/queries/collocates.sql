@@ -3,6 +3,7 @@
 --   lemma       the word to describe (required)
 --   relation    only this relation
 --   min_count   leave out rarer pairs (default 1)
+--   all_text    true to count what is not prose too
 --   top         how many rows for each relation and role (default all; 10 on a terminal)
 
 SELECT relation, role, collocate, count, round(log_dice, 2) AS log_dice

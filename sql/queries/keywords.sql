@@ -1,10 +1,11 @@
 -- The lemmas that most set one group of documents apart, for it and then against it.
 --
---   value   the group's value in the column (required)
---   by      the column of documents, such as a kept field (default source)
---   other   the value of the group to compare it with (default all other documents)
---   upos    only this part of speech
---   top     how many rows on each side (default all; 20 on a terminal)
+--   value      the group's value in the column (required)
+--   by         the column of documents, such as a kept field (default source)
+--   other      the value of the group to compare it with (default all other documents)
+--   upos       only this part of speech
+--   all_text   true to count what is not prose too
+--   top        how many rows on each side (default all; 20 on a terminal)
 
 SELECT lemma, upos, count, other_count,
     round(log_likelihood, 1) AS log_likelihood, round(log_ratio, 2) AS log_ratio

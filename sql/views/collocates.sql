@@ -6,13 +6,16 @@
 --     log_dice = 14 + log2(2 f(h, r, d) / (f(h, r, *) + f(*, r, d)))
 --
 -- It is 14 for words that occur in the relation only with each other, and does not depend on the
--- size of the corpus.
+-- size of the corpus. Only prose counts, unless the variable all_text is true.
 
 CREATE OR REPLACE MACRO collocates(of_lemma) AS TABLE
 WITH
 pairs AS (
     SELECT head_lemma, deprel, lemma, count(*) AS count
-    FROM arcs
+    FROM arcs ANTI JOIN (
+        SELECT doc_key, sentence FROM sentences
+        WHERE NOT prose AND getvariable('all_text')::BOOLEAN IS NOT true
+    ) USING (doc_key, sentence)
     WHERE head_lemma IS NOT NULL AND lemma IS NOT NULL AND deprel <> 'punct'
     GROUP BY ALL
 ),

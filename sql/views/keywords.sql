@@ -1,6 +1,7 @@
 -- The lemmas that set two groups of documents apart: FROM keywords('party', 'Whig', 'Tory').
 --
 -- The groups are two values of a column of `documents`. Without the second, it is all the others.
+-- Only prose counts, unless the variable all_text is true.
 --
 --   log_likelihood   Dunning's G², on the 2 x 2 table of this lemma and the rest in the two groups.
 --                    It is negative where the lemma is commoner in the second
@@ -18,7 +19,10 @@ sides AS (
 counts AS (
     SELECT coalesce(lemma, form) AS lemma, upos,
         count(*) FILTER (is_one) AS a, count(*) FILTER (NOT is_one) AS b
-    FROM arcs JOIN sides USING (doc_key)
+    FROM arcs JOIN sides USING (doc_key) ANTI JOIN (
+        SELECT doc_key, sentence FROM sentences
+        WHERE NOT prose AND getvariable('all_text')::BOOLEAN IS NOT true
+    ) USING (doc_key, sentence)
     WHERE upos IS DISTINCT FROM 'PUNCT'
     GROUP BY ALL
 ),

@@ -44,11 +44,11 @@ FACTS = {
     "We/we/PRON/2/nsubj met/meet/VERB/0/root crews/crew/NOUN/2/obj "
     f"repairing/repair/VERB/3/acl/{GER} "
     "dams/dam/NOUN/4/obj": [
-        "We|met|crews",
+        "We|met|crews repairing dams",
         "crews|repairing|dams",
     ],
     f"Nets/net/NOUN/5/nsubj made/make/VERB/1/acl/{PART} by/by/ADP/4/case Ana/Ana/PROPN/2/obl:agent "
-    "last/last/VERB/0/root": ["Ana|made|Nets|passive", "Nets|last|None"],
+    "last/last/VERB/0/root": ["Ana|made|Nets|passive", "Nets made by Ana|last|None"],
     "Bo/Bo/PROPN/2/nsubj asked/ask/VERB/0/root Ana/Ana/PROPN/2/iobj to/to/PART/5/mark "
     f"row/row/VERB/2/xcomp/{INF} and/and/CCONJ/7/cc steer/steer/VERB/5/conj/{INF}": [
         "Ana|row|None|requested",

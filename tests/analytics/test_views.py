@@ -9,7 +9,7 @@ import conllu
 import duckdb
 import pytest
 
-from arcmill.corpus.format.tables import EDGES, ENTITIES
+from arcmill.corpus.format.tables import EDGES, ENTITIES, FACTS
 from tests.analytics.patterns import ancestors
 from tests.analytics.support import imported, rows, tree
 from tests.support import ROOT, SAMPLE_TREEBANK
@@ -55,10 +55,10 @@ def test_a_ready_query_runs_in_plain_duckdb(gold, file):
 
 
 def test_the_views_run_in_plain_duckdb_on_a_corpus_in_format_1():
-    corpus, facts = ROOT / "tests/formats/version_1/corpus", SQL / "views/facts.sql"
-    connection = plain_duckdb(corpus, *needed(facts), facts)
-    assert connection.execute("FROM facts").fetchall()
-    for table, schema in (("edges", EDGES.schema), ("entities", ENTITIES.schema)):
+    corpus, phrases = ROOT / "tests/formats/version_1/corpus", SQL / "views/phrases.sql"
+    connection = plain_duckdb(corpus, phrases, SQL / "views/triples.sql")
+    assert connection.execute("FROM noun_phrases").fetchall()
+    for table, schema, *_ in (EDGES, ENTITIES, FACTS):
         found = connection.table(table).to_arrow_table()
         assert (len(found), found.schema) == (0, schema)
 

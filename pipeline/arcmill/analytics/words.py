@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+
+class _InSentence:
+    """The link is no field, so it is not compared, printed or copied by `asdict`."""
+
+    __slots__ = ("_words",)
+    _words: tuple["Word", ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Word:
+class Word(_InSentence):
     """A row of `arcs`. `id` is its `word` column: the word's number in its sentence, from 1."""
 
     id: int
@@ -22,6 +29,21 @@ class Word:
     token: str | None
     confidence: float | None
     repaired: bool
+
+    @property
+    def children(self) -> list["Word"]:
+        """Its dependents, in the order of the text."""
+        if not hasattr(self, "_words"):
+            raise ValueError("this word was made or copied without its sentence")
+        return [word for word in self._words if word.head == self.id]
+
+    @property
+    def subtree(self) -> list["Word"]:
+        """Itself and all that it dominates, in the order of the text."""
+        found = [self]
+        for word in found:
+            found += word.children
+        return sorted(found, key=lambda word: word.id)
 
 
 class WordEdge(NamedTuple):
@@ -62,6 +84,14 @@ class SentenceRow:
     words: tuple[Word, ...] = field(repr=False)
     entities: tuple[Entity, ...] = field(default=(), repr=False)
     edges: tuple[WordEdge, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        for word in self.words:
+            object.__setattr__(word, "_words", self.words)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Made anew, so that its words know each other again."""
+        return type(self), tuple(getattr(self, name) for name in self.__match_args__)
 
     @property
     def added_edges(self) -> list[WordEdge]:

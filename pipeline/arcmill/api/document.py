@@ -1,5 +1,6 @@
 """The parse of one text."""
 
+from collections import defaultdict, namedtuple
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,15 @@ import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.analytics.words import Entity
-from arcmill.corpus.format.tables import ARCS, ParsedBatch
+from arcmill.corpus.format.tables import (
+    ARCS,
+    ARGUMENTS,
+    FACTS,
+    NOUN_PHRASES,
+    QUOTATIONS,
+    ParsedBatch,
+    Table,
+)
 from arcmill.errors import require_extra
 from arcmill.languages.detection import detect_language
 from arcmill.languages.options import Expected
@@ -18,6 +27,13 @@ from arcmill.trees.sentences import Sentences
 if TYPE_CHECKING:
     from conllu import TokenList
     from spacy.tokens import Doc
+
+
+Fact: Any = namedtuple("Fact", [*FACTS.schema.names, "arguments"], defaults=[()])  # type: ignore[misc]
+Argument: Any = namedtuple("Argument", ARGUMENTS.schema.names)  # type: ignore[misc]
+Quotation: Any = namedtuple("Quotation", QUOTATIONS.schema.names)  # type: ignore[misc]
+NounPhrase: Any = namedtuple("NounPhrase", NOUN_PHRASES.schema.names)  # type: ignore[misc]
+_ROWS = {"facts": Fact, "arguments": Argument, "quotations": Quotation, "noun_phrases": NounPhrase}
 
 
 class Document:
@@ -57,6 +73,27 @@ class Document:
     @property
     def entities(self) -> list[Entity]:
         return [entity for sentence in self.sentences for entity in sentence.entities]
+
+    @cached_property
+    def facts(self) -> list[Any]:
+        """Named tuples with the columns of `facts`, and each one's rows of `arguments`."""
+        arguments = defaultdict(list)
+        for row in self._rows(ARGUMENTS):
+            arguments[row.sentence, row.predicate_word].append(row)
+        return [
+            row._replace(arguments=tuple(arguments[row.sentence, row.predicate_word]))
+            for row in self._rows(FACTS)
+        ]
+
+    @cached_property
+    def quotations(self) -> list[Any]:
+        """Named tuples with the columns of `quotations`."""
+        return self._rows(QUOTATIONS)
+
+    @cached_property
+    def noun_phrases(self) -> list[Any]:
+        """Named tuples with the columns of the view `noun_phrases`."""
+        return self._rows(NOUN_PHRASES)
 
     def __len__(self) -> int:
         return len(self._own)
@@ -99,6 +136,15 @@ class Document:
 
     def _repr_svg_(self) -> str | None:
         return self.to_svg() if len(self) else None
+
+    def _rows(self, table: Table) -> list[Any]:
+        if not len(self):
+            return []
+        return list(map(_ROWS[table.name], *table.batch(self._parsed).to_pydict().values()))
+
+    @cached_property
+    def _parsed(self) -> ParsedBatch:
+        return ParsedBatch(self._trees, self._model_language)
 
     @cached_property
     def _trees(self) -> Sentences:

@@ -12,6 +12,7 @@ from arcmill.api.document import Document
 from arcmill.arrays import ranges
 from arcmill.corpus.format.tables import (
     ARCS,
+    NOUN_PHRASES,
     SENTENCES,
     ParsedBatch,
     Table,
@@ -93,7 +94,7 @@ class ParsedTables:
         """A table, such as `arcs`, `sentences`, `entities` or `edges`."""
         if name not in _parsed_tables():
             raise AttributeError(f"'ParsedTables' object has no attribute '{name}'")
-        setattr(self, name, found := self._table(tables()[name]))
+        setattr(self, name, found := self._table(_parsed_tables()[name]))
         return found
 
     @cached_property
@@ -129,8 +130,8 @@ class ParsedTables:
         return table.to_pandas() if self._library == "pandas" else table
 
 
-def _parsed_tables() -> list[str]:
-    return [name for name, table in tables().items() if table.rows]
+def _parsed_tables() -> dict[str, Table]:
+    return {table.name: table for table in (*tables().values(), NOUN_PHRASES) if table.rows}
 
 
 def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:

@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
@@ -37,9 +37,87 @@ class Conventions(BaseModel, frozen=True, extra="forbid"):
     circumstances: Words | None = None
 
 
+Modality = Literal[
+    "asserted", "unknown", "reported", "denied", "prevented", "almost", "possible", "necessary",
+    "future", "conditional", "wanted", "intended", "attempted", "requested", "asked",
+]  # fmt: skip
+
+
+class FactWords(BaseModel, frozen=True, extra="forbid"):
+    """For facts and quotations. An entry is a lemma or a form in lower case, or `two_words`."""
+
+    # The modality that a word gives to a clause. `governors` are the auxiliaries, and the verbs,
+    # adjectives and nouns that take a clause. `markers` are prepositions and conjunctions.
+    governors: dict[Modality, Words] = {}
+    adverbs: dict[Modality, Words] = {}
+    markers: dict[Modality, Words] = {}
+    # What the present subjunctive means outside any other clause.
+    subjunctive: Modality = "unknown"
+    # Only these words pass a clause on as true: auxiliaries of tense and voice, governors of an
+    # infinitive ("manage") and of a finite clause ("regret"), and conjunctions ("because").
+    plain_auxiliaries: Words = frozenset()
+    implicatives: Words = frozenset()
+    factives: Words = frozenset()
+    entailing_markers: Words = frozenset()
+    # Markers that say nothing of a main clause, such as Japanese "て".
+    plain_markers: Words = frozenset()
+    # Governors that pass a clause on as true, or as false when they are negated: "true".
+    affirming: Words = frozenset()
+    # Governors that pass a clause on as false: "fail", "untrue".
+    negating: Words = frozenset()
+    saying: Words = frozenset()
+    # Words that name the source of a sentence: "according to".
+    sources: Words = frozenset()
+    # Adverbs, determiners, pronouns and conjunctions, beside those that features mark.
+    negation: Words = frozenset()
+    # Words that hold no negation or modality, though they seem to: "not only".
+    neutral: Words = frozenset()
+    # A negation that the second list cancels: French "ne" before "que".
+    weak_negation: Words = frozenset()
+    restrictives: Words = frozenset()
+    # A prefix that negates a verb, and the verbs that merely begin so.
+    negative_prefix: str = ""
+    not_prefixed: Words = frozenset()
+    # Conjunctions: "or", "but", and the "that" which is no part of a quotation.
+    alternatives: Words = frozenset()
+    contrasts: Words = frozenset()
+    complementizers: Words = frozenset()
+    # Beside those that features mark.
+    relatives: Words = frozenset()
+    definite: Words = frozenset()
+    passive_auxiliaries: Words = frozenset()
+    # The marker of a passive's agent, and nouns that are no agent after it: "by rail".
+    agent_markers: Words = frozenset()
+    means: Words = frozenset()
+    # The "it" of "it was said that", and the "of" of "Bank of England".
+    placeholders: Words = frozenset()
+    name_links: Words = frozenset()
+    # A reflexive clitic makes a verb passive if its subject follows and it is not `pronominal`,
+    # or if it is `transitive`.
+    reflexives: Words = frozenset()
+    pronominal: Words = frozenset()
+    transitive: Words = frozenset()
+    # A particle is written before its verb, as one word: "angeben".
+    joins_particles: bool = False
+    # A clause that begins with its verb is a condition: "Kauft sie, so zahlt er".
+    inverts_conditions: bool = False
+    # Every relative clause has a comma, so the comma does not make it an aside.
+    comma_before_clauses: bool = False
+    # For the role of an argument.
+    times: Words = frozenset()
+    time_markers: Words = frozenset()
+    places: Words = frozenset()
+    place_markers: Words = frozenset()
+    units: Words = frozenset()
+    recipient_markers: Words = frozenset()
+    giving: Words = frozenset()
+    opening_marks: Words = frozenset({'"', "“", "„", "«", "``", "「"})
+    closing_marks: Words = frozenset({'"', "”", "“", "»", "''", "」"})
+
+
 class Grammar(BaseModel, frozen=True, extra="forbid"):
     graphs: Conventions = Conventions()
-    facts: dict[str, Words] = {}
+    facts: FactWords = FactWords()
     names: dict[str, Words] = {}
 
 

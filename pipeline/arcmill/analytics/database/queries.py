@@ -13,6 +13,8 @@ from arcmill.errors import UsageError
 # A ready query's opening comment lists its parameters, one on each indented line.
 _PARAMETER = re.compile(r"^--   (\w+) +(.*)$", re.MULTILINE)
 _VARIABLE = re.compile(r"getvariable\(\s*'([^']+)'\s*\)", re.IGNORECASE)
+# The views read this one, so every query has it.
+_ALL_TEXT = "all_text"
 _SILENT = {
     getattr(duckdb.StatementType, name) for name in ("COPY", "CREATE", "DROP", "INSERT", "SET")
 }
@@ -38,6 +40,11 @@ class ReadyQuery:
         found = re.search(r"(\d+) on a terminal", self.parameters.get("top", ""))
         return int(found[1]) if found else None
 
+    def for_terminal(self, rows: Relation) -> Relation:
+        """Only the columns that its opening comment names for a terminal, if it names any."""
+        found = re.search(r"^-- A terminal shows: (.+)", self.text, re.MULTILINE)
+        return rows.select(found[1]) if found else rows
+
 
 def ready_queries() -> dict[str, ReadyQuery]:
     names = sorted(file.name.removesuffix(".sql") for file in (SQL / "queries").iterdir())
@@ -59,7 +66,7 @@ def run_query(connection: Connection, query: str, parameters: Mapping[str, Any])
     if not statements:
         raise UsageError("the query is empty")
     placeholders = set().union(*(statement.named_parameters for statement in statements))
-    variables = set(_VARIABLE.findall(query)) - {"corpus"}
+    variables = set(_VARIABLE.findall(query)) - {"corpus"} | {_ALL_TEXT}
     if missing := placeholders - parameters.keys():
         raise UsageError(f"the query needs a value for the parameter '{min(missing)}'")
     if unused := parameters.keys() - placeholders - variables:

@@ -5,13 +5,14 @@ A change that an older reader would misread needs a new format version.
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pkgutil import resolve_name
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from arcmill.corpus.format.fact_tables import FACT_FIELDS, NOUN_PHRASE_FIELDS
 from arcmill.errors import UsageError
 from arcmill.inputs.records import KEPT_TYPES
 from arcmill.plugins import installed
@@ -19,6 +20,9 @@ from arcmill.trees.entities import entity_spans
 from arcmill.trees.graphs import read_deps
 from arcmill.trees.sentences import Sentences
 from arcmill.versions import CORPUS_FORMAT
+
+if TYPE_CHECKING:
+    from arcmill.facts.names import Names
 
 Columns = dict[str, pa.Array]
 Result = TypeVar("Result")
@@ -166,6 +170,28 @@ def _edges(parsed: ParsedBatch) -> Columns | None:
     }
 
 
+def _names(parsed: ParsedBatch) -> "Names":
+    from arcmill.facts.names import find_names
+
+    return find_names(parsed.trees, parsed.language)
+
+
+def _facts(parsed: ParsedBatch) -> dict[str, Columns]:
+    from arcmill.facts.rows import extract
+
+    return extract(parsed.trees, parsed.language, parsed.cached(_names))._asdict()
+
+
+def _extracted(table: str, parsed: ParsedBatch) -> Columns:
+    return parsed.cached(_facts)[table]
+
+
+def _noun_phrases(parsed: ParsedBatch) -> Columns:
+    from arcmill.facts.rows import noun_phrases
+
+    return noun_phrases(parsed.trees, parsed.cached(_names))
+
+
 ARCS = Table.of_sentences(
     "arcs",
     [
@@ -211,6 +237,12 @@ ENTITIES = Table.of_sentences(
 EDGES = Table.of_sentences(
     "edges", [*_fields("word head", pa.int32()), ("deprel", pa.string())], _edges, derived=False
 )
+FACTS, ARGUMENTS, QUOTATIONS = _FACT_TABLES = [
+    Table.of_sentences(name, fields, partial(_extracted, name))
+    for name, fields in FACT_FIELDS.items()
+]
+# The API computes it, and a corpus has a view in its place.
+NOUN_PHRASES = Table.of_sentences("noun_phrases", NOUN_PHRASE_FIELDS, _noun_phrases)
 REJECTS = Table("rejects", pa.schema([*_ORIGIN, *_fields("reason detail", pa.string())], _METADATA))
 _COUNTS = [("sentences", pa.int32()), ("words", pa.int64())]
 # Without its kept columns and those of `PROVENANCE`.
@@ -223,7 +255,7 @@ DOCUMENTS = Table(
 def tables() -> dict[str, Table]:
     """In the order in which a bundle's parts appear. They are removed in the opposite order."""
     plugins = map(resolve_name, installed("arcmill.tables").values())
-    every = (ARCS, SENTENCES, ENTITIES, EDGES, *plugins, REJECTS, DOCUMENTS)
+    every = (ARCS, SENTENCES, ENTITIES, EDGES, *_FACT_TABLES, *plugins, REJECTS, DOCUMENTS)
     return {table.name: table for table in every}
 
 
