@@ -3,7 +3,7 @@
 import numpy as np
 
 from arcmill.arrays import Flags, Offsets
-from arcmill.facts.words import MODALITIES, Modalities, Words, after, before
+from arcmill.facts.words import MODALITIES, Modalities, Words
 
 (
     ASSERTED, UNKNOWN, REPORTED, DENIED, PREVENTED, ALMOST, POSSIBLE, NECESSARY, FUTURE,
@@ -27,9 +27,10 @@ class Clauses:
         self.function = w.related("aux|cop|mark|case|fixed")
         self.verbal = w.tagged("VERB") & ~self.function & ~w.related("amod|compound|flat")
         # After a comma and before a name or a stop, a word of saying is a verb whatever its tag.
-        self.closes = w.listed("saying") & before(w.punctuation) & after(w.tagged("PUNCT|PROPN"))
+        self.closes = (
+            w.listed("saying") & w.before(w.punctuation) & w.after(w.tagged("PUNCT|PROPN"))
+        )
         self.closes &= ~w.has(w.related("det|case|amod")) & ~w.tagged("VERB") & (w.head >= 0)
-        self.closes &= before(w.sentence) == w.sentence
         self.verbal |= self.closes
         self.predicate = self.verbal | self.copular | w.has(w.related("nsubj|csubj|xcomp"))
         self.predicate |= w.related("xcomp|ccomp|advcl") & w.tagged("ADJ|AUX")
@@ -153,12 +154,9 @@ class Clauses:
             | self.marked("sources")
             | (self.marker == REPORTED)
         ) & ~(w.related("ccomp") & takes_clause[head])
-        last = after(w.punctuation) & (after(after(w.sentence)) != w.sentence)
+        last = w.after(w.punctuation) & w.after(w.last)
         aside |= (
-            self.relative
-            & last
-            & ~w.has(self.pronouns)
-            & w.in_sentence(w.punctuation & (after(w.sentence) == w.sentence))
+            self.relative & last & ~w.has(self.pronouns) & w.in_sentence(w.punctuation & ~w.last)
         )
         self.tag = bare & (aside | self.closes) & (self.saying | (self.governs == REPORTED))
         self.relative &= ~self.tag
@@ -175,7 +173,9 @@ class Clauses:
         )
         # In `"...," said Smith`, what stands before the comma is not the speaker.
         mark = w.listed("closing_marks")
-        resumes = self.saying & before(w.punctuation) & (before(mark) | before(before(mark)))
+        resumes = (
+            self.saying & w.before(w.punctuation) & (w.before(mark) | w.before(w.before(mark)))
+        )
         subjects &= ~(resumes[head] & (rows < head))
         # "and this summer moved"
         timed = subjects & w.listed("times") & (first != rows)[head]
@@ -298,7 +298,7 @@ class Phrases:
         self.low, self.high = low, high = w.extents(~w.related("parataxis") & ~c.tag)
         stop = w.spelled("^[,;:(—–、（-]+$", w.punctuation)
         # "the plant, which closed" is about the plant whatever follows.
-        self.set_off = np.where(rows > head, before(stop)[low], after(stop)[high])
+        self.set_off = np.where(rows > head, w.before(stop)[low], w.after(stop)[high])
         self.modifiers = w.related("det|amod|compound|flat|nummod|nmod|fixed|goeswith|clf")
         self.modifiers = self.modifiers & ~w.particles
         self.negations = w.featured("(Polarity|PronType)=Neg") | w.listed("negation")

@@ -6,7 +6,7 @@ import numpy as np
 
 from arcmill.arrays import Flags, Offsets, kernel
 from arcmill.facts.clauses import Clauses, Phrases
-from arcmill.facts.words import Words, after, before
+from arcmill.facts.words import Words
 
 # A mark closes only one of its own family.
 _FAMILIES = ("[«»]", "[‹›]", "^['‘’‚`]$", "[「」]", "[『』]")
@@ -32,7 +32,7 @@ class Marks:
         starts, ends = w.spans
         self.documents = documents = document_of_words(w)
         joined_left = (starts[rows] == ends[rows - 1]) & (documents[rows] == documents[rows - 1])
-        joined_right = (ends[rows] == starts[rows + 1]) & ~w.punctuation[rows + 1]
+        joined_right = (ends[rows] == starts[rows + 1]) & w.after(~w.punctuation)[rows]
         leads = joined_right & ~joined_left
         trails = joined_left & ~joined_right
         family = np.zeros(len(rows), np.int64)
@@ -48,14 +48,17 @@ class Marks:
         _pair(rows, documents[rows], family, opens, closes, begins, partner)
         kept = (partner >= 0) | (partner == -2) & ~single
         self.closed = (partner >= 0)[kept]
-        self.opens, self.closes = rows[kept], np.where(partner >= 0, rows[partner], last)[kept]
+        self.opens, self.closes = (
+            rows[kept],
+            np.where(partner >= 0, rows[partner.clip(0)], last)[kept],
+        )
         # The pair that each word stands in.
         pair = np.searchsorted(self.opens, w.rows, "right") - 1
         self.pair = np.where(w.rows <= np.append(self.closes, -1)[pair], pair, -1)
         self.inside = self.pair >= 0
         # "He was "fired"" is still the writer's sentence.
         subject = np.where(c.own_subject < 0, w.rows, c.own_subject)
-        whole = self.inside[subject] & ~(w.punctuation[w.rows - 1] & after(self.marks))
+        whole = self.inside[subject] & ~(w.before(w.punctuation) & w.after(self.marks))
         self.quoted: Flags = self.inside & (whole | c.has_subject & self.inside[subject])
 
 
@@ -138,7 +141,7 @@ def quotation_parts(c: Clauses, phrases: Phrases, marks: Marks) -> Parts:
     tag_low, tag_high = np.where(within, tag_low, 0), np.where(within, tag_high, -1)
     lows = np.concatenate([low[tops], np.maximum(low[tops], tag_high + 1)])
     highs = np.concatenate([np.minimum(high[tops], tag_low - 1), high[tops]])
-    dashed = w.spelled("^[–—―-]+$", w.punctuation & (w.sentence != before(w.sentence)))
+    dashed = w.spelled("^[–—―-]+$", w.punctuation & w.first)
     direct = np.tile(w.in_sentence(dashed)[speaking] & (tops < speaking), 2)
     found = Parts(np.tile(speaking, 2), lows, highs, direct)
     found = Parts(*(np.concatenate(pair) for pair in zip(marked, found, strict=True)))
@@ -163,8 +166,9 @@ def _in_marks(c: Clauses, marks: Marks, verbs: Flags, clauses: Flags) -> Parts:
     colon = w.spelled("^[:：]$", w.punctuation)
     stop = w.spelled("^[,.!?…、。—–-]+$", w.punctuation)
     documents = marks.documents
+    introduced = colon[opens - 1] & (documents[opens - 1] == documents[opens])
     # The segmenter may cut after the colon, or after the closing mark.
-    leads = (sentence[earlier] == sentence[opens]) | colon[opens - 1] & (
+    leads = (sentence[earlier] == sentence[opens]) | introduced & (
         sentence[earlier] == sentence[opens - 1]
     )
     short = (np.diff(offsets)[sentence[later]] <= 12) & ~w.in_sentence(marks.marks)[later]
@@ -175,15 +179,15 @@ def _in_marks(c: Clauses, marks: Marks, verbs: Flags, clauses: Flags) -> Parts:
     trails &= (later >= 0) & (documents[later] == documents[closes])
     # No other verb comes between a verb and its quotation, unless a colon points there.
     others = np.cumsum(c.verbal & outside)
-    leads &= ~busy[earlier] & (colon[opens - 1] | (others[opens] == others[earlier]))
+    leads &= ~busy[earlier] & (introduced | (others[opens] == others[earlier]))
     trails &= ~busy[later]
-    trails &= ~leads | (later - closes < opens - earlier) & ~colon[opens - 1]
+    trails &= ~leads | (later - closes < opens - earlier) & ~introduced
     verb = np.where(trails, later, np.where(leads, earlier, -1))
     # Marks around a name or a term hold no speech.
     states = np.cumsum(c.predicate & marks.quoted & ~c.participial)
     beside = np.where(trails, verb - closes, opens - verb) <= 6
     set_off = (
-        colon[opens - 1]
+        introduced
         | stop[closes - 1]
         | trails & stop[closes + 1] & ((sentence[opens] != sentence[opens - 1]) | (opens == 0))
     )
@@ -203,8 +207,8 @@ def _trimmed(w: Words, marks: Marks, low: Offsets, high: Offsets) -> tuple[Offse
     solid = np.concatenate([[-1], np.flatnonzero(~loose[:-1]), [w.count]])
     low, high = solid[np.searchsorted(solid, low)], solid[np.searchsorted(solid, high, "right") - 1]
     low, high = np.minimum(low, w.count), np.maximum(high, -1)
-    crosses = marks.pair[low] != marks.pair[high]
+    crosses = (low <= high) & (marks.pair[low] != marks.pair[high])
     return (
-        low - (crosses & marks.marks[low - 1] & marks.inside[low]),
-        high + (crosses & after(marks.marks)[high] & marks.inside[high]),
+        low - (crosses & w.before(marks.marks)[low] & marks.inside[low]),
+        high + (crosses & w.after(marks.marks)[high] & marks.inside[high]),
     )

@@ -16,7 +16,7 @@ from arcmill.facts.clauses import ASSERTED, CONDITIONAL, POSSIBLE, UNKNOWN, Clau
 from arcmill.facts.names import Names, find_names
 from arcmill.facts.quotes import Marks, quotation_parts
 from arcmill.facts.truth import WEAK_PHRASE, Truth
-from arcmill.facts.words import MODALITIES, Words, before, lexicon_of, nullable, spell, take, utf8
+from arcmill.facts.words import MODALITIES, Words, lexicon_of, nullable, spell, take, utf8
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language
 from arcmill.trees.enhancing.rules import enhance
@@ -443,7 +443,9 @@ class _Batch:
         parts = w.related("flat|compound|nummod") & w.tagged("PROPN|NUM|X")
         capital = w.spelled(r"^\p{Lu}", w.related("amod|compound") & proper[head])
         parts |= capital & (self.numbers > 1)
-        parts |= w.related("nmod") & proper & (w.rows == head + 2) & before(w.listed("name_links"))
+        parts |= (
+            w.related("nmod") & proper & (w.rows == head + 2) & w.before(w.listed("name_links"))
+        )
         # "Präsident Macron"
         titled = w.related("flat|appos") & proper & w.tagged("NOUN")[head] & (w.rows > head)
         titled = w.child(titled & ~self.phrases.set_off)

@@ -22,7 +22,7 @@ from arcmill.facts.clauses import (
     UNKNOWN,
     Clauses,
 )
-from arcmill.facts.words import MODALITIES, Modalities, after, before
+from arcmill.facts.words import MODALITIES, Modalities
 
 # The confidence under which an arc is too weak to assert by: a phrase's, and a clause's.
 WEAK_PHRASE, _WEAK_CLAUSE = 0.4, 0.7
@@ -60,7 +60,7 @@ class Truth:
         said = self.negated | self.denied[c.subject] | self.denied[c.object]
         found |= w.has(stray, clause) & ~said & ~w.has(self.denied & w.related("conj"), clause)
         # An order or a question, though it has no mark of one: "Wenden Sie den Streit ab".
-        opens = (before(w.sentence) != w.sentence) & c.finite & (c.own_subject > rows)
+        opens = w.first & c.finite & (c.own_subject > rows)
         found |= opens & w.lexicon.settings.inverts_conditions & ~c.saying
         borrows = (c.own_subject < 0) | c.relative
         found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < _WEAK_CLAUSE)
@@ -187,7 +187,7 @@ class Truth:
         condition &= w.lexicon.settings.inverts_conditions & (c.own_subject > w.rows)
         condition = w.has(condition | c.adverbial & (c.marker == CONDITIONAL))
         question = w.spelled("[?？¿]", w.punctuation)
-        asked = w.has(question) | root & w.in_sentence(question & (after(w.sentence) != w.sentence))
+        asked = w.has(question) | root & w.in_sentence(question & w.last)
         fragment = root & (c.has_marker & ~c.entailed & ~c.marked("plain_markers"))[first]
         fragment |= root & (c.infinitive & ~c.has_auxiliary & ~c.has_subject)[first]
         fragment |= root & (w.has(c.auxiliaries & c.infinitive) & ~c.finite)[first]

@@ -127,6 +127,8 @@ class Words:
         self.rows = np.append(np.arange(self.count), -1)
         self.head = np.append(trees.head_rows, -1)
         self.sentence = np.append(trees.sentence_of_word, -1)
+        self.first = np.diff(self.sentence, prepend=-2) != 0
+        self.last = np.append(self.first[1:], True)
         self._lengths = np.append(trees.lengths, 1)
         self._deprel, self._upos, self._feats = (
             _Tags(trees, name) for name in ("deprel", "upos", "feats")
@@ -171,6 +173,15 @@ class Words:
             bool(search(form or "")) for form in strings_of(self.forms.values.take(used))
         ]
         found[rows] = passes[ids]
+        return found
+
+    def before(self, among: Flags) -> Flags:
+        """Whether the word before each, in its sentence, is among these."""
+        found: Flags = np.append(False, among[:-1]) & ~self.first
+        return found
+
+    def after(self, among: Flags) -> Flags:
+        found: Flags = np.append(among[1:], False) & ~self.last
         return found
 
     def has(self, among: Flags, heads: Offsets | None = None) -> Flags:
@@ -238,7 +249,7 @@ class Words:
         self.particles = self.related("compound:prt") & self.tagged("VERB")[self.head]
         if joins := self.lexicon.settings.joins_particles:
             alone = self.tagged("ADP") & ~self.has(self.rows >= 0) & (self.rows > self.head)
-            closes = after(self.tagged("PUNCT|CCONJ")) & self.tagged("VERB")[self.head]
+            closes = self.after(self.tagged("PUNCT|CCONJ")) & self.tagged("VERB")[self.head]
             self.particles = self.particles | alone & closes
         self.particle = self.child(self.particles)
         verbs = np.flatnonzero(self.particle >= 0)
@@ -277,15 +288,6 @@ class Words:
         texts = spell(data, starts[low], ends[high], np.arange(len(low) + 1), low >= 0)
         # A word that its token does not spell has only its form.
         return pc.if_else(low == high, self.forms.take(np.where(low == high, low, -1)), texts)
-
-
-def before(values: NDArray[Any]) -> NDArray[Any]:
-    """The value of the word before each."""
-    return np.concatenate([values[-1:], values[:-2], values[-1:]])
-
-
-def after(values: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([values[1:], values[-1:]])
 
 
 def take(column: pa.Array, rows: Offsets) -> pa.Array:
