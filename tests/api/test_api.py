@@ -63,7 +63,7 @@ def test_lists_of_words_keep_their_words_among_texts(parser):
         ["Bees", "hum", "."],
     ]
     assert [(w.start_char, w.end_char) for w in documents[0].words] == [(0, 8), (9, 14), (15, 16)]
-    assert documents[1].to_arrow().schema == ARCS
+    assert documents[1].to_arrow().schema == ARCS.schema
     assert (documents[1].to_conllu(), documents[1]._repr_svg_()) == ([], None)
     with pytest.raises(TypeError, match="item 2"):
         list(parser(["Fine.", None]))
@@ -80,7 +80,9 @@ def test_a_document_as_conllu_and_as_a_picture(parser):
 
 def test_the_api_gives_the_rows_of_the_command(parser, corpus):
     documents = parser(json.loads(line)["text"] for line in LINES)
-    columns = [name for name in ARCS.names if name not in ("doc_key", "doc_id", "confidence")]
+    columns = [
+        name for name in ARCS.schema.names if name not in ("doc_key", "doc_id", "confidence")
+    ]
     found = [
         row for document in documents for row in document.to_arrow().select(columns).to_pylist()
     ]
