@@ -1,11 +1,13 @@
 """A parsed corpus, opened for reading."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from arcmill.analytics.database.aliases import apply_aliases
 from arcmill.analytics.database.connection import Connection, connect, explained, restarting
 from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
@@ -62,15 +64,23 @@ class Corpus:
         frame: dask.dataframe.DataFrame = from_map(_read_part, parts, meta=empty)
         return frame
 
-    def to_duckdb(self) -> Connection:
-        """A new DuckDB connection with the tables, and every view and macro over them."""
-        return connect(self._stored)
+    def to_duckdb(self, *, aliases: str | os.PathLike[str] | None = None) -> Connection:
+        """A new DuckDB connection with the tables, and every view and macro over them.
+
+        `aliases` is a CSV file with the columns `alias` and `name`, which joins names.
+        """
+        return apply_aliases(connect(self._stored), aliases)
 
     def sql(self, query: str, /, **parameters: Any) -> pa.Table:
-        """The rows of SQL, in which `$name` is a parameter, or of a ready query given by name."""
+        """The rows of SQL, in which `$name` is a parameter, or of a ready query given by name.
+
+        `aliases=` is as for `to_duckdb`, unless the query has a parameter of that name.
+        """
+        own = re.search(r"\$aliases\b|getvariable\(\s*'aliases'", query, re.IGNORECASE)
+        aliases = None if own else parameters.pop("aliases", None)
 
         def read() -> pa.Table:
-            with self.to_duckdb() as connection:
+            with self.to_duckdb(aliases=aliases) as connection:
                 rows = run_query(connection, query, parameters)
                 return pa.table({}) if rows is None else rows.to_arrow_table()
 

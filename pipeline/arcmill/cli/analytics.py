@@ -49,10 +49,15 @@ def sql(
         RowFormat | None,
         typer.Option("--format", help="csv is safe in a spreadsheet; raw-csv is exact."),
     ] = None,
+    aliases: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A CSV file of alias and name, to join names."),
+    ] = None,
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
     """Query the tables and their views with DuckDB."""
+    from arcmill.analytics.database.aliases import apply_aliases
     from arcmill.analytics.database.connection import connect, explained, restarting
     from arcmill.analytics.database.formats import begin_rows, first_rows
     from arcmill.analytics.database.queries import ready_queries, run_query
@@ -81,7 +86,7 @@ def sql(
     paged = is_terminal(out) and limit is None and not (named and "top" in parameters)
 
     def begin() -> tuple[Callable[[], None], int] | None:
-        connection, left_out = connect(corpus), 0
+        connection, left_out = apply_aliases(connect(corpus), aliases), 0
         if (rows := run_query(connection, query, parameters)) is None:
             return None
         if limit is not None:

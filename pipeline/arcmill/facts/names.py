@@ -265,7 +265,8 @@ def _shortenings(words: _Words, cues: Cues) -> Iterator[tuple[int, Flags, Offset
     yield _SURNAME, length > 1, initialed.key((place == 0) | (from_end <= 0))
     # A long name often begins with an employer that was tagged with it.
     given = cues.has(_GIVEN, rows[starts[:-1]])
-    yield _FIRST_NAME, (length == 2) | (length > 2) & given, words.key(place == 0)
+    cased = cues.has(cue.CAPITALIZED, last_rows) | ~cues.has(cue.CAPITALIZED, rows[starts[:-1]])
+    yield _FIRST_NAME, cased & ((length == 2) | (length > 2) & given), words.key(place == 0)
 
     from_end = counts[mention] - 1 - place
     company = cues.has(cue.COMPANY, rows) & (place > 0)

@@ -74,17 +74,23 @@ def _rows(file: str) -> Iterator[tuple[int, str, str]]:
     text = read_text(file)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
-        rows = ([" ".join(cell.split()) for cell in row] for row in reader)
-        headers = ([cell.lower() for cell in row] for row in rows)
+        headers = ([cell.strip().lower() for cell in row] for row in reader)
         if header := next((row for row in headers if {"alias", "name"} <= set(row)), None):
             break
     else:
         raise UsageError(f"{file}: no line names the columns 'alias' and 'name'; add that header")
-    for row in filter(any, rows):
-        where, cells = f"{file}, line {reader.line_num}", dict(zip(header, row, strict=False))
-        if any(row[len(header) :]):
+    line = reader.line_num + 1
+    for row in reader:
+        where, cells = f"{file}, line {line}", dict(zip(header, row, strict=False))
+        written = [cells.get(column, "") for column in ("alias", "name")]
+        alias, name = (" ".join(cell.split()) for cell in written)
+        # An open quote would swallow the rows below it.
+        if any("\n" in cell.strip() for cell in written):
+            raise UsageError(f"{where}: a quote is not closed, or a name has a line break in it")
+        if "".join(row[len(header) :]).strip():
             raise UsageError(f"{where}: too many cells; quote a name that has '{delimiter}' in it")
-        if cells.get("alias") and not cells.get("name"):
-            raise UsageError(f"{where}: the alias '{cells['alias']}' has no name")
-        if name := cells.get("name"):
-            yield reader.line_num, cells.get("alias") or name, name
+        if alias and not name:
+            raise UsageError(f"{where}: the alias '{alias}' has no name")
+        if name:
+            yield line, alias or name, name
+        line = reader.line_num + 1

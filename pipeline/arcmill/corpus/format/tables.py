@@ -16,7 +16,6 @@ from arcmill.corpus.format.fact_tables import FACT_FIELDS, NOUN_PHRASE_FIELDS
 from arcmill.errors import UsageError
 from arcmill.inputs.records import KEPT_TYPES
 from arcmill.plugins import installed
-from arcmill.trees.entities import entity_spans
 from arcmill.trees.graphs import read_deps
 from arcmill.trees.sentences import Sentences
 from arcmill.versions import CORPUS_FORMAT
@@ -149,7 +148,7 @@ def _sentences(parsed: ParsedBatch) -> Columns:
 
 
 def _entities(parsed: ParsedBatch) -> Columns | None:
-    return columns_of(entity_spans(parsed.trees)) if "entity" in parsed.trees.words else None
+    return columns_of(parsed.cached(_names).entities) if "entity" in parsed.trees.words else None
 
 
 def _edges(parsed: ParsedBatch) -> Columns | None:
