@@ -55,7 +55,7 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
         check_text_field((piece.source for piece in changes.pending), job.options)
     notes += check_language_field((piece.source for piece in changes.pending), job.options)
     doubts = preview((piece.source for piece in changes.pending), job.options)
-    notes += recalled.notes() if recalled and changes.pending else []
+    notes += recalled.notes() if recalled else []
 
     if added := set_tables(ledger, wanted):
         notes.append(f"added {', '.join(added)} for the earlier documents")
