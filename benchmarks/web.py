@@ -42,7 +42,7 @@ def marked_pages(folder: Path, step: int) -> list[Marked]:
         html = gzip.decompress((folder / "html" / f"{path.stem}.html.gz").read_bytes())
         kind, main = (
             marks["_internal"]["page_type"]["primary"],
-            marks["ground_truth"]["main_content"],
+            marks["ground_truth"].get("main_content"),
         )
         pages.append(Marked(marks.get("url") or path.stem, kind, html, main or ""))
     return pages

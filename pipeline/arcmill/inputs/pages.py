@@ -67,7 +67,7 @@ _KIND_OF_TAG = {
     "article": _MAIN,
 }
 _WORDS_OF_KIND = {
-    _NOTICE: "cookie cookies consent gdpr onetrust cookiebot cmplz cky ccpa didomi",
+    _NOTICE: "cookie cookies consent gdpr ccpa",
     _COMMENTS: "comment comments commentlist disqus respond",
     _ASIDE: (
         "nav navbar navigation menu megamenu submenu breadcrumb breadcrumbs footer sidebar topbar "
@@ -82,7 +82,9 @@ _WORDS_OF_KIND = {
 _KIND_OF_WORD = {word: kind for kind, words in _WORDS_OF_KIND.items() for word in words.split()}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ARTICLES, _BODIES = _names("article entry post story blog"), _names("body content text")
-_TELLING = {*_KIND_OF_WORD, *_BODIES, "main"}
+# The makers of consent dialogs, which may be longer than the page.
+_CONSENT_TOOLS = _names("onetrust cookiebot cybot cmplz cky didomi usercentrics iubenda osano")
+_TELLING = {*_KIND_OF_WORD, *_BODIES, *_CONSENT_TOOLS, "main"}
 # The schema.org types of a page whose comments are its text.
 _THREADS = b"DiscussionForumPosting", b"QAPage"
 # Such a class tells what a post is about, or what stands beside the element.
@@ -102,7 +104,10 @@ _NOTICE_PHRASES = (
 )
 _NOTICE_START = re.compile(
     r"(?:copyright )?©|copyright (?:\(c\) )?\d{4}|(?:read (?:more|also|next)|related|also read):"
-    r"|(?:advertisement|sponsored|share(?: this.{0,12})?|loading\W*|read more\W*)$"
+    # A button's label.
+    r"|(?:advertisement|sponsored|share(?: this.{0,12})?|loading|contact us|privacy policy"
+    r"|(?:read|learn|see|view|show|load|find out) (?:more|less|all|details|reviews?)|back to top"
+    r"|(?:shop|buy|subscribe) now|add to (?:cart|bag|basket)|(?:sign|log) ?(?:in|up))\W*$"
 )
 _NOTICE_CHARS = 400
 # A block with a larger share of its text in links is a menu's item.
@@ -321,6 +326,8 @@ def _kind_of_name(name: str) -> int:
     words = " ".join(_WORD.findall(name)).lower().split()
     if _TELLING.isdisjoint(words) or len(words) > 6 or _DESCRIBING.match(name):
         return _PLAIN
+    if words[0] in _CONSENT_TOOLS:
+        return -1
     if kind := max(filter(None, map(_KIND_OF_WORD.get, words)), default=_PLAIN):
         return kind
     if words[-1] in _BODIES and words[1:] and words[-2] in _ARTICLES:
