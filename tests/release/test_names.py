@@ -124,7 +124,7 @@ PUBLIC = {
     },
     "arcmill.corpus.format.tables": {
         "Table": None,
-        "Table.of_sentences": lambda name, fields, rows, rebuildable=True: ...,
+        "Table.of_sentences": lambda name, fields, rows, *, rebuildable=True, derived=True: ...,
     },
 }  # fmt: skip
 # Each entry-point group, and the whole example that the manual points to.

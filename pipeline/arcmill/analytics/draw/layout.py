@@ -29,7 +29,7 @@ class Arc:
 
 
 @dataclass(frozen=True)
-class Layout:
+class DiagramLayout:
     # The middle of each word, by its number.
     centres: dict[int, float]
     arcs: list[Arc]
@@ -72,7 +72,7 @@ def is_right_to_left(sentence: SentenceRow) -> bool:
     return balance > 0
 
 
-def lay_out(sentence: SentenceRow) -> Layout:
+def lay_out(sentence: SentenceRow) -> DiagramLayout:
     spans = {w.id: (min(w.id, w.head), max(w.id, w.head)) for w in sentence if w.head}
     spans = dict(sorted(spans.items(), key=lambda item: item[1][1] - item[1][0]))
     levels = _levels(spans, len(sentence))
@@ -110,7 +110,7 @@ def lay_out(sentence: SentenceRow) -> Layout:
         )
         for word in sentence
     ]
-    return Layout(centres, arcs, sum(steps))
+    return DiagramLayout(centres, arcs, sum(steps))
 
 
 def edge_levels(sentence: SentenceRow) -> dict[WordEdge, int]:
