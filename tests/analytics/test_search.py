@@ -77,6 +77,14 @@ def test_counts_worked_out_by_hand(small, pattern, count):
         ('pattern { V [form=^"open] }', "quote is not closed"),
         ("pattern { V [upos=VERB]^", "it ends here"),
         ("^V [upos=VERB]", "'pattern'"),
+        ("[lemma=^take]", "expected a quoted string"),
+        ('[lemma="take"] [upos="NOUN"^', "it ends here"),
+        ('"a" [^lema="go"]', "'lema' is neither a column"),
+        ('"a" [word=^"(a"]', "regular expression"),
+        ('"a" []^{3,1} "b"', "the least number, then the most"),
+        ('^"a"? []*', "optional"),
+        ('a:"a" ^a:"b"', "is taken"),
+        ("^", "empty"),
         ('pattern { V [form=^re"(a"] }', "regular expression"),
         ("pattern { V [^lema=go] }", "'lema' is neither a column"),
         ("pattern { V [head=^two] }", "expected a number"),
@@ -86,10 +94,13 @@ def test_counts_worked_out_by_hand(small, pattern, count):
 def test_an_error_points_at_its_place(small, pattern, message):
     with pytest.raises(UsageError) as caught:
         open_corpus(small).count(pattern.replace("^", ""))
-    first, shown, caret = str(caught.value).split("\n")
+    first, shown, caret, example = str(caught.value).split("\n")
     line = next(line for line in pattern.split("\n") if "^" in line)
     assert message in first
     assert (shown, caret) == ("  " + line.replace("^", ""), "  " + " " * line.index("^") + "^")
+    assert caught.value.position == pattern.index("^")
+    assert example == f"For example: {caught.value.example}"
+    open_corpus(small).count(caught.value.example)
 
 
 def test_the_command_ends_with_status_2_on_a_syntax_error(small):
@@ -100,10 +111,10 @@ def test_the_command_ends_with_status_2_on_a_syntax_error(small):
 
 def test_the_concordance_marks_each_node(small):
     assert arcmill("search", small, SVO) == (
-        "one:1\t[S Ana] [V mends] her [O nets]\ntwo:1\t[S Bo] will [V sell] [O nets]\n"
+        "one:1    [S Ana] [V mends] her [O nets]\ntwo:1    [S Bo] will [V sell] [O nets]\n"
     )
     pattern = "pattern { X [form=who] }"
-    assert arcmill("search", small, pattern, "--context", 1) == "two:2\t… came [X who] fish\n"
+    assert arcmill("search", small, pattern, "--context", 1) == "two:2  came  [X who]  fish\n"
 
 
 def test_counts_are_grouped_by_fields_of_nodes_and_documents(small):
@@ -112,9 +123,9 @@ def test_counts_are_grouped_by_fields_of_nodes_and_documents(small):
     keys = ["--by", "doc_id", "--by", "S.upos", "--by", "V.Tense"]
     found = arcmill("search", small, "pattern { V -[nsubj|aux]-> S; S [upos<>NOUN|PRON] }", *keys)
     assert [line.split() for line in found.splitlines()[2:]] == [
-        ["one", "PROPN", "Pres", "1"],
-        ["two", "AUX", "1"],
-        ["two", "PROPN", "1"],
+        ["one", "PROPN", "Pres", "1", "4", "250000.0"],
+        ["two", "AUX", "1", "8", "125000.0"],
+        ["two", "PROPN", "1", "8", "125000.0"],
     ]
 
 
@@ -141,8 +152,16 @@ def test_no_match_is_no_error(small, format_name):
 
 def test_results_do_not_depend_on_how_much_is_read_at_once(parsed, monkeypatch):
     commands = [
-        ["search", parsed, "pattern { A -> B; A < B }", *options]
-        for options in ([], ["--limit", 30], ["--by", "topic"], ["--count"], ["--format", "csv"])
+        ["search", parsed, query, *options]
+        for query, options in [
+            ("pattern { A -> B; A < B }", []),
+            ("pattern { A -> B; A < B }", ["--limit", 30, "--offset", 40]),
+            ("pattern { A -> B; A < B }", ["--by", "topic"]),
+            ("pattern { A -> B; A < B }", ["--count"]),
+            ("the", ["--format", "csv", "--offset", 20]),
+            ("the", ["--sort", "right", "--offset", 5, "--limit", 9]),
+            ('"the" []', ["--sample", 9, "--sort", "left"]),
+        ]
     ] + [["export", parsed]]
     whole = [arcmill(*command) for command in commands]
     assert open_corpus(parsed).to_arrow().files[2:]

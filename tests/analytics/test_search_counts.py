@@ -8,7 +8,7 @@ import conllu
 import pytest
 
 from arcmill import open_corpus
-from arcmill.analytics.search.compiler import compile_pattern
+from arcmill.analytics.search.compiler import compile_query
 from arcmill.corpus.format.tables import DOCUMENTS
 from tests.analytics.patterns import generate
 from tests.analytics.support import imported
@@ -47,6 +47,6 @@ def test_no_pattern_pairs_each_word_with_the_whole_corpus(gold):
     few = word_lists(SAMPLE_TREEBANK.read_text("utf-8"))[2:6]
     patterns = [generate(random, few)[0] for _ in range(100)]
     for pattern in [*patterns, "pattern { A -> B; A -> C } with { B ->> X }"]:
-        query = compile_pattern(pattern, DOCUMENTS).counts_sql
+        query = compile_query(pattern, DOCUMENTS.schema).counts_sql
         ((_, plan),) = connection.execute(f"EXPLAIN (FORMAT json) {query}").fetchall()
         assert not re.search("CROSS_PRODUCT|NESTED_LOOP|BLOCKWISE|PIECEWISE", plan), pattern

@@ -37,7 +37,9 @@ def test_each_run_is_a_point_at_its_time_and_height():
 def test_no_run_one_run_and_ten_thousand():
     assert trends_of([]) is None
     empty = run(1, documents=0, words=0, seconds=0, mean_confidence=None, shares={})
-    assert [[p.x for p in plot.points] for plot in trends_of([empty]).plots] == [[50], [50]]
+    assert trends_of([run(0)]) is None
+    titles = [plot.title for plot in trends_of([run(0), empty]).plots]
+    assert titles == ["Documents a run", "Words a run"]
     for plot in trends_of([run(hour) for hour in range(10_000)]).plots:
         assert len(plot.points) == 150
         assert len({point.y for point in plot.points}) == 1

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ from arcmill.analytics.database.aliases import apply_aliases
 from arcmill.analytics.database.connection import Connection, connect, explained, restarting
 from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
+from arcmill.analytics.search.concordance import Sort, View
 from arcmill.analytics.search.matches import Match, Search
 from arcmill.analytics.sentence import Sentence, unpack
 from arcmill.corpus.format.folder import CorpusFolder, open_folder
@@ -86,18 +87,60 @@ class Corpus:
 
         return restarting(self._stored, read)
 
-    def search(self, pattern: str, limit: int | None = None) -> Iterator[Match]:
-        """The matches of a pattern in Grew's syntax, lazily and in input order."""
-        return Search(self._stored, pattern).matches(limit)
+    def search(
+        self,
+        pattern: str,
+        limit: int | None = None,
+        *,
+        filters: Mapping[str, Any] | None = None,
+        sort: Sort | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+        offset: int = 0,
+    ) -> Iterator[Match]:
+        """The matches of words, CQL or a Grew pattern, lazily and by default in input order.
 
-    def count(self, pattern: str) -> int:
-        """The number of matches of a pattern."""
-        return Search(self._stored, pattern).count()
+        `filters` gives the value, or a list of the values, that each key must have.
+        """
+        return self._search(pattern, (), filters).matches(View(sort, sample, seed, offset, limit))
 
-    def count_by(self, pattern: str, *keys: str) -> pa.Table:
-        """Matches counted by fields of nodes, such as `O.lemma`, or of documents."""
+    def concordance(
+        self,
+        pattern: str,
+        limit: int | None = None,
+        *,
+        filters: Mapping[str, Any] | None = None,
+        sort: Sort | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+        offset: int = 0,
+        context: int = 12,
+    ) -> pa.Table:
+        """A row for each match, with `left`, `match`, `right` and the kept fields."""
+        view = View(sort, sample, seed, offset, limit, context)
+        return self._search(pattern, (), filters).page(view)
+
+    def count(self, pattern: str, *, filters: Mapping[str, Any] | None = None) -> int:
+        """The number of matches."""
+        return self._search(pattern, (), filters).count()
+
+    def count_by(
+        self, pattern: str, *keys: str, filters: Mapping[str, Any] | None = None
+    ) -> pa.Table:
+        """Counts and rates by keys such as `O.lemma`, `party` or `date:month`."""
         with explained():
-            return Search(self._stored, pattern, keys).counts().to_arrow_table()
+            return self._search(pattern, keys, filters).counts().to_arrow_table()
+
+    def _search(
+        self, pattern: str, by: tuple[str, ...], filters: Mapping[str, Any] | None
+    ) -> Search:
+        pairs = []
+        for key, given in (filters or {}).items():
+            several = isinstance(given, Iterable) and not isinstance(given, str)
+            if not (values := list(given) if several else [given]):
+                raise UsageError(f"the filter on {key} has no value")
+            pairs += [(key, "" if value is None else str(value)) for value in values]
+        return Search(self._stored, pattern, by, pairs)
 
     def sentences(self) -> Iterator[Sentence]:
         """Every sentence, lazily and in input order."""

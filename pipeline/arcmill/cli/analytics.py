@@ -14,12 +14,13 @@ from arcmill.cli.common import (
     Out,
     check_ending,
     choose_format,
+    tell,
     tell_left_out,
 )
 from arcmill.errors import ArcmillError, UsageError
 
 if TYPE_CHECKING:
-    from arcmill.analytics.search.matches import Search
+    from arcmill.analytics.search.matches import Search, View
 
 app = typer.Typer()
 
@@ -29,6 +30,28 @@ SearchFormat = Literal[
 ]
 _COUNT_FORMATS = tuple(name for name in get_args(SearchFormat) if name not in ("conllu", "html"))
 PictureFormat = Literal["text", "svg", "html"]
+Filters = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filter",
+        metavar="KEY=VALUE",
+        help="Only where a field or bin has this value, as in year:10=1990. Repeatable.",
+    ),
+]
+Languages = Annotated[
+    list[str] | None,
+    typer.Option("--language", metavar="CODE", help="Only in this language. Repeatable."),
+]
+
+
+def _filters(settings: list[str] | None, languages: list[str] | None) -> list[tuple[str, str]]:
+    pairs = [("language", code) for code in languages or []]
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not (key and equals):
+            raise UsageError(f"--filter: '{setting}' is not KEY=VALUE")
+        pairs.append((key, value))
+    return pairs
 
 
 @app.command()
@@ -42,6 +65,8 @@ def sql(
         list[str] | None,
         typer.Option("--param", "-p", metavar="NAME=VALUE", help="A value for $NAME. Repeatable."),
     ] = None,
+    filters: Filters = None,
+    languages: Languages = None,
     limit: Annotated[
         int | None, typer.Option(min=0, help=f"At most this many rows; {PAGE} on a terminal.")
     ] = None,
@@ -86,7 +111,12 @@ def sql(
     paged = is_terminal(out) and limit is None and not (named and "top" in parameters)
 
     def begin() -> tuple[Callable[[], None], int] | None:
-        connection, left_out = apply_aliases(connect(corpus), aliases), 0
+        connection, left_out = connect(corpus), 0
+        if filters or languages:
+            from arcmill.analytics.search.fields import narrow
+
+            narrow(connection, corpus, _filters(filters, languages))
+        apply_aliases(connection, aliases)
         if (rows := run_query(connection, query, parameters)) is None:
             return None
         if limit is not None:
@@ -136,7 +166,11 @@ def export(
 def search(
     directory: Directory,
     pattern: Annotated[
-        str, typer.Argument(help="Such as 'pattern { V [upos=VERB]; V -[obj]-> O }'.")
+        str,
+        typer.Argument(
+            help="""Words, CQL such as '[lemma="take"] []{0,2} [upos="NOUN"]', """
+            "or a tree such as 'pattern { V [upos=VERB]; V -[obj]-> O }'."
+        ),
     ],
     count: Annotated[bool, typer.Option("--count", help="Print the number of matches.")] = False,
     by: Annotated[
@@ -145,9 +179,21 @@ def search(
             "--by",
             "--group-by",
             metavar="KEY",
-            help="Count by a node's field, as in O.lemma, or by a document's. Repeatable.",
+            help="Count by a field, as in party or O.lemma, or by a bin, as in year:10 or "
+            "date:month. Repeatable.",
         ),
     ] = None,
+    filters: Filters = None,
+    languages: Languages = None,
+    sort: Annotated[
+        Literal["left", "right", "match"] | None,
+        typer.Option(help="Sort by the words before, after or of the match."),
+    ] = None,
+    sample: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Only N matches, drawn at random.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same sample.")] = 0,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many matches or groups.")] = 0,
     limit: Annotated[
         int | None,
         typer.Option(min=0, help=f"At most this many matches or groups; {PAGE} on a terminal."),
@@ -161,60 +207,75 @@ def search(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the trees that match a pattern in Grew's syntax."""
+    """Find words, sequences in CQL, or trees in Grew's syntax."""
     from arcmill.analytics.database.connection import explained
     from arcmill.analytics.database.formats import write_rows
     from arcmill.analytics.output import is_terminal, write_text
-    from arcmill.analytics.search.matches import Search
+    from arcmill.analytics.search.matches import Search, View
     from arcmill.corpus.format.folder import open_folder
 
     counting = count or bool(by)
+    if counting and (sort or sample is not None):
+        raise UsageError("--sort and --sample are for a concordance, not for --count or --by")
     formats = _COUNT_FORMATS if counting else get_args(SearchFormat)
     if sql:
         check_ending(out, "sql")
     chosen = "sql" if sql else choose_format("json" if as_json else format_name, out, formats)
-    paged = is_terminal(out) and limit is None
-    found = Search(open_folder(directory), pattern, by or ())
+    paged = is_terminal(out) and limit is None and sample is None
+    view = View(sort, sample, seed, offset, PAGE if paged else limit, context)
+    found = Search(open_folder(directory), pattern, by or (), _filters(filters, languages))
     with explained():
         if sql:
-            query = found.compiled.counts_sql if counting else found.compiled.matches_sql
-            write_text([query, "\n"], out)
+            whole = replace(view, limit=limit)
+            write_text([found.counts_sql() if counting else found.rows_sql(whole), "\n"], out)
         elif count and not by and chosen in ("text", "json"):
             total = found.count()
             write_text([f"{total}\n" if chosen == "text" else f'{{"count": {total}}}\n'], out)
         elif counting:
-            groups, left_out = found.first_counts(PAGE) if paged else (found.counts(), 0)
-            groups = groups if limit is None else groups.limit(limit)
-            write_rows([groups], "table" if chosen == "text" else chosen, out)
-            tell_left_out(left_out, "Groups")
+            groups = found.counts()
+            total = len(groups)
+            shown = groups.limit(view.shown(total), offset)
+            write_rows([shown], "table" if chosen == "text" else chosen, out)
+            tell_left_out(total - offset - PAGE if paged else 0, "Groups")
         else:
-            _write_matches(found, chosen, PAGE if paged else limit, context, out)
-            tell_left_out(found.count() - PAGE if paged else 0, "Matches")
+            _write_matches(found, chosen, view, out)
+            if paged and not (total := found.count()):
+                tell("No matches.")
+            tell_left_out(total - offset - PAGE if paged else 0, "Matches")
+        if (filters or languages) and not found.words():
+            tell("No document passes the filters. --by KEY lists the values that a key has.")
 
 
-def _write_matches(
-    found: "Search", format_name: str, limit: int | None, context: int, out: str | None
-) -> None:
+def _write_matches(found: "Search", format_name: str, view: "View", out: str | None) -> None:
     import os
+    import shutil
 
     from arcmill.analytics.database.formats import write_rows
-    from arcmill.analytics.draw.terminal import concordance_line
+    from arcmill.analytics.draw.terminal import ConcordanceLine, concordance, marked_line
     from arcmill.analytics.output import is_terminal, write_text
 
     if format_name == "text":
+        if found.kind == "grew":
+            lines = (marked_line(m.sentence, m.nodes, view.context) for m in found.matches(view))
+        else:
+            lines = (
+                ConcordanceLine(
+                    f"{row['doc_id']}:{row['sentence']}", row["left"], row["match"], row["right"]
+                )
+                for rows in found.batches(view)
+                for row in rows.select(["doc_id", "sentence", "left", "match", "right"]).to_pylist()
+            )
+        width = shutil.get_terminal_size().columns if is_terminal(out) else None
         colour = is_terminal(out) and not os.environ.get("NO_COLOR")
-        lines = (
-            concordance_line(m.sentence, m.nodes, context, colour) for m in found.matches(limit)
-        )
-        write_text(lines, out, styled=True)
+        write_text(concordance(lines, width, colour), out, styled=True)
     elif format_name == "conllu":
-        write_text(found.conllu(limit), out)
+        write_text(found.conllu(view), out)
     elif format_name == "html":
         from arcmill.analytics.pages.render import search_page
 
-        write_text(search_page(found, limit), out)
+        write_text(search_page(found, view), out)
     else:
-        write_rows(found.pages(limit), format_name, out)
+        write_rows(found.pages(view), format_name, out)
 
 
 @app.command()

@@ -1,8 +1,10 @@
 """Trees and concordance lines as text."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping
-from itertools import count, groupby
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import count, groupby, islice
+from typing import NamedTuple
 
 from rich.cells import cell_len
 
@@ -14,6 +16,10 @@ from arcmill.analytics.words import SentenceRow
 _BRANCHES = {(False, True): "╭", (True, True): "├", (True, False): "╰"}
 _JUNCTIONS = {(False, True): "┬", (True, True): "┼", (True, False): "┴"}
 _HIGHLIGHT = "\x1b[1;31m{}\x1b[0m"
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
+_LETTER = re.compile(r"[^\W\d]")
+# So many lines share the widths of their columns. A longer match pushes its right context along.
+_ALIGNED_LINES, _WIDEST_MATCH, _LEAST_CONTEXT = 10_000, 40, 15
 
 
 def draw_text(sentence: SentenceRow) -> str:
@@ -84,27 +90,74 @@ def node_names(nodes: Mapping[str, int]) -> dict[int, str]:
     return {word: ",".join(found) for word, found in names.items()}
 
 
-def concordance_line(
-    sentence: SentenceRow, nodes: Mapping[str, int], context: int, colour: bool
-) -> str:
+class ConcordanceLine(NamedTuple):
+    """A line of a concordance."""
+
+    label: str
+    before: str
+    match: str
+    after: str
+
+
+def marked_line(sentence: SentenceRow, nodes: Mapping[str, int], context: int) -> ConcordanceLine:
     """The matched words as `[NODE word]`, with `context` words before and after them."""
     names = node_names(nodes)
-    first = max(min(names, default=1) - context, 1)
-    last = min(max(names, default=len(sentence)) + context, len(sentence))
-    text, end = "", None
-    for start, group in groupby(sentence.words[first - 1 : last], lambda word: word.start_char):
+    first, last = min(names, default=1), max(names, default=len(sentence))
+    shown = sentence.words[max(first - context - 1, 0) : last + context]
+    texts, end = ["", "", ""], None
+    for start, group in groupby(shown, lambda word: word.start_char):
         words = list(group)
-        text += "" if end in (None, start) else " "
-        end = words[0].end_char
+        text = " ".join(f"[{names[w.id]} {w.form}]" if w.id in names else w.form for w in words)
         if words[0].token and not any(word.id in names for word in words):
-            text += printable(words[0].token)
-            continue
-        mark = _HIGHLIGHT if colour else "{}"
-        text += " ".join(
-            mark.format(printable(f"[{names[word.id]} {word.form}]"))
-            if word.id in names
-            else printable(word.form)
-            for word in words
+            text = words[0].token
+        side = 0 if words[-1].id < first else 2 if words[0].id > last else 1
+        texts[side] += text if end == start else f" {text}"
+        end = words[0].end_char
+    return ConcordanceLine(label(sentence), *(text.strip() for text in texts))
+
+
+def concordance(lines: Iterable[ConcordanceLine], width: int | None, colour: bool) -> Iterator[str]:
+    """The lines with their matches in one column. With a `width`, contexts are cut to fit it."""
+    remaining = (_by_side(ConcordanceLine(*map(printable, line))) for line in lines)
+    while block := list(islice(remaining, _ALIGNED_LINES)):
+        labels, left, middle, right = (
+            max(map(cell_len, column)) for column in zip(*(own for own, _ in block), strict=True)
         )
-    before, after = "… " if first > 1 else "", " …" if last < len(sentence) else ""
-    return f"{label(sentence)}\t{before}{text}{after}\n"
+        middle = min(middle, _WIDEST_MATCH)
+        room = max(width - labels - middle - 6, 2 * _LEAST_CONTEXT) if width else left + right
+        left = min(left, max(room // 2, room - right))
+        for (name, on_left, match, on_right), backwards in block:
+            overhang = max(cell_len(match) - middle, 0) if width else 0
+            on_left = _cropped(on_left, left, keep_start=backwards)
+            on_right = _cropped(on_right, max(room - left - overhang, 1), keep_start=not backwards)
+            gap = " " * (labels - cell_len(name) + 2 + left - cell_len(on_left))
+            marked = (_HIGHLIGHT if colour else "{}").format(_isolated(match, backwards))
+            yield (
+                f"{_isolated(name, False)}{gap}{_isolated(on_left, backwards)}  {marked}"
+                f"{' ' * (middle - cell_len(match))}  {_isolated(on_right, backwards)}"
+            ).rstrip() + "\n"
+
+
+def _by_side(line: ConcordanceLine) -> tuple[ConcordanceLine, bool]:
+    """Its parts from left to right, and whether it is read from the right."""
+    text = "".join(line[1:])
+    backwards = len(_RIGHT_TO_LEFT.findall(text))
+    if backwards and 2 * backwards > len(_LETTER.findall(text)):
+        return line._replace(before=line.after, after=line.before), True
+    return line, False
+
+
+def _cropped(text: str, width: int, keep_start: bool) -> str:
+    if cell_len(text) <= width:
+        return text
+    while text and cell_len(text) >= width:
+        excess = max((cell_len(text) - width) // 2, 1)
+        text = text[:-excess] if keep_start else text[excess:]
+    return f"{text}…" if keep_start else f"…{text}"
+
+
+def _isolated(text: str, backwards: bool) -> str:
+    """Right-to-left text would otherwise change places with the column beside it."""
+    if text and backwards:
+        return f"\u2067{text}\u2069"
+    return f"\u2066{text}\u2069" if _RIGHT_TO_LEFT.search(text) else text

@@ -15,17 +15,16 @@ from arcmill.analytics.sentence import Sentence
 from arcmill.corpus.format.folder import CorpusFolder
 
 if TYPE_CHECKING:
-    from arcmill.analytics.search.matches import Search
+    from arcmill.analytics.search.matches import Search, View
 
 
 def report_page(corpus: CorpusFolder) -> Iterator[str]:
     return _render("report.html", report=describe_corpus(corpus), trends=describe_trends(corpus))
 
 
-def search_page(search: "Search", limit: int | None) -> Iterator[str]:
-    total = search.count()
-    matches = search.matches(limit)
-    return _render("search.html", pattern=search.pattern, total=total, limit=limit, matches=matches)
+def search_page(search: "Search", view: "View") -> Iterator[str]:
+    total, matches = search.count(), search.matches(view)
+    return _render("search.html", pattern=search.query, total=total, view=view, matches=matches)
 
 
 def trees_page(sentences: Sequence[Sentence]) -> Iterator[str]:

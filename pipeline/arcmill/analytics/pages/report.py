@@ -162,6 +162,7 @@ def describe_trends(corpus: CorpusFolder) -> Trends | None:
 
 
 def trends_of(runs: Sequence[Run]) -> Trends | None:
+    """None unless some measure has two points."""
     if not runs:
         return None
     first, last = (pick(run["finished"] for run in runs) for pick in (min, max))
@@ -179,7 +180,8 @@ def trends_of(runs: Sequence[Run]) -> Trends | None:
         for before, run in pairwise(runs)
         if run["model"] != before["model"]
     ]
-    drawn = [plot for plot in plots if plot]
+    if not (drawn := [plot for plot in plots if plot]):
+        return None
     return Trends(len(runs), _time(first), _time(last), drawn, changes[-_MOST_POINTS:])
 
 
@@ -223,7 +225,7 @@ def _plot(measure: _Measure, groups: list[list[Run]], place: Callable[[Run], flo
         amount, base = map(sum, zip(*map(measure.parts, group), strict=True))
         if base:
             values.append((group, amount / base))
-    if not values:
+    if len(values) < 2:
         return None
     least, most = (pick(value for _, value in values) for pick in (min, max))
     # To whole twentieths, so that noise in the third digit does not look like a trend.

@@ -1,1 +1,1 @@
-"""Tree patterns in Grew's syntax, compiled to SQL."""
+"""Words, sequences in CQL and tree patterns in Grew's syntax, compiled to SQL."""

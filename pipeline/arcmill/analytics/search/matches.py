@@ -1,30 +1,51 @@
-"""Run a tree pattern over a corpus."""
+"""Run a query over a corpus: its counts, its concordance and its sentences."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import pyarrow as pa
 
-from arcmill.analytics.database.connection import Relation, connect, explained, restarting
-from arcmill.analytics.database.formats import first_rows
+from arcmill.analytics.database.connection import (
+    Connection,
+    Relation,
+    connect,
+    explained,
+    quote_name,
+    restarting,
+)
 from arcmill.analytics.database.reading import WINDOW_WORDS, read_sentences
 from arcmill.analytics.database.windows import visit_windows
-from arcmill.analytics.search.bindings import feature_value
-from arcmill.analytics.search.compiler import compile_pattern
+from arcmill.analytics.search.bindings import all_of, feature_value
+from arcmill.analytics.search.compiler import compile_query
+from arcmill.analytics.search.concordance import Concordance, View
+from arcmill.analytics.search.fields import (
+    Filters,
+    check_bins,
+    grouped,
+    kept_fields,
+    order_of,
+    part_of_corpus,
+    widen,
+)
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.writing import conllu_blocks
 
-# A count reads few columns, so it can afford larger windows than a listing.
+__all__ = ["Match", "Search", "View"]
+
+# Counting and choosing read few columns, so they can afford larger windows than a listing.
 _COUNTING_WORDS = 4_000_000
+_BATCH_ROWS = 20_000
+_Nodes = dict[str, int]
 
 
 @dataclass(frozen=True)
 class Match:
     sentence: Sentence
-    # The number of the word that each node of the pattern stands for; 0 is above the root.
+    # The number of the word that each node or label stands for; 0 is above the root. The other
+    # words of a sequence are named by their place in it, from "1".
     nodes: dict[str, int]
 
     def __getitem__(self, node: str) -> Word:
@@ -39,78 +60,188 @@ class Match:
 
 
 class Search:
-    """One pattern. It has one connection, so finish reading one result before the next."""
+    """One query. It has one connection, so finish reading one result before the next.
 
-    def __init__(self, corpus: CorpusFolder, pattern: str, by: Sequence[str] = ()) -> None:
-        self.pattern, self._corpus = pattern, corpus
-        self.compiled = compile_pattern(pattern, corpus.schema("documents"), by)
-        restarting(corpus, self._connect)
+    A caller that sets limits, or interrupts, gives a `connection` that has the view `trees`.
+    """
 
-    def _connect(self) -> None:
-        self._connection = connect(self._corpus, "trees")
-        for key, error in self.compiled.doubts.items():
+    def __init__(
+        self,
+        corpus: CorpusFolder,
+        query: str,
+        by: Sequence[str] = (),
+        filters: Filters = (),
+        connection: Connection | None = None,
+    ) -> None:
+        documents = corpus.schema("documents")
+        self.query, self._corpus, self._kept = query, corpus, kept_fields(documents)
+        self.compiled = compile_query(query, documents, by, filters)
+        self.kind = self.compiled.kind
+        # Whether the last counts are in the order of years or dates, and not the largest first.
+        self.in_order = False
+        self._connection = connection or restarting(corpus, lambda: connect(corpus, "trees"))
+        restarting(corpus, self._check)
+
+    def _check(self) -> None:
+        compiled = self.compiled
+        keys = [*compiled.keys, *(condition.key for condition in compiled.filters)]
+        if compiled.doubts or any(key.binned for key in keys):
+            widen(self._connection, self._corpus)
+        for key, error in compiled.doubts.items():
             probe = f"FROM arcs WHERE {feature_value('feats', key).sql} IS NOT NULL LIMIT 1"
             if not self._connection.execute(probe).fetchall():
                 raise error
-
-    def counts(self) -> Relation:
-        """A row for each group, the largest first; one row when there is nothing to group by."""
-        connection, query = self._connection, self.compiled.counts_sql
-
-        def tally() -> None:
-            for window, _ in enumerate(visit_windows(connection, self._corpus, _COUNTING_WORDS)):
-                into = "INSERT INTO tallies" if window else "CREATE OR REPLACE TABLE tallies AS"
-                connection.execute(f"{into} {query}")
-
-        restarting(self._corpus, tally)
-        with explained():
-            # By position, since a group may be named `count` too.
-            *groups, total = (f"#{n + 1}" for n in range(len(connection.table("tallies").columns)))
-            columns = ", ".join([*groups, f"sum({total})::BIGINT AS count"])
-            order = ", ".join([f"{len(groups) + 1} DESC", *(group[1:] for group in groups)])
-            return connection.sql(f"SELECT {columns} FROM tallies GROUP BY ALL ORDER BY {order}")
-
-    def first_counts(self, most: int) -> tuple[Relation, int]:
-        """The largest groups, and how many others there are."""
-        return first_rows(self._connection, self.counts(), most)
+        check_bins(self._connection, keys)
 
     def count(self) -> int:
-        return sum(row[-1] for row in self.counts().fetchall())
+        def total() -> int:
+            self._gather("tallies", self.compiled.counts_sql)
+            return self._number("SELECT sum(count) FROM tallies")
 
-    def pages(self, limit: int | None) -> Iterator[Relation]:
-        """The rows of the first `limit` matches, in one relation or more."""
-        return map(self._connection.from_arrow, self._rows(limit))
+        return restarting(self._corpus, total)
 
-    def matches(self, limit: int | None) -> Iterator[Match]:
-        for batch, found in self._sentences(limit):
-            for sentence, matches in zip(unpack(batch), found, strict=True):
-                yield from (Match(sentence, nodes) for nodes in matches)
+    def words(self) -> int:
+        """The size of the part of the corpus that the filters leave."""
+        part, words = part_of_corpus([], self.compiled.filters)
 
-    def conllu(self, limit: int | None) -> Iterator[str]:
-        """Each sentence that holds a match, once, with comments that say where."""
-        for batch, found in self._sentences(limit):
-            for block, matches in zip(conllu_blocks(batch), found, strict=True):
-                places = "; ".join(" ".join(f"{k}={v}" for k, v in m.items()) for m in matches)
-                yield f"# matches = {places}\n{block}" if self.compiled.nodes else block
+        def total() -> int:
+            widen(self._connection, self._corpus)
+            return self._number(f"SELECT sum({words}) {part}")
 
-    def _rows(self, limit: int | None) -> Iterator[pa.Table]:
+        return restarting(self._corpus, total)
+
+    def counts(self) -> Relation:
+        """A row for each group: its keys, count, words and per_million. With no keys, the count."""
+
+        def tally() -> Relation:
+            self._gather("tallies", self.compiled.counts_sql)
+            return self._connection.sql(self._rates_sql("FROM tallies", stored=True))
+
+        return restarting(self._corpus, tally)
+
+    def counts_sql(self) -> str:
+        return self._rates_sql(self.compiled.counts_sql)
+
+    def rows_sql(self, view: View) -> str:
+        return Concordance(self.compiled, view, self._kept).whole_sql
+
+    def page(self, view: View) -> pa.Table:
+        """The concordance."""
+        return restarting(self._corpus, lambda: pa.concat_tables(self.batches(view)))
+
+    def pages(self, view: View) -> Iterator[Relation]:
+        """The concordance in one relation or more."""
+        return map(self._connection.from_arrow, self.batches(view))
+
+    def batches(self, view: View) -> Iterator[pa.Table]:
+        """The concordance in one table or more."""
+        connection = self._connection
+        in_input_order = not view.sort and view.sample is None
         with explained(self._corpus):
-            for _ in visit_windows(self._connection, self._corpus, WINDOW_WORDS):
-                cut = "" if limit is None else f" LIMIT {limit:d}"
-                rows = self._connection.sql(self.compiled.matches_sql + cut).to_arrow_table()
-                yield rows
-                if limit is not None and (limit := limit - len(rows)) == 0:
-                    return
+            if in_input_order and view.limit is None:
+                skipped, query = view.offset, self.rows_sql(replace(view, offset=0))
+                words = _COUNTING_WORDS // 4 if self.compiled.is_one_word else WINDOW_WORDS
+                for _ in visit_windows(connection, self._corpus, words):
+                    rows = connection.sql(query).to_arrow_table()
+                    yield rows.slice(skipped)
+                    skipped = max(skipped - len(rows), 0)
+                return
+            concordance = Concordance(self.compiled, view, self._kept)
 
-    def _sentences(
-        self, limit: int | None
-    ) -> Iterator[tuple[Sentences, list[list[dict[str, int]]]]]:
-        """Batches of the sentences that hold a match, each sentence with its matches."""
+            def choose() -> None:
+                enough = view.end if in_input_order else None
+                self._gather("chosen", concordance.candidates, enough, sorts=bool(view.sort))
+                rows = concordance.rows("FROM chosen")
+                connection.execute(f"CREATE OR REPLACE TEMP TABLE lines AS {rows}")
+
+            restarting(self._corpus, choose)
+            for start in range(0, self._number("SELECT count(*) FROM lines") or 1, _BATCH_ROWS):
+                yield connection.table("lines").limit(_BATCH_ROWS, start).to_arrow_table()
+
+    def matches(self, view: View) -> Iterator[Match]:
+        for batch, found in self._sentences(view):
+            sentences = list(unpack(batch))
+            yield from (Match(sentences[index], nodes) for index, nodes in found)
+
+    def conllu(self, view: View) -> Iterator[str]:
+        """The sentences, with comments that say where. Neighbouring matches share a sentence."""
+        for batch, found in self._sentences(view):
+            blocks = list(conllu_blocks(batch))
+            for index, own in groupby(found, lambda match: match[0]):
+                places = "; ".join(" ".join(f"{k}={v}" for k, v in m.items()) for _, m in own)
+                yield f"# matches = {places}\n{blocks[index]}" if places else blocks[index]
+
+    def _number(self, query: str) -> int:
+        return int(self._connection.execute(query).fetchall()[0][0] or 0)
+
+    def _gather(
+        self, table: str, query: str, enough: int | None = None, sorts: bool = False
+    ) -> None:
+        """Put the rows of each window in a table, and leave the whole corpus in view."""
+        connection, corpus = self._connection, self._corpus
+        windows: Iterable[None] = visit_windows(connection, corpus, _COUNTING_WORDS)
+        if at_once := self.compiled.is_one_word and not sorts and enough is None:
+            widen(connection, corpus)
+            windows = [None]
+        for window, _ in enumerate(windows):
+            into = f"INSERT INTO {table}" if window else f"CREATE OR REPLACE TEMP TABLE {table} AS"
+            connection.execute(f"{into} FROM ({query})")
+            if enough is not None and self._number(f"SELECT count(*) FROM {table}") >= enough:
+                break
+        if not at_once:
+            widen(connection, corpus)
+
+    def _rates_sql(self, tallies: str, stored: bool = False) -> str:
+        """With `stored`, the SQL no longer reads the corpus, which a writer may change."""
+        keys = {f"key_{n}": key for n, key in enumerate(self.compiled.keys)}
+        if not keys:
+            return f"SELECT sum(count)::BIGINT AS count FROM ({tallies})"
+        # A field of a word does not divide the corpus.
+        parts = {name: key for name, key in keys.items() if key.tables}
+        part, words = part_of_corpus(parts.values(), self.compiled.filters)
+        groups = "".join(f"{grouped(key)} AS {name}, " for name, key in parts.items())
+        sizes = f"SELECT {groups}sum({words})::BIGINT AS words {part} GROUP BY ALL"
+        if stored:
+            self._connection.execute(f"CREATE OR REPLACE TEMP TABLE sizes AS {sizes}")
+            sizes = "FROM sizes"
+        columns = {name: f"{'sizes' if name in parts else 'found'}.{name}" for name in keys}
+        orders = {columns[n]: order_of(self._connection, key, part) for n, key in keys.items()}
+        order = [how.format(column) for column, (how, _) in orders.items() if how]
+        self.in_order = bool(order)
+        # A period without a match is a point of the series too.
+        zeros = parts == keys and any(periods for _, periods in orders.values())
+        same = all_of(f"sizes.{name} IS NOT DISTINCT FROM found.{name}" for name in parts)
+        named = ", ".join(f"{columns[n]} AS {quote_name(key.name)}" for n, key in keys.items())
+        size = "all_words" if any(key.name.lower() == "words" for key in keys.values()) else "words"
+        return f"""SELECT {named}, coalesce(found.count, 0) AS count, sizes.words AS {size},
+    round(1e6 * coalesce(found.count, 0) / sizes.words, 2) AS per_million
+FROM ({sizes}) sizes {"LEFT " if zeros else ""}JOIN (
+    SELECT {", ".join(keys)}, sum(count)::BIGINT AS count FROM ({tallies}) GROUP BY ALL
+) found ON {same}
+WHERE sizes.words > 0
+ORDER BY {", ".join([*order, "found.count DESC", *columns.values()])}"""
+
+    def _sentences(self, view: View) -> Iterator[tuple[Sentences, list[tuple[int, _Nodes]]]]:
+        """Batches of sentences, and for each match in turn its sentence's index and its nodes."""
         nodes = self.compiled.nodes
         with explained(self._corpus):
-            for rows in filter(len, self._rows(limit)):
-                found = defaultdict(list)
-                columns = (rows.column(i).to_pylist() for i in (0, *range(2, 3 + len(nodes))))
-                for doc_key, sentence, *words in zip(*columns, strict=True):
-                    found[doc_key, sentence].append(dict(zip(nodes, words, strict=True)))
-                yield read_sentences(self._connection, rows), list(found.values())
+            for rows in filter(len, self.batches(view)):
+                batch = read_sentences(self._connection, rows)
+                keys = (batch.info[name].to_pylist() for name in ("document", "sentence"))
+                index = {key: n for n, key in enumerate(zip(*keys, strict=True))}
+                columns = [
+                    rows[name] for name in ("doc_key", "sentence", "first_word", "last_word")
+                ]
+                columns += rows.columns[3 : 3 + len(nodes)]
+                found = []
+                for key, number, first, last, *words in zip(
+                    *(column.to_pylist() for column in columns), strict=True
+                ):
+                    named = {n: w for n, w in zip(nodes, words, strict=True) if w is not None}
+                    if self.kind != "grew":
+                        others = (w for w in range(first, last + 1) if w not in words)
+                        named = {str(w - first + 1): w for w in others} | named
+                    # A document may have been deleted since its match was found.
+                    if (key, number) in index:
+                        found.append((index[key, number], named))
+                yield batch, found

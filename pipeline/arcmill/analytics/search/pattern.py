@@ -1,9 +1,9 @@
-"""A request in Grew's syntax, parsed. Names stay lark tokens, so an error can point at one."""
+"""The kinds of query, and Grew's parsed. Names stay lark tokens, so an error can point at one."""
 
 import re
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 from rich.cells import cell_len
@@ -13,6 +13,17 @@ from arcmill.errors import UsageError
 
 # The owner of the fields of a sentence and its document.
 META = "meta"
+
+QueryKind = Literal["words", "cql", "grew"]
+EXAMPLES: dict[QueryKind, str] = {
+    "words": "human rights",
+    "cql": '[lemma="take"] []{0,2} [upos="NOUN"]',
+    "grew": "pattern { V [upos=VERB]; V -[obj]-> O }",
+}
+_GREW = re.compile(r"(\s|%[^\n]*\n)*(pattern|with|without|global)(\s|%[^\n]*\n)*\{")
+_CQL = re.compile(r"""[\s(]*(\w+:\s*)?(\[|"|'[^']*'(\s|%|$))|.*=\s*["']""", re.DOTALL)
+# As CQL, this would ask for one word with a space in it.
+_QUOTED_PHRASE = re.compile(r"""\s*["“]([^"“”\\|()\[\]]*\s[^"“”\\|()\[\]]*)["”]\s*|\s*“(.+)”\s*""")
 
 
 @dataclass(frozen=True)
@@ -104,51 +115,94 @@ class PatternError(Exception):
         super().__init__(message)
         self.position = place if isinstance(place, int) else place.start_pos or 0
 
-    def pointing_into(self, text: str, origin: str) -> UsageError:
-        before = text[: self.position]
+    def pointing_into(self, text: str, origin: str, example: str) -> "QueryError":
+        return QueryError(printable(str(self)), text, self.position, origin, example)
+
+
+class QueryError(UsageError):
+    """A mistake at `position` in `text`, which is the query or a key, as `origin` says."""
+
+    def __init__(self, reason: str, text: str, position: int, origin: str, example: str) -> None:
+        super().__init__(reason, text, position, origin, example)
+        self.reason, self.text, self.position = reason, text, position
+        self.origin, self.example = origin, example
+
+    def __str__(self) -> str:
+        before = self.text[: self.position]
         row, lead = before.count("\n"), before.rpartition("\n")[2]
-        return UsageError(
-            f"{origin}, line {row + 1}, column {len(lead) + 1}: {printable(str(self))}\n"
-            f"  {printable(text.split(chr(10))[row])}\n  {' ' * cell_len(printable(lead))}^"
+        line = printable(self.text.split("\n")[row])
+        return (
+            f"{self.origin}, line {row + 1}, column {len(lead) + 1}: {self.reason}\n"
+            f"  {line}\n  {' ' * cell_len(printable(lead))}^\nFor example: {self.example}"
         )
 
 
+def query_kind(text: str) -> QueryKind:
+    """A query that only looks like CQL or Grew is taken for it, to be told what is wrong."""
+    if _GREW.match(text):
+        return "grew"
+    if unquoted(text) != text or len(text.strip()) == 1:
+        return "words"
+    if _CQL.match(text) and "->" not in re.sub(r'"[^"]*"', "", text):
+        return "cql"
+    return "grew" if re.search(r"[\[{]|\w\s*->", text) else "words"
+
+
+def unquoted(text: str) -> str:
+    found = _QUOTED_PHRASE.fullmatch(text)
+    return (found[1] or found[2]) if found else text
+
+
+def collocate_pattern(lemma: str, relation: str, role: str, collocate: str) -> str:
+    """The pattern whose matches a row of `collocates` counts."""
+    word, label, other = (
+        '"' + re.sub(r'(["\\])', r"\\\1", text) + '"' for text in (lemma, relation, collocate)
+    )
+    arc = f"W -[{label}]-> C" if role == "dependent" else f"C -[{label}]-> W"
+    return f"pattern {{ W [lemma={word}]; C [lemma={other}]; {arc} }}"
+
+
 def parse_request(text: str) -> GrewRequest:
-    request: GrewRequest = _parse(text, "request")
+    request: GrewRequest = parse("grew.lark", text, "request")
     return request
 
 
 def parse_term(text: str) -> Term:
-    term: Term = _parse(text, "term")
+    term: Term = parse("grew.lark", text, "term")
     return term
 
 
-def _parse(text: str, start: str) -> Any:
+def parse(grammar: str, text: str, start: str) -> Any:
+    parser = _parser(grammar)
     try:
-        return _parser().parse(text, start)
+        return parser.parse(text, start)
     except UnexpectedCharacters as error:
         fault = "this quote is not closed" if error.char == '"' else f"unexpected '{error.char}'"
         raise PatternError(fault, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
-        expected = _describe(error.accepts or error.expected)
+        expected = _describe(grammar, error.accepts or error.expected)
         if error.token.type == "$END":
             raise PatternError(f"it ends here; expected {expected}", len(text.rstrip())) from None
         raise PatternError(f"expected {expected}", error.token) from None
 
 
-def _describe(terminals: set[str]) -> str:
-    kinds = {"$END": "the end", "NAME": "a name", "LABEL": "a relation", "NUMBER": "a number"}
+def _describe(grammar: str, terminals: set[str]) -> str:
+    kinds = {"$END": "the end", "NAME": "a name", "NUMBER": "a number", "REPEAT": "a repeat"}
     kinds |= {"STRING": "a quoted string", "REGEX": 're"..."', "PCRE": "/.../"}
+    kinds["LABEL"] = "a relation" if grammar == "grew.lark" else "a label"
     *others, last = sorted(
-        kinds.get(name) or f"'{_parser().get_terminal(name).pattern.value}'" for name in terminals
+        kinds.get(name) or f"'{_parser(grammar).get_terminal(name).pattern.value}'"
+        for name in terminals
     )
     return f"{', '.join(others)} or {last}" if others else last
 
 
 @cache
-def _parser() -> Lark:
+def _parser(grammar: str) -> Lark:
+    if grammar == "cql.lark":
+        return Lark.open(grammar, __file__, parser="lalr", start="query")
     return Lark.open(
-        "grew.lark", __file__, parser="lalr", start=["request", "term"], transformer=_Builder()
+        grammar, __file__, parser="lalr", start=["request", "term"], transformer=_Builder()
     )
 
 
