@@ -27,9 +27,9 @@ def corpus(tmp_path_factory):
     return folder / "corpus"
 
 
-def exported(corpus, count):
+def exported(corpus, count, all_text=False):
     file = corpus.parent / "export.conllu"
-    file.write_text("".join(least_confident_conllu(open_folder(corpus), count)), "utf-8")
+    file.write_text("".join(least_confident_conllu(open_folder(corpus), count, all_text)), "utf-8")
     return file.read_text("utf-8"), read_treebank(str(file)).sentences.info["text"].to_pylist()
 
 
@@ -50,6 +50,6 @@ def test_the_sentences_are_uncertain_varied_and_prose(corpus):
 
 
 def test_asking_for_more_than_there_is_gives_each_text_once(corpus):
-    assert sorted(exported(corpus, 10_000)[1]) == sorted(
-        {t for (t,) in query(corpus, "sentences", "text")}
-    )
+    every = {text for (text,) in query(corpus, "sentences", "text")}
+    assert sorted(exported(corpus, 10_000, all_text=True)[1]) == sorted(every)
+    assert every - set(exported(corpus, 10_000)[1]) == {"12 | 13 | 14 | 15 | 16"}

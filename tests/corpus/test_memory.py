@@ -16,7 +16,8 @@ def test_a_huge_record_is_parsed_in_parts_with_the_rows_of_the_whole(space, monk
     space.write("a.jsonl", {"text": "Bees hum."}, {"text": SENTENCE * 8000}, {"text": "Owls hunt."})
     expected, sizes, slices = space.fresh_rows(), [], stages.slices
     monkeypatch.setattr(stages, "_SLICE_WORDS", 1000)
-    monkeypatch.setattr(stages, "slices", lambda part: sizes.append(len(part)) or slices(part))
+    count = lambda batch: sizes.append(sum(map(len, batch.values()))) or slices(batch)  # noqa: E731
+    monkeypatch.setattr(stages, "slices", count)
     space.parse()
     assert max(sizes) < 0.9 * sum(sizes)
     assert_same_rows(space.rows(), expected)

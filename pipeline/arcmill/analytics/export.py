@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow.compute as pc
 
 from arcmill.analytics.database.reading import all_sentences
@@ -10,8 +11,9 @@ from arcmill.trees.writing import conllu_blocks
 
 
 def export_conllu(corpus: CorpusFolder) -> Iterator[str]:
-    """A block for each sentence, in input order."""
+    """A block for each sentence that has words, in input order."""
     for batch in all_sentences(corpus):
-        opens_document = pc.equal(batch.info["sentence"], 1)
+        batch = batch.worded()
+        opens_document = np.diff(batch.info["document"], prepend=-1) != 0
         newdoc = pc.if_else(opens_document, batch.info["doc_id"], None)
         yield from conllu_blocks(batch.with_info(newdoc=newdoc))

@@ -20,7 +20,7 @@ from arcmill.trees.writing import conllu_blocks
 
 # The choice is among this many of the least certain sentences for each that is wanted.
 _POOL, _LEAST_POOL = 20, 1000
-# Of which there may be this many times more that are passed over, as foreign or as no prose.
+# Of which there may be this many times more that are passed over, as foreign or as full of signs.
 _LOOKED_AT = 10
 # What an arc, and a document, count for each time that they have been chosen before.
 _SEEN_ARC, _SEEN_DOCUMENT = 0.25, 0.8
@@ -32,7 +32,8 @@ _CANDIDATES = r"""
         awkward OR split OR length(regexp_replace(text, '[\pL\pM ]', '', 'g')) > 0.2 * length(text)
     FROM (
         SELECT doc_key, sentence, avg(confidence) AS mean, count(*) NOT BETWEEN 5 AND 40 AS awkward
-        FROM arcs GROUP BY doc_key, sentence HAVING mean IS NOT NULL
+        FROM arcs ANTI JOIN (FROM sentences WHERE NOT (prose OR ?)) USING (doc_key, sentence)
+        GROUP BY doc_key, sentence HAVING mean IS NOT NULL
         ORDER BY awkward, mean, doc_key, sentence LIMIT ?
     ) JOIN sentences USING (doc_key, sentence)
     QUALIFY 1 = row_number() OVER (
@@ -40,13 +41,15 @@ _CANDIDATES = r"""
     )
     ORDER BY awkward, mean, doc_key, sentence
 """
-_SAMPLE = "SELECT text FROM sentences ORDER BY hash(doc_key, sentence) LIMIT 300"
+_SAMPLE = "SELECT text FROM sentences WHERE words > 0 ORDER BY hash(doc_key, sentence) LIMIT 300"
 
 
-def least_confident_conllu(corpus: CorpusFolder, count: int) -> Iterator[str]:
-    """A block for each of `count` sentences, the most useful first."""
+def least_confident_conllu(
+    corpus: CorpusFolder, count: int, all_text: bool = False
+) -> Iterator[str]:
+    """A block for each of `count` sentences, the most useful first. Prose, unless `all_text`."""
     with explained(corpus), connect(corpus, "trees") as connection:
-        pool = read_sentences(connection, _pool(connection, count))
+        pool = read_sentences(connection, _pool(connection, count, all_text))
     chosen = pool.take(_varied(pool, count))
     blocks = conllu_blocks(chosen.with_info(newdoc=chosen.info["doc_id"]))
     for block, confidences in zip(blocks, chosen.lists("confidence"), strict=True):
@@ -55,17 +58,20 @@ def least_confident_conllu(corpus: CorpusFolder, count: int) -> Iterator[str]:
         yield block.replace("\n# text = ", f"{hint}\n# text = ", 1)
 
 
-def _pool(connection: Connection, count: int) -> pa.Table:
+def _pool(connection: Connection, count: int, all_text: bool) -> pa.Table:
     size = max(_POOL * count, _LEAST_POOL)
     languages = Counter(detect_language(text) for (text,) in connection.execute(_SAMPLE).fetchall())
     del languages[UNDETERMINED]
     accepted = {UNDETERMINED, *(code for code, _ in languages.most_common(1))}
     good, others = list[tuple[int, int]](), list[tuple[int, int]]()
-    for key, number, text, odd in connection.execute(_CANDIDATES, [_LOOKED_AT * size]).fetchall():
+    candidates = connection.execute(_CANDIDATES, [all_text, _LOOKED_AT * size])
+    for key, number, text, odd in candidates.fetchall():
         (others if odd or detect_language(text) not in accepted else good).append((key, number))
         if len(good) == size:
             break
     if not (keys := good + others[: max(count - len(good), 0)]):
+        if connection.sql("FROM arcs WHERE confidence IS NOT NULL LIMIT 1").fetchall():
+            raise ArcmillError("no parsed sentence of this corpus is prose: pass --all-text")
         raise ArcmillError("no sentence of this corpus has a confidence, as imported ones do not")
     return pa.table(list(map(list, zip(*keys, strict=True))), ["doc_key", "sentence"])
 

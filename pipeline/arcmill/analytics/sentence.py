@@ -27,7 +27,7 @@ class Sentence(SentenceRow):
 
     def to_conllu(self) -> "TokenList":
         """The sentence as a token list of the `conllu` package."""
-        from conllu import parse
+        from conllu import TokenList, parse
 
         from arcmill.trees.writing import conllu_blocks
 
@@ -44,7 +44,8 @@ class Sentence(SentenceRow):
         }
         columns["deps"] = [["|".join(own) or None for own in deps]]
         columns["entity"] = [[tags.get(word.id) for word in self]]
-        return parse(next(conllu_blocks(Sentences.from_lists(**columns))))[0]
+        blocks = conllu_blocks(Sentences.from_lists(**columns))
+        return parse(next(blocks))[0] if len(self) else TokenList()
 
     def to_svg(self) -> str:
         """An arc diagram."""

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, overload
 
@@ -11,14 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.api.document import Document
-from arcmill.api.routing import Router, Share
+from arcmill.api.routing import OneModel, Router, warn_of
 from arcmill.api.tables import ModelOutput, Parsed, ParsedTables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.inputs.fields import well_formed
-from arcmill.models.loaded import LoadedModel
 from arcmill.models.locate import pinned
 from arcmill.models.options import AUTO, Device, ParserOptions
+from arcmill.models.passages import UNPARSED, Batch, find_passages, segment_passages, whole_texts
+from arcmill.models.prose import with_prose
 from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
 
@@ -66,16 +67,14 @@ def load(
 
 
 def _parser(options: ParserOptions) -> "Parser":
-    return Parser(Router(options) if options.by_language else LoadedModel(options))
+    return Parser(Router(options) if options.by_language else OneModel(options))
 
 
 class Parser:
     """Made by `load`. Calling it is the same as calling `parse`."""
 
-    def __init__(self, stages: LoadedModel | Router) -> None:
+    def __init__(self, stages: OneModel | Router) -> None:
         self._stages = stages
-        own = None if isinstance(stages, Router) else stages.config.language
-        self._expected = stages.options.expected.including(own)
         # Its caches and buffers serve one batch at a time.
         self._turn = threading.Lock()
 
@@ -127,21 +126,33 @@ class Parser:
                 texts, words = map(list, zip(*run, strict=True))
                 with self._turn:
                     parts = list(self._parse(texts, None if is_raw else words))
-                yield Parsed(texts, parts, self._expected)
+                yield Parsed(texts, parts, self._stages.expected)
 
     def _parse(self, texts: list[str], words: list[list[str]] | None) -> Iterator[ModelOutput]:
-        stages, everything = self._stages, list(range(len(texts)))
-        shares = stages.shares(texts) if isinstance(stages, Router) else [Share(stages, everything)]
-        for model, places in shares:
-            own = [texts[place] for place in places]
+        stages = self._stages
+        for own, places in stages.shares(texts):
+            model = stages.model_for(own.main)
             if words is None:
-                trees = model.parse(pa.array(own, pa.large_string()))
+                newlines = stages.options.newlines
+                passages = find_passages(own, newlines, stages.expected) if stages.routes else {}
+                found = segment_passages(own, passages, stages.routes, stages.model_for, newlines)
             else:
-                spaced = _spaced(own, [words[place] for place in places])
-                trees = model.decode(model.predict(model.adopt(spaced)))
-            documents = np.array(places, np.int64)[trees.info["document"].to_numpy()]
-            trees = trees.with_info(document=documents)
-            yield ModelOutput(model.model_id, model.config.language, places, trees)
+                spaced = _spaced(own.texts.to_pylist(), [words[place] for place in places])
+                found = whole_texts(own, [model.adopt(spaced)])
+            batches = list(with_prose(map(partial(self._trees, np.array(places)), found)))
+            yield ModelOutput(model.model_id, model.config.language, places, batches)
+
+    def _trees(self, places: np.ndarray, batch: Batch) -> Batch:
+        parsed = {}
+        for key, own in batch.items():
+            if key == UNPARSED:
+                for language in own.info["language"].unique().to_pylist():
+                    warn_of(language, "paragraphs")
+            else:
+                model = self._stages.model_for(key)
+                own = model.decode(model.predict(own))
+            parsed[key] = own.with_info(document=places[own.info["document"].to_numpy()])
+        return parsed
 
 
 @lru_cache(maxsize=4)

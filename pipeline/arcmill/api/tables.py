@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from arcmill.api.document import Document
-from arcmill.arrays import ranges
 from arcmill.corpus.format.tables import (
     ARCS,
     NOUN_PHRASES,
@@ -20,6 +19,7 @@ from arcmill.corpus.format.tables import (
 )
 from arcmill.errors import UsageError
 from arcmill.languages.options import Expected
+from arcmill.models.passages import Batch, in_order
 from arcmill.trees.sentences import Sentences
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
@@ -34,13 +34,13 @@ _NO_TREES = Sentences(
 
 
 class ModelOutput(NamedTuple):
-    """What one model made of a batch."""
+    """The texts of a batch that have one main model."""
 
     model: str
     language: str | None
     # The places of its texts. They count from 0, as the column `document` does.
     places: list[int]
-    trees: Sentences
+    batches: list[Batch]
 
 
 class Parsed(NamedTuple):
@@ -111,18 +111,20 @@ class ParsedTables:
         batches, done = list[ParsedBatch](), 0
         for texts, parts, _ in self._parse(_values(self._texts)):
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
-            for part in filter(lambda part: len(part.trees), parts):
-                trees = _keyed(part.trees, done, named)
-                batches.append(ParsedBatch(trees, part.language, "deps" in trees.words))
+            for batch in (batch for part in parts for batch in part.batches):
+                for key, own in batch.items():
+                    parsed = ParsedBatch(_keyed(own, done, named), key or None, "deps" in own.words)
+                    batches += [parsed] * bool(len(own))
             done += len(texts)
         return batches
 
     def _table(self, declared: Table) -> Any:
-        batches = [declared.batch(own).cast(declared.schema) for own in self._batches]
+        wanted = (b for b in self._batches if b.trees.word_count or declared is SENTENCES)
+        batches = [declared.batch(own).cast(declared.schema) for own in wanted]
         table = pa.Table.from_batches(batches, declared.schema)
         # Each model's rows come together.
-        if (np.diff(table["doc_key"].to_numpy()) < 0).any():
-            table = table.sort_by("doc_key")
+        if (np.diff(table["doc_key"].to_numpy() << 32 | table["sentence"].to_numpy()) < 0).any():
+            table = table.sort_by([("doc_key", "ascending"), ("sentence", "ascending")])
         if self._library == "polars":
             import polars as pl
 
@@ -136,17 +138,17 @@ def _parsed_tables() -> dict[str, Table]:
 
 def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:
     own = trees.info["document"].to_numpy()
-    keys, counts = pa.array(own + done + 1, pa.int64()), np.bincount(own)
+    keys = pa.array(own + done + 1, pa.int64())
     named = keys if ids is None else ids.take(own)
-    numbers = ranges(np.ones_like(counts), counts)
-    return trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()), sentence=numbers)
+    return trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()))
 
 
 def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
     done = 0
     for texts, parts, expected in batches:
         found = {}
-        for model, language, places, trees in parts:
+        for model, language, places, own_batches in parts:
+            trees = in_order(*own_batches)
             edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
             for place, own in zip(places, starmap(range, pairwise(edges)), strict=True):
                 found[place] = model, language, trees, own

@@ -146,6 +146,9 @@ def export(
         int | None,
         typer.Option(min=1, metavar="N", help="Only N varied sentences that are worth correcting."),
     ] = None,
+    all_text: Annotated[
+        bool, typer.Option("--all-text", help="With --least-confident: also what is not prose.")
+    ] = False,
 ) -> None:
     """Print a corpus as CoNLL-U, in input order."""
     from arcmill.analytics.export import export_conllu
@@ -157,7 +160,7 @@ def export(
     if least_confident:
         from arcmill.analytics.least_confident import least_confident_conllu
 
-        write_text(least_confident_conllu(corpus, least_confident), out)
+        write_text(least_confident_conllu(corpus, least_confident, all_text), out)
     else:
         write_text(export_conllu(corpus), out)
 

@@ -26,6 +26,24 @@ _NO_EVIDENCE, _SHORT = 2, 20
 # So many excerpts of so many characters, spread over the text. A glance is enough if all agree.
 _GLANCE, _STUDY = (6, 120), (32, 240)
 _HAN = re.compile("[\u3400-\u9fff]")
+# The lead over its document's language by which a paragraph is plainly in another one: in nats,
+# and in nats a letter. A language with no model needs twice as much, as its words are not parsed.
+_PLAIN, _PLAIN_A_LETTER = 12, 0.08
+# The least of a paragraph: in words that are no names, or in signs of a script without spaces.
+# A long name has such words too, but no full stop.
+_PLAIN_WORDS, _PLAIN_SIGNS = 4, 12
+_WORD = re.compile(r"(?<!\S)[^\w\s]{0,2}([^\W\d_][^\s\d_=(){}<>\[\]/\\|@.]*)[^\w\s]{0,3}(?!\S)")
+_SENTENCE_END = re.compile("[.!?…:;。\uff01\uff1f\u061f\u0964]\\W{0,4}$")
+_SMALL_LATIN = re.compile(r"(?<!\S)[a-z]+(?![\w/:.@-]\S)")
+_UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_CLAUSE_MARK = re.compile("[\u3041-\u309f、。\uff0c\uff01\uff1f\u0e00-\u17ff]")
+
+
+class Reading(NamedTuple):
+    """The likeliest language of a paragraph, and whether it is plainly not its document's."""
+
+    language: str
+    plain: bool = False
 
 
 class _Verdict(NamedTuple):
@@ -46,6 +64,43 @@ def detect_language(text: str, expected: Expected | None = None) -> str:
             return verdict.language
         text = _excerpts(text, *_STUDY)
     return detector.judge(text).language
+
+
+def doubted_lines(
+    utf8: np.ndarray, starts: np.ndarray, ends: np.ndarray, language: str
+) -> np.ndarray:
+    """Which spans of the bytes may be in another language. Far quicker than `read_paragraph`."""
+    from arcmill.languages import evidence, tables
+
+    known = tables.tables()
+    own = known.languages == language
+    return evidence.doubted_lines(utf8, starts, ends, *known[:4], own)
+
+
+def read_paragraph(text: str, main: str, expected: Expected) -> Reading:
+    """For a paragraph of a document whose language is `main`."""
+    return _detector(expected).against(
+        unicodedata.normalize("NFKC", _excerpts(text, *_STUDY)), main
+    )
+
+
+def has_words(text: str) -> bool:
+    """Whether it is more than names, a set phrase, addresses or code."""
+    text = _excerpts(text, *_GLANCE)
+    if not text.isascii() and len(_UNSPACED.findall(text)) >= _PLAIN_SIGNS:
+        return bool(_CLAUSE_MARK.search(text))
+    words = _WORD.findall(text)
+    common = len({word for word in words if word == word.lower()})
+    if 2 * sum(map(len, words)) <= len(text):
+        return False
+    if _SENTENCE_END.search(text):
+        return common >= _PLAIN_WORDS - (len(words) > _PLAIN_WORDS)
+    return common >= _PLAIN_WORDS + 1
+
+
+def _may_be_a_name(text: str) -> bool:
+    common = sum(not word[0].isupper() for word in _WORD.findall(text))
+    return common < _PLAIN_WORDS - 1 and not _SENTENCE_END.search(text) and not has_words(text)
 
 
 def _excerpts(text: str, count: int, chars: int) -> str:
@@ -78,6 +133,10 @@ class _Candidates(NamedTuple):
     only: str | None
 
 
+# What `evidence.weigh` gives.
+_Evidence = tuple[int, np.ndarray, int, int]
+
+
 class _Detector:
     def __init__(self, expected: Expected) -> None:
         # They import numba, which a process that detects nothing is spared.
@@ -91,6 +150,7 @@ class _Detector:
         self._favoured = (expected.fallback, "en")
         self._served = shipped_languages() | expected.languages | {expected.fallback}
         self._candidates = lru_cache(None)(self._candidates_in)
+        self._scripts_of = lru_cache(None)(tables.scripts_of)
 
     def judge(self, text: str) -> _Verdict:
         verdict = self._judge(text := unicodedata.normalize("NFKC", text))
@@ -101,9 +161,32 @@ class _Detector:
                 return self._judge(" ".join(distinct))
         return verdict
 
-    def _judge(self, text: str) -> _Verdict:
+    def against(self, text: str, main: str) -> Reading:
+        evidence = script, costs, size, total = self._evidence(text)
+        language = self._judge(text, evidence).language
+        if language in (main, UNDETERMINED):
+            return Reading(language)
+        # Words of another script count for much, even where a Latin sentence only cites them.
+        latin = sum(map(len, _SMALL_LATIN.findall(text))) if script != self._latin else 0
+        if 2 * size < total or 4 * latin > size or _may_be_a_name(text):
+            return Reading(UNDETERMINED)
+        codes = self._candidates(script).codes
+        if main in codes and language in codes:
+            ours, theirs = (min(costs[np.equal(codes, code)]) for code in (main, language))
+            needed = max(_PLAIN, _PLAIN_A_LETTER * size) * (1 if language in self._served else 2)
+            if ours - theirs < needed * self._nat:
+                return Reading(language)
+        elif str(self._tables.scripts[script]) in self._scripts_of(main):
+            # The tables lack the document's language, so they take it for another.
+            return Reading(main)
+        return Reading(language, has_words(text))
+
+    def _evidence(self, text: str) -> _Evidence:
         points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-        script, costs, size, total = self._weigh(points, *self._arrays)
+        return self._weigh(points, *self._arrays)
+
+    def _judge(self, text: str, evidence: _Evidence | None = None) -> _Verdict:
+        script, costs, size, total = evidence or self._evidence(text)
         latin, nat = script == self._latin, self._nat
         if script < self._latin or (latin and total <= _NO_EVIDENCE):
             return _Verdict(UNDETERMINED)

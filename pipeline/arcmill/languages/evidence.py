@@ -36,6 +36,9 @@ _PASSAGE, _SYLLABLE, _LONGEST_WORD = 120, 3, 64
 _NEAR = NAT // 4
 # So many different n-grams of a passage are remembered, as a repeated one counts for less.
 _REMEMBERED = 1024
+# A line is screened so many bytes at a time, until one side leads by so much.
+_SCREENED, _MOST_SCREENED, _SETTLED = 24, 480, 8 * COST_UNIT
+_LANGUAGES = COLUMNS - 2
 
 _OPENS, _CLOSES, _QUOTES, _PARTS, _OF_CODE, _JOINS = range(1, 7)
 _ROLES = np.zeros(0x3100, np.uint8)
@@ -276,3 +279,43 @@ def weigh(
         return script, columns, shares[script], total
     pooled, size = _pooled(sums, sizes, columns)
     return script, pooled, size, total
+
+
+@kernel
+def doubted_lines(
+    utf8: ndarray,
+    starts: ndarray,
+    ends: ndarray,
+    moves: ndarray,
+    rows: ndarray,
+    features: ndarray,
+    costs: ndarray,
+    own: ndarray,
+) -> ndarray:
+    """Which lines fit another language better than those of the columns `own`.
+
+    It reads no more of a line than it takes to tell, and nearly all are in the expected language.
+    """
+    doubted, sums = np.zeros(len(starts), np.bool_), np.zeros(COLUMNS, np.int32)
+    for line in range(len(starts)):
+        start, size = starts[line], ends[line] - starts[line]
+        sums[:] = 0
+        state, lead, count = moves[rows[0], _BLANK], 0, min(size, _MOST_SCREENED)
+        for step in range(count):
+            # A title or a name often comes first, so it starts further in, and goes round.
+            place = size // 3 + step
+            state = moves[rows[state], utf8[start + place - size * (place >= size)]]
+            if features[state] >= 0:
+                row = costs[features[state]]
+                for column in range(COLUMNS):
+                    sums[column] += np.int32(row[column])
+            if step % _SCREENED == _SCREENED - 1 or step == count - 1:
+                ours = theirs = 1 << 30
+                for column in range(_LANGUAGES):
+                    ours = min(ours, sums[column] + (0 if own[column] else 1 << 24))
+                    theirs = min(theirs, sums[column] + (1 << 24 if own[column] else 0))
+                lead = theirs - ours
+                if lead > _SETTLED or (lead < -_SETTLED and step > 3 * _SCREENED):
+                    break
+        doubted[line] = lead < -_SETTLED // 2
+    return doubted

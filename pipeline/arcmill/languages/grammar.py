@@ -119,6 +119,7 @@ class Grammar(BaseModel, frozen=True, extra="forbid"):
     graphs: Conventions = Conventions()
     facts: FactWords = FactWords()
     names: dict[str, Words] = {}
+    prose: dict[str, Words] = {}
 
 
 @cache

@@ -20,6 +20,8 @@ Sentence columns:
     document                      int64: the index of its document in the batch of texts
     start_char, end_char, text    its span and the document's characters there
     split                         bool: it is a piece of a sentence that passed the word limit
+    language                      string: the ISO 639 code of its passage
+    prose                         bool: it is running text
     tree                          string: its bracketed constituency tree
 
 Any string column may be dictionary-encoded. Stages pass on the columns they do not know.
@@ -132,6 +134,10 @@ class Sentences:
 
     def without_words(self, *columns: str) -> Self:
         return replace(self, words={n: c for n, c in self.words.items() if n not in columns})
+
+    def worded(self) -> Self:
+        """Without the sentences that have no words."""
+        return self if self.lengths.all() else self.take(np.flatnonzero(self.lengths))
 
     def select(self, words: Sequence[str], info: Sequence[str] = ()) -> Self:
         """Keep only these word columns and sentence columns."""

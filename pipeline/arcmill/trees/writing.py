@@ -35,7 +35,8 @@ Row = list[str]
 
 
 def conllu_blocks(sentences: Sentences) -> Iterator[str]:
-    """One string for each sentence, ending in a blank line."""
+    """One string for each sentence, ending in a blank line. CoNLL-U has none without words."""
+    sentences = sentences.worded()
     describe = _as_read if "extra_lines" in sentences.info else _from_offsets
     for comments, rows in describe(sentences):
         tokens = TokenList([Token(zip(FIELDS, row, strict=True)) for row in rows])

@@ -17,7 +17,7 @@ from arcmill.analytics.draw.layout import (
     shown_form,
     text_width,
 )
-from arcmill.analytics.draw.terminal import node_names
+from arcmill.analytics.draw.terminal import NO_WORDS, node_names
 from arcmill.analytics.printable import printable
 from arcmill.analytics.words import Entity, SentenceRow, Word
 
@@ -65,6 +65,8 @@ def _diagram(sentence: SentenceRow, names: dict[int, str]) -> Element:
     _set(svg, width=width, height=height, role="img", aria_label=printable(sentence.text))
     _set(svg, font_family=_FONTS, font_size=TAG_SIZE, text_anchor="middle")
     _add(svg, "rect", width=width, height=height, rx=8, fill=_PAPER)
+    if not sentence.words:
+        _add(svg, "text", x=width / 2, y=height / 2, fill=_MUTED).text = NO_WORDS
     # Labels come last, so that no line runs through one.
     lines, labels = _add(svg, "g", fill="none", stroke_width=1.3), _add(svg, "g")
     for arc in layout.arcs:

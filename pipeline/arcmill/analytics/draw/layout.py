@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from rich.cells import get_character_cell_size
 
+from arcmill.analytics.draw.terminal import NO_WORDS
 from arcmill.analytics.printable import printable
 from arcmill.analytics.words import SentenceRow, Word, WordEdge
 
@@ -37,7 +38,7 @@ class DiagramLayout:
 
     @property
     def levels(self) -> int:
-        return max(arc.level for arc in self.arcs)
+        return max((arc.level for arc in self.arcs), default=0)
 
 
 def shown_form(word: Word) -> str:
@@ -73,6 +74,8 @@ def is_right_to_left(sentence: SentenceRow) -> bool:
 
 
 def lay_out(sentence: SentenceRow) -> DiagramLayout:
+    if not sentence.words:
+        return DiagramLayout({}, [], text_width(NO_WORDS, TAG_SIZE) + 2 * MARGIN)
     spans = {w.id: (min(w.id, w.head), max(w.id, w.head)) for w in sentence if w.head}
     spans = dict(sorted(spans.items(), key=lambda item: item[1][1] - item[1][0]))
     levels = _levels(spans, len(sentence))

@@ -15,6 +15,7 @@ from arcmill.analytics.words import SentenceRow
 # whether the trunk goes on above and below.
 _BRANCHES = {(False, True): "╭", (True, True): "├", (True, False): "╰"}
 _JUNCTIONS = {(False, True): "┬", (True, True): "┼", (True, False): "┴"}
+NO_WORDS = "not parsed: there is no model for its language"
 _HIGHLIGHT = "\x1b[1;31m{}\x1b[0m"
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _LETTER = re.compile(r"[^\W\d]")
@@ -24,6 +25,9 @@ _ALIGNED_LINES, _WIDEST_MATCH, _LEAST_CONTEXT = 10_000, 40, 15
 
 def draw_text(sentence: SentenceRow) -> str:
     """A line for each word, the root at the left. An unbroken │ passes over a line it crosses."""
+    title = f"{label(sentence)}  {printable(sentence.text)}".lstrip()
+    if not sentence.words:
+        return f"{title}\n{NO_WORDS}\n"
     lines = _tree_lines(sentence)
     columns = [
         [printable(word.deprel) for word in sentence],
@@ -37,7 +41,7 @@ def draw_text(sentence: SentenceRow) -> str:
         columns.append([printable(" ".join(own)) for own in heads])
     widths = [max(map(cell_len, column)) for column in columns]
     number_width = len(str(len(sentence)))
-    rows = [f"{label(sentence)}  {printable(sentence.text)}".lstrip()]
+    rows = [title]
     for word, line, *own in zip(sentence, lines, *columns, strict=True):
         tags = "  ".join(c + " " * (w - cell_len(c)) for c, w in zip(own, widths, strict=True))
         # The form comes last, so that a right-to-left one cannot reorder the columns.

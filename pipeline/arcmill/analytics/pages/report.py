@@ -90,7 +90,7 @@ def describe_corpus(corpus: CorpusFolder) -> Report:
             rejects=rows(_REJECTS),
             sentence_lengths=_histogram(
                 connection,
-                "(words - 1) // 5 FROM sentences",
+                "(nullif(words, 0) - 1) // 5 FROM sentences",
                 [f"{n + 1}–{n + 5}" for n in range(0, _LONG_SENTENCE, 5)] + [f">{_LONG_SENTENCE}"],
             ),
             arc_lengths=_histogram(

@@ -19,7 +19,8 @@ from arcmill.corpus.format.tables import ARCS, SENTENCES
 HEAD_COLUMNS = {"word": "head", "form": "head_form", "lemma": "head_lemma", "upos": "head_upos"}
 # Position 0, which Grew puts above the root, as a row with nothing but its number.
 _WITH_ANCHORS = (
-    "(FROM arcs UNION ALL BY NAME SELECT doc_key, doc_id, sentence, 0 AS word FROM sentences)"
+    "(FROM arcs UNION ALL BY NAME SELECT doc_key, doc_id, sentence, 0 AS word FROM sentences"
+    " WHERE words > 0)"
 )
 _WITH_ENTITIES = """(FROM {} LEFT JOIN (
     SELECT doc_key, sentence, unnest(range(first_word, last_word + 1)) AS word, label AS entity

@@ -103,9 +103,10 @@ class CompiledQuery:
     def _read_tree(self, text: str) -> Scope:
         request = parse_request(text)
         scope = Scope(request.pattern, self._bindings, None)
-        # With no node, each sentence is one match.
+        # With no node, each sentence that has words is one match.
         self._base = scope.rows[0].alias if scope.rows else "sentences"
         self._conditions += scope.conditions(self._base)
+        self._conditions += [] if scope.rows else ["sentences.words > 0"]
         for wanted, clauses in request.filters:
             self._add_filter(wanted, Scope(clauses, self._bindings, scope))
         return scope

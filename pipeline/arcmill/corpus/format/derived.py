@@ -43,6 +43,7 @@ def derived_rows(
         batches = [
             ParsedBatch(part, code, "deps" in part.words)
             for part, code in zip(parts, codes, strict=True)
+            if part.word_count
         ]
         for table in wanted:
             rows = pa.concat_batches([table.batch(each).cast(table.schema) for each in batches])

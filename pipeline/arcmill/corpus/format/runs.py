@@ -26,6 +26,7 @@ COUNTS = (
     *("sentences", "words", "misfits", "removed"),
 )
 _NAMED_FAULTS, _NAMED_LANGUAGES = 3, 5
+UNPARSED_FIGURE = "unparsed_paragraphs"
 
 Command = Literal["parse", "import", "reparse"]
 
@@ -36,9 +37,10 @@ class Totals(Settings):
     shards: int = 0
     counts: dict[str, int] = Field(default_factory=dict)
     reasons: dict[str, int] = Field(default_factory=dict)
-    # By language: the documents, and the records that found no model.
+    # By language: the documents, and the records and the paragraphs that found no model.
     languages: dict[str, int] = Field(default_factory=dict)
     unsupported: dict[str, int] = Field(default_factory=dict)
+    unparsed: dict[str, int] = Field(default_factory=dict)
     # The workers' time by stage, and the sum of the words' confidence.
     seconds: dict[str, float] = Field(default_factory=dict)
     confidence: float = 0
@@ -145,6 +147,7 @@ class Summary:
             "moved": run.moved,
             "copies": run.copies,
             **totals.figures(),
+            UNPARSED_FIGURE: sum(totals.unparsed.values()),
             "compacted": run.compacted,
             "seconds": round(seconds, 2),
             "words_per_second": round(words / seconds) if seconds else 0,
@@ -170,6 +173,12 @@ class Summary:
             notes.append(self._rejects())
         if self.totals.reasons.get(UNSUPPORTED):
             notes.append(self._unsupported())
+        if unparsed := self.totals.unparsed:
+            notes.append(
+                f"{sum(unparsed.values()):,} paragraphs are in a language that has no model "
+                f"({_commonest(unparsed)}), and are kept as sentences with no words: "
+                "arcmill reparse with --model-for LANGUAGE=MODEL parses them"
+            )
         own = {fault.source for fault in self.run.faults}
         if earlier := [fault for fault in self.faulty_inputs if fault.source not in own]:
             more = f", and {len(earlier) - 1:,} more" if earlier[1:] else ""
@@ -185,10 +194,9 @@ class Summary:
         return sum(map(self.totals.count, ("rejects", "documents", "duplicates", "deleted")))
 
     def _unsupported(self) -> str:
-        commonest = Counter(self.totals.unsupported).most_common(_NAMED_LANGUAGES)
         return (
             f"{self.totals.reasons[UNSUPPORTED]:,} records are in a language that has no model "
-            f"({', '.join(f'{code} {count:,}' for code, count in commonest)}): "
+            f"({_commonest(self.totals.unsupported)}): "
             "a run with --model-for LANGUAGE=MODEL parses them"
         )
 
@@ -204,6 +212,11 @@ class Summary:
             f"{self._faulty.total():,} of {self._wanted():,} records were rejected, "
             f"mostly as {reason} (one is in {self.run.first_reject})"
         )
+
+
+def _commonest(languages: Mapping[str, int]) -> str:
+    commonest = Counter(languages).most_common(_NAMED_LANGUAGES)
+    return ", ".join(f"{code} {count:,}" for code, count in commonest)
 
 
 def registry_version(model_name: str) -> str | None:

@@ -1,21 +1,26 @@
 """What follows when a run's model is not the one that made the corpus's rows."""
 
 import shlex
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.format.ledger import Ledger
-from arcmill.corpus.format.manifest import Manifest
+from arcmill.corpus.format.manifest import Bundle, Manifest
 from arcmill.corpus.format.parts import awaited_languages, reject_sources, rows_of
-from arcmill.corpus.format.tables import provenance_columns
+from arcmill.corpus.format.runs import UNPARSED_FIGURE, read_history
+from arcmill.corpus.format.tables import SENTENCES, columns_of, in_schema, provenance_columns
 from arcmill.corpus.job import IMPORTED, Job
 from arcmill.errors import UsageError
 from arcmill.inputs.sources import KEYS_PER_SOURCE
 from arcmill.languages.codes import UNDETERMINED
+from arcmill.models.options import AUTO
 
 CHOICE = "pass --on-model-change keep to leave those rows, or reparse to replace them"
+# Which of a bundle's documents, given by their keys, have passages in their text.
+Look = Callable[[Bundle, np.ndarray], np.ndarray]
 
 
 def check_model_change(manifest: Manifest, job: Job) -> list[str]:
@@ -48,21 +53,62 @@ def check_model_change(manifest: Manifest, job: Job) -> list[str]:
     ]
 
 
-def keys_of_other_models(ledger: Ledger, job: Job) -> np.ndarray:
-    """In order. Imported trees are no model's, and are never parsed again."""
-    keys, language = (
-        [np.zeros(0, np.int64)],
-        provenance_columns(ledger.manifest.kept)["text_language"],
+def keys_of_other_models(ledger: Ledger, job: Job, look: Look | None = None) -> np.ndarray:
+    """In order. Imported trees are no model's, and are never parsed again.
+
+    A document counts too if the job would give one of its passages to another model. Where its run
+    did not look for passages, or is forgotten, only `look` can tell.
+    """
+    keys, own = [np.zeros(0, np.int64)], provenance_columns(ledger.manifest.kept)
+    language, run = own["text_language"], own["parse_run"]
+    history = read_history(ledger.storage) if job.routes else []
+    # Earlier releases, which lack this figure, did not look for passages.
+    runs = {each["run_id"]: each["model"] for each in history if UNPARSED_FIGURE in each}
+    routed = pa.array(
+        [name for name, model in runs.items() if model.startswith(f"{AUTO}-")], pa.string()
     )
+    current = pa.array([name for name, model in runs.items() if model == job.model], pa.string())
     for bundle in ledger.manifest.bundles:
-        if job.routes or bundle.models.keys() - {job.model, IMPORTED}:
-            for rows in rows_of(
-                ledger.storage, bundle, "documents", ["doc_key", "model", language]
-            ):
-                wanted = _models_for(job, rows[language]) if job.routes else job.model
-                own = pc.or_kleene(*(pc.equal(rows["model"], m) for m in (wanted, IMPORTED)))
-                keys.append(rows["doc_key"].filter(pc.invert(own.fill_null(False))))
+        others = bundle.models.keys() - {job.model, IMPORTED}
+        if "documents" not in bundle.parts or not (job.routes or ledger.manifest.routes or others):
+            continue
+        names = ["doc_key", "model", language, run]
+        rows = pa.Table.from_batches(rows_of(ledger.storage, bundle, "documents", names))
+        held, mixed = rows["doc_key"].to_numpy(), np.zeros(len(rows), np.bool_)
+        wanted = _models_for(job, rows[language]) if job.routes else job.model
+        right = np.asarray(pc.equal(rows["model"], wanted).fill_null(False))
+        outdated = ~right & ~np.asarray(pc.equal(rows["model"], IMPORTED))
+        doubtful = right & ~np.asarray(pc.is_in(rows[run], current))
+        if ledger.manifest.routes and doubtful.any():
+            found = stored_languages(ledger, bundle).filter(pc.field("several"))
+            mixed = np.isin(held, found["doc_key"])
+            # Their words would be lost.
+            lacking = pc.invert(
+                pc.is_in(found["language"], pa.array(list(job.routes), pa.string()))
+            )
+            kept = found.filter(pc.and_(lacking, pc.greater(found["words"], 0)))
+            outdated |= doubtful & mixed & ~(np.isin(held, kept["doc_key"]) & bool(job.routes))
+        unseen = doubtful & ~mixed & ~np.asarray(pc.is_in(rows[run], routed))
+        if look and job.routes and unseen.any():
+            keys.append(look(bundle, np.sort(held[unseen])))
+        keys.append(held[outdated])
     return np.sort(np.concatenate(keys))
+
+
+def stored_languages(ledger: Ledger, bundle: Bundle) -> pa.Table:
+    """`doc_key`, each `language` of its sentences, their `words`, and whether it has `several`."""
+    schema = pa.schema(map(SENTENCES.schema.field, ["doc_key", "language", "words"]))
+
+    def summed(rows: pa.Table) -> pa.Table:
+        groups = rows.group_by(schema.names[:2], use_threads=False).aggregate([("words", "sum")])
+        return groups.rename_columns({"words_sum": "words"})
+
+    # A part of an earlier release has no `language`.
+    batches = rows_of(ledger.storage, bundle, "sentences", schema.names)
+    parts = (summed(pa.table(in_schema(columns_of(rows), schema))) for rows in batches)
+    found = summed(pa.concat_tables([summed(schema.empty_table()), *parts]))
+    _, place, counts = np.unique(found["doc_key"], return_inverse=True, return_counts=True)
+    return found.append_column("several", pa.array(counts[place] > 1))
 
 
 def _models_for(job: Job, languages: pa.Array) -> pa.Array:

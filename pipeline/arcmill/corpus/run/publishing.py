@@ -144,6 +144,7 @@ def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
             reasons=bundle.reasons,
             languages=found.languages,
             unsupported=found.unsupported,
+            unparsed=found.unparsed,
             seconds=result.seconds,
             confidence=result.confidence,
         )
@@ -163,7 +164,13 @@ def _is_slice(shard: Shard) -> bool:
 def _withdrawn(result: ShardResult) -> ShardResult:
     """Another piece of its source could not be read, so the old rows stay."""
     found = result.counts.model_copy(
-        update={"pieces": (), "languages": {}, "unsupported": {}, "first_reject": ""}
+        update={
+            "pieces": (),
+            "languages": {},
+            "unsupported": {},
+            "unparsed": {},
+            "first_reject": "",
+        }
     )
     return result.model_copy(update={"counts": found, "bundle": None, "confidence": 0})
 

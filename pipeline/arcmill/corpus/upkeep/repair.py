@@ -69,7 +69,7 @@ def repair(location: str, options: ParseOptions, drop: bool) -> Iterator[str]:
 class _Repair:
     def __init__(self, ledger: Ledger, run: Job, drop: bool) -> None:
         self._ledger, self._run, self._drop = ledger, run, drop
-        self._job_for = cache(self._find_job)
+        self._job_for, self._by_options = cache(self._find_job), jobs_by_options(ledger, run)
         self._models: dict[int, str] = {}
 
     def steps(self) -> Iterator[str]:
@@ -96,7 +96,7 @@ class _Repair:
 
     def _find_job(self, model_id: str, digest: str) -> Job | None:
         """With the model of that id if it can be found, or else the user's."""
-        job_for = jobs_by_options(self._ledger, self._run)
+        job_for = self._by_options
         name = self._ledger.manifest.models.get(model_id) or model_id.rpartition("-")[0]
         with suppress(ArcmillError, OSError):
             if (job := job_for(name, digest)).model == model_id:
@@ -112,7 +112,15 @@ class _Repair:
         """If that model was one of several, since its source may hold other languages too."""
         if model_id not in {model for _, model in self._ledger.manifest.routes.values()}:
             return None
-        return jobs_by_options(self._ledger, self._run)(AUTO, digest)
+        return self._by_options(AUTO, digest)
+
+    def _stored_job(self, model_id: str, digest: str, language: str | None) -> Job | None:
+        """A document in one language had one model alone, whatever passages its text holds."""
+        if language == AUTO:
+            return self._routing_job(model_id, digest) or self._job_for(model_id, digest)
+        job = self._job_for(model_id, digest)
+        same = job and language and job.model == model_id
+        return job.model_copy(update={"language": language}) if job and same else job
 
     def _parse_stored_text(self, bundles: list[Bundle]) -> Iterator[str]:
         """Those bundles of which every document can be parsed again. Words need a sound `arcs`."""
@@ -125,11 +133,12 @@ class _Repair:
                 held.append((bundle, np.sort(keys)))
                 jobs += filter(None, own)
         if held:
+            stored_job = cache(self._stored_job)
             summary = parse_again(
                 ledger,
                 jobs[0],
                 held,
-                lambda model, entry: self._job_for(model, entry.options_id),
+                lambda model, entry, language: stored_job(model, entry.options_id, language),
                 _rejects_only,
             )
             yield f"parsed {summary.totals.count('documents'):,} documents again, from their text"

@@ -4,11 +4,12 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from arcmill.corpus.compaction import compact_if_crowded
 from arcmill.corpus.format.ledger import Ledger
@@ -26,7 +27,7 @@ from arcmill.corpus.format.shards import (
 from arcmill.corpus.format.sources import SourceEntry
 from arcmill.corpus.job import HOW_TO_PARSE, Job
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.plan.models import keys_of_other_models
+from arcmill.corpus.plan.models import keys_of_other_models, stored_languages
 from arcmill.corpus.plan.sharding import shard_bytes
 from arcmill.corpus.remembered import with_model
 from arcmill.corpus.run.driver import Driver
@@ -36,12 +37,14 @@ from arcmill.corpus.upkeep.stored_text import RecordMaker, read_stored
 from arcmill.inputs.records import Tally, is_line_based
 from arcmill.inputs.sources import KEYS_PER_SOURCE
 from arcmill.models.options import AUTO
+from arcmill.models.passages import Texts, find_passages
 
 _BYTES_A_WORD = 6
 _KEPT_OLD_ROWS = "a document that was rejected keeps its earlier rows"
 
-# The job that parses a source's documents of a model, which is given by its id; None leaves them.
-JobChoice = Callable[[str, SourceEntry], Job | None]
+# The job that parses a source's documents of a model, which is given by its id, and of the language
+# that they were parsed in, which is AUTO if there were several. None leaves them.
+JobChoice = Callable[[str, SourceEntry, str | None], Job | None]
 # What is left of a bundle without the documents of some keys.
 Remainder = Callable[[Bundle, np.ndarray], Bundle]
 
@@ -54,20 +57,46 @@ class _Task(NamedTuple):
 
 def reparse(ledger: Ledger, job: Job, wanted: np.ndarray | None) -> Summary:
     """The documents of other models than the job's, or those of them whose keys are `wanted`."""
-    keys = keys_of_other_models(ledger, job)
-    keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
     job_for, remembered = jobs_by_options(ledger, job), dict(ledger.manifest.remembered)
+
+    def look(bundle: Bundle, keys: np.ndarray) -> np.ndarray:
+        keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
+        return _with_passages(ledger, bundle, keys, partial(job_for, AUTO)) if len(keys) else keys
+
+    keys = keys_of_other_models(ledger, job, look)
+    keys = keys if wanted is None else np.intersect1d(keys, wanted, assume_unique=True)
     if wanted is None:
         remembered["parse"] = with_model(ledger.manifest, ledger.register, job.options)
     return parse_again(
         ledger,
         job,
         list(holdings(ledger.storage, ledger.manifest, keys)),
-        lambda _, entry: job_for(job.options.model, entry.options_id),
+        lambda _, entry, __: job_for(job.options.model, entry.options_id),
         lambda bundle, done: without(ledger.storage, ledger.manifest.kept, bundle, done),
         chosen=tuple(dict.fromkeys([*ledger.manifest.chosen[:1], job.model])),
         remembered=remembered,
     )
+
+
+def _with_passages(
+    ledger: Ledger, bundle: Bundle, keys: np.ndarray, job_for: Callable[[str], Job]
+) -> np.ndarray:
+    """Those of the keys in whose text a job of some stored options would find a passage."""
+    maker, found = RecordMaker(ledger), [keys[:0]]
+    for stored in read_stored(ledger, bundle, with_words=False):
+        own = stored.documents["doc_key"].to_numpy()
+        wanted, numbers = among(own, keys), own // KEYS_PER_SOURCE
+        for entry in map(ledger.register.__getitem__, np.unique(numbers[wanted]).tolist()):
+            if entry.format == "conllu":
+                continue
+            job, by_line = job_for(entry.options_id), is_line_based(entry.source)
+            records = maker.records(stored.only(wanted & (numbers == entry.number)), False, by_line)
+            for language in records["language"].unique().to_pylist():
+                rows = records.filter(pc.equal(records["language"], language))
+                texts = Texts(rows["text"], job.options.counted_as(language))
+                places = find_passages(texts, job.newlines(by_line), job.options.expected)
+                found.append(rows["doc_key"].to_numpy()[list(places)])
+    return np.concatenate(found)
 
 
 def jobs_by_options(ledger: Ledger, run: Job) -> Callable[[str, str], Job]:
@@ -107,6 +136,8 @@ def parse_again(
     """A bundle gives way when all of its shards are done, so a kill costs only those in hand."""
     weights = [bundle.rows("arcs") * len(keys) // bundle.rows("documents") for bundle, keys in held]
     size = shard_bytes(job, [_BYTES_A_WORD * sum(weights)])
+    for bundle, _ in held:
+        check_parts(ledger.storage, bundle, ["documents", "sentences"])
     plan = [(bundle, list(_tasks(ledger, bundle, keys, choose, size))) for bundle, keys in held]
     shards = {task.shard.name: task.shard for _, tasks in plan for task in tasks}
     numbers = (task.keys // KEYS_PER_SOURCE for _, tasks in plan for task in tasks)
@@ -142,13 +173,15 @@ def _tasks(
     batches = rows_of(ledger.storage, bundle, "documents", ["doc_key", "words", "model"])
     rows = pa.Table.from_batches(b.filter(among(b["doc_key"].to_numpy(), wanted)) for b in batches)
     keys, weights = rows["doc_key"].to_numpy(), _BYTES_A_WORD * (rows["words"].to_numpy() + 1)
-    rows = pa.table([keys // KEYS_PER_SOURCE, rows["model"], np.arange(len(keys))], list("nmr"))
-    groups = rows.group_by(["n", "m"], use_threads=False).aggregate([("r", "list")])
+    stored = stored_languages(ledger, bundle)
+    languages = pc.if_else(stored["several"], AUTO, stored["language"])
+    languages = languages.take(pc.index_in(keys, stored["doc_key"]))
+    columns = [keys // KEYS_PER_SOURCE, rows["model"], languages, np.arange(len(keys))]
+    groups = pa.table(columns, list("nmlr")).group_by(list("nml"), use_threads=False)
+    groups = groups.aggregate([("r", "list")]).select([*"nml", "r_list"])
     ways: dict[tuple[int, bool, bool], tuple[Job, SourceEntry, list[int]]] = {}
-    for number, model, own in zip(
-        *groups.select(["n", "m", "r_list"]).to_pydict().values(), strict=True
-    ):
-        if job := choose(model, entry := ledger.register[number]):
+    for number, model, language, own in zip(*groups.to_pydict().values(), strict=True):
+        if job := choose(model, entry := ledger.register[number], language):
             way = id(job), entry.format == "conllu", is_line_based(entry.source)
             ways.setdefault(way, (job, entry, []))[2].extend(own)
     for job, entry, own in ways.values():
@@ -170,7 +203,7 @@ def _with_records(
     for bundle, tasks in plan:
         sources = [task.shard.pieces[0].source for task in tasks]
         with_words = any(source.format == "conllu" for source in sources)
-        check_parts(ledger.storage, bundle, ["documents", "sentences", *["arcs"] * with_words])
+        check_parts(ledger.storage, bundle, ["arcs"] * with_words)
         with ExitStack() as stack:
             drafts = [stack.enter_context(Draft()) for _ in tasks]
             for stored in read_stored(ledger, bundle, with_words) if tasks else ():

@@ -23,6 +23,8 @@ class ShardCounts(Settings):
     first_reject: str
     languages: dict[str, int]
     unsupported: dict[str, int] = Field(default_factory=dict)
+    # The paragraphs in a language with no model, by that language.
+    unparsed: dict[str, int] = Field(default_factory=dict)
     # The columns of `documents` that got a value.
     filled: tuple[str, ...]
     # The imported sentences whose DEPS could not be read.
@@ -41,7 +43,7 @@ class ShardCounter:
         self._faults: list[InputFault] = []
         self._first_reject, self._filled = "", set[str]()
         self._languages, self._unsupported = Counter[str](), Counter[str]()
-        self.unread_graphs = 0
+        self.unread_graphs, self.unparsed = 0, Counter[str]()
 
     def add_documents(self, rows: pa.RecordBatch) -> None:
         sources, serials = np.divmod(rows["doc_key"].to_numpy(), KEYS_PER_SOURCE)
@@ -79,6 +81,7 @@ class ShardCounter:
             first_reject=self._first_reject,
             languages=dict(self._languages),
             unsupported=dict(self._unsupported),
+            unparsed=dict(self.unparsed),
             filled=tuple(sorted(self._filled)),
             unread_graphs=self.unread_graphs,
         )

@@ -28,24 +28,24 @@ def run_shard_carefully(job: Job, shard: Shard, until: Stage) -> ShardResult:
     faults: dict[int, tuple[str, str]] = {}
     # `run_shard` deals with an input that is at fault.
     with closing(Child()) as child, suppress(SourceError):
-        for own, batch, in_words in routed(job, ShardReader(job, shard)):
-            trial = _Trial(child, own, until)
+        for language, batch, in_words in routed(job, ShardReader(job, shard)):
+            trial = _Trial(child, job, language, until)
             if trial.crash(batch, in_words):
                 faults |= trial.culprits(batch, in_words)
     return run_shard(job, shard, until, faults)
 
 
 class _Trial:
-    def __init__(self, child: Child, job: Job, until: Stage) -> None:
+    def __init__(self, child: Child, job: Job, language: str, until: Stage) -> None:
         # On the CPU, so that no fault of a device can be laid at a record's door.
         options = job.options.model_copy(update={"device": "cpu"})
-        self._child, self._until = child, until
+        self._child, self._language, self._until = child, language, until
         self._job = job.model_copy(update={"options": options})
 
     def crash(self, records: pa.RecordBatch, in_words: bool) -> str | None:
         """How the parser fails on these records, if it does."""
         try:
-            self._child.call(_parse, self._job, records, in_words, self._until)
+            self._child.call(_parse, self._job, self._language, records, in_words, self._until)
         except (ArcmillError, OSError):
             raise
         except Died as death:
@@ -75,8 +75,8 @@ class _Trial:
             raise ArcmillError(f"the parser fails on any text here: {cause}")
 
 
-def _parse(job: Job, records: pa.RecordBatch, in_words: bool, until: Stage) -> None:
-    parts = stages.segment(job, records, in_words)[1]
-    for sentences in chain.from_iterable(map(stages.slices, parts)):
+def _parse(job: Job, language: str, records: pa.RecordBatch, in_words: bool, until: Stage) -> None:
+    parts = stages.segment(job, language, records, in_words)[1]
+    for batch in chain.from_iterable(map(stages.slices, parts)):
         for step in (stages.predict, stages.decode)[: STAGES.index(until)]:
-            sentences = step(job, sentences)
+            batch = step(job, batch)

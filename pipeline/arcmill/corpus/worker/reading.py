@@ -27,9 +27,9 @@ _RECORD_BYTES = 100
 
 
 class Routed(NamedTuple):
-    """Records, the job of their model, and whether their texts are CoNLL-U."""
+    """Records, the language of their model, and whether their texts are CoNLL-U."""
 
-    job: Job
+    language: str
     records: pa.RecordBatch
     in_words: bool
 
@@ -49,11 +49,11 @@ def rejecting_unsupported(job: Job, records: pa.RecordBatch) -> pa.RecordBatch:
 def routed(job: Job, batches: Iterable[tuple[pa.RecordBatch, bool]]) -> Iterator[Routed]:
     """A language's records wait until they fill a batch, which pays for loading its model."""
     if not job.routes:
-        yield from (Routed(job, *each) for each in batches)
+        yield from (Routed(job.language or "", *each) for each in batches)
         return
     for (in_words, _), alike in groupby(batches, lambda each: (each[1], by_line(each[0]))):
         for language, records in _by_language(job, (records for records, _ in alike)):
-            yield Routed(job.for_language(language), records, in_words)
+            yield Routed(language, records, in_words)
 
 
 def _by_language(

@@ -1,22 +1,26 @@
 """From records to keys, and to the rows of `documents` and `rejects`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import offsets_of, ranges
+from arcmill.arrays import offsets_of
 from arcmill.corpus.format.hashes import text_hashes
 from arcmill.corpus.format.runs import registry_version
 from arcmill.corpus.format.tables import (
     REJECTS,
+    SENTENCES,
+    ParsedBatch,
     columns_of,
     in_schema,
     provenance_columns,
     table_schemas,
+    tables,
 )
 from arcmill.corpus.job import Job
+from arcmill.models.passages import PLACE, Batch, in_order
 from arcmill.trees.sentences import Sentences
 
 # Records that are made of stored documents have more columns. This begins the names of those that
@@ -26,23 +30,32 @@ CARRIED = "document."
 GUESSED, STORED_WORDS = "guessed", "stored_words"
 
 
-def with_keys(parts: Iterable[Sentences], records: pa.RecordBatch) -> Iterator[Sentences]:
-    """Give sentences, whose `document` is a row of `records`, their keys and numbers."""
-    firsts = np.ones(len(records), np.int64)
-    for sentences in parts:
-        document = sentences.info["document"]
-        counts = np.bincount(document.to_numpy(), minlength=len(records))
-        yield sentences.with_info(
-            doc_key=records["doc_key"].take(document),
-            doc_id=records["doc_id"].take(document),
-            sentence=ranges(firsts, counts),
-        )
-        firsts += counts
+def with_keys(sentences: Sentences, records: pa.RecordBatch) -> Sentences:
+    """For sentences whose `document` is a row of `records`."""
+    document = sentences.info["document"]
+    return sentences.with_info(**{n: records[n].take(document) for n in ("doc_key", "doc_id")})
+
+
+def table_rows(batch: Batch, job: Job) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Each table's rows for the sentences of every model, in the order of the text."""
+    parsed = [
+        ParsedBatch(trees, key or None, job.options.enhanced, job.importing)
+        for key, trees in batch.items()
+    ]
+    keys = in_order({key: own.select([], ["doc_key", *PLACE]) for key, own in batch.items()})
+    for table in map(tables().__getitem__, job.tables):
+        wanted = (own for own in parsed if own.trees.word_count or table is SENTENCES)
+        parts = list(filter(len, map(table.batch, wanted)))
+        if len(parts) > 1:
+            rows = pa.concat_batches([part.cast(table.schema) for part in parts])
+            document = pc.index_in(rows["doc_key"], keys.info["doc_key"].unique())
+            parts = [rows.take(np.lexsort((rows["sentence"], document)))]
+        yield from ((table.name, part) for part in parts)
 
 
 def outline_of(sentences: Sentences) -> Sentences:
     """All that `document_rows` needs of them, which is none of their words or text."""
-    info = {name: sentences.info[name] for name in ("document", "start_char", "end_char")}
+    info = {name: sentences.info[name] for name in (*PLACE, "start_char", "end_char")}
     size = pc.binary_length(sentences.info["text"].cast(pa.large_string()))
     return Sentences(sentences.offsets, {}, {**info, "text_bytes": size})
 

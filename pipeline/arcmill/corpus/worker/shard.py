@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TypeVar
@@ -13,15 +13,16 @@ import pyarrow.compute as pc
 from arcmill.corpus.format.claim import check_claim
 from arcmill.corpus.format.deleted import with_unquoted_details
 from arcmill.corpus.format.manifest import Bundle
-from arcmill.corpus.format.parts import Draft, Drafts, drafting, read_batches
+from arcmill.corpus.format.parts import Draft, Drafts, counted, drafting, read_batches
 from arcmill.corpus.format.shards import Shard, short_digest, work_file
-from arcmill.corpus.format.tables import ParsedBatch, tables
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, Stage
 from arcmill.corpus.worker import rows, stages
 from arcmill.corpus.worker.counts import ShardCounter, ShardCounts
 from arcmill.corpus.worker.reading import ShardReader, routed
 from arcmill.inputs.sources import SourceError
+from arcmill.models.passages import UNPARSED, Batch, in_order
+from arcmill.models.prose import with_prose
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
 from arcmill.trees.graphs import without_unreadable_deps
@@ -41,13 +42,11 @@ class ShardResult(Settings):
     # The model's language for each batch that it has stored. Models differ in their columns, so
     # each language has a file.
     batches: tuple[str, ...] = ()
+    # The places of those that hold other passages of the same texts as the one before.
+    joined: tuple[int, ...] = ()
     # After `publish`: its parts, which are the corpus's once the manifest names them.
     bundle: Bundle | None = None
     confidence: float = 0
-
-
-# Sentences, and the job of their model.
-Batch = tuple[Job, Sentences]
 
 
 def result_file(shard: Shard, stage: Stage) -> str:
@@ -95,24 +94,30 @@ class _Attempt:
         ahead = STAGES[STAGES.index(start.stage if start else "segment") + 1 :]
         for name, step in (("predict", stages.predict), ("decode", stages.decode)):
             if name in ahead and STAGES.index(name) <= STAGES.index(until):
-                stream = clock.each(name, map(partial(_through, step), stream))
+                stream = clock.each(name, map(partial(step, self._job), stream))
         if until == "publish":
             return self._publish(stream, start)
         return self._store(stream, start, until)
 
     def _segmented(self, faults: stages.Faults) -> Iterator[Batch]:
-        drafts, counter = self._drafts, self._counter
-        for job, batch, in_words in self._clock.each("read", routed(self._job, self._reader)):
-            records, parts = stages.segment(job, stages.rejecting(batch, faults), in_words)
+        job, drafts, counter = self._job, self._drafts, self._counter
+        for language, given, in_words in self._clock.each("read", routed(job, self._reader)):
+            records, found = stages.segment(
+                job, language, stages.rejecting(given, faults), in_words
+            )
             outlines = []
-            for sentences in parts:
+            for batch in found:
                 if job.importing:
-                    sentences, unread = without_unreadable_deps(sentences)
-                    counter.unread_graphs += unread
-                outlines.append(rows.outline_of(sentences))
-                yield from ((job, each) for each in stages.slices(sentences))
+                    for key in batch:
+                        batch[key], unread = without_unreadable_deps(batch[key])
+                        counter.unread_graphs += unread
+                if UNPARSED in batch:
+                    counter.unparsed.update(counted(batch[UNPARSED].info["language"]))
+                outlines.append(in_order({key: rows.outline_of(own) for key, own in batch.items()}))
+                yield from stages.slices(batch)
             with self._clock.timing("write"):
-                documents = rows.document_rows(records, Sentences.concat(outlines), job, in_words)
+                main = job.for_language(language)
+                documents = rows.document_rows(records, Sentences.concat(outlines), main, in_words)
                 drafts.add("documents", documents)
                 counter.add_documents(documents)
                 counter.add_languages(records)
@@ -126,20 +131,27 @@ class _Attempt:
             language: read_batches(self._storage, self._file(start.stage, language))
             for language in set(start.batches)
         }
-        for language in start.batches:
-            yield self._job.for_language(language), Sentences.from_arrow(next(files[language]))
+        joined = set(start.joined)
+        batch: Batch = {}
+        for place, language in enumerate(start.batches, 1):
+            batch[language] = Sentences.from_arrow(next(files[language]))
+            if place not in joined:
+                yield batch
+                batch = {}
 
     def _store(
         self, stream: Iterator[Batch], start: ShardResult | None, stage: Stage
     ) -> ShardResult:
-        order, drafts = [], dict[str, Draft]()
+        order, joined, drafts = list[str](), list[int](), dict[str, Draft]()
         with self._clock.timing("write"), ExitStack() as stack:
-            for job, sentences in stream:
-                order.append(language := job.language or "")
-                if language not in drafts:
-                    drafts[language] = stack.enter_context(Draft())
-                self._words += sentences.word_count
-                drafts[language].add(_plain(sentences).to_arrow())
+            for batch in stream:
+                joined += range(len(order) + 1, len(order) + len(batch))
+                order += batch
+                for language, sentences in batch.items():
+                    if language not in drafts:
+                        drafts[language] = stack.enter_context(Draft())
+                    self._words += sentences.word_count
+                    drafts[language].add(_plain(sentences).to_arrow())
             check_claim(self._storage, self._job.claim)
             if not start:
                 for table in _EARLY_TABLES:
@@ -152,6 +164,7 @@ class _Attempt:
             words=self._words,
             seconds=self._seconds(),
             batches=tuple(order),
+            joined=tuple(joined),
         )
         self._storage.save(result_file(self._shard, stage), progress)
         return progress
@@ -163,13 +176,13 @@ class _Attempt:
             for table in _EARLY_TABLES if start else ():
                 for batch in read_batches(storage, self._file(table)):
                     drafts.add(table, batch)
-            for own, trees in stream:
-                self._words += trees.word_count
-                parsed = ParsedBatch(trees, own.language, job.options.enhanced, job.importing)
-                for name in job.tables:
-                    drafts.add(name, tables()[name].batch(parsed))
-                if "confidence" in trees.words:
-                    confidence += pc.sum(trees.words["confidence"]).as_py() or 0
+            for batch in stream if job.importing else with_prose(stream):
+                for name, found in rows.table_rows(batch, job):
+                    drafts.add(name, found)
+                for trees in batch.values():
+                    self._words += trees.word_count
+                    if "confidence" in trees.words:
+                        confidence += pc.sum(trees.words["confidence"]).as_py() or 0
             counts = start.counts if start else self._counter.counts(self._reader)
             drafts.rejected = counts.rejected
             check_claim(storage, job.claim)
@@ -194,10 +207,6 @@ class _Attempt:
 
     def _file(self, *name: str) -> str:
         return work_file(self._shard.stem, ".".join([*filter(None, name), "parquet"]))
-
-
-def _through(step: Callable[[Job, Sentences], Sentences], batch: Batch) -> Batch:
-    return batch[0], step(*batch)
 
 
 def _plain(sentences: Sentences) -> Sentences:

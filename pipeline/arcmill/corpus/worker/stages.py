@@ -1,7 +1,7 @@
 """What each stage does to one batch. `arcmill parse` and `arcmill stage` both come here."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -14,7 +14,18 @@ from arcmill.corpus.job import Job
 from arcmill.corpus.worker.rows import STORED_WORDS, with_keys
 from arcmill.errors import ArcmillError
 from arcmill.inputs.records import by_line
+from arcmill.languages.codes import UNDETERMINED
 from arcmill.models.options import ParserOptions
+from arcmill.models.passages import (
+    UNPARSED,
+    Batch,
+    Texts,
+    find_passages,
+    gathered,
+    ranks_of,
+    segment_passages,
+    whole_texts,
+)
 from arcmill.models.routes import MOST_LOADED
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
 
@@ -55,44 +66,77 @@ def _load(options: ParserOptions, model: str) -> "LoadedModel":
 
 
 def segment(
-    job: Job, records: pa.RecordBatch, in_words: bool
-) -> tuple[pa.RecordBatch, Iterator[Sentences]]:
-    """The records, of which more may be rejects now, and the others' sentences in parts.
+    job: Job, language: str, records: pa.RecordBatch, in_words: bool
+) -> tuple[pa.RecordBatch, Iterator[Batch]]:
+    """The records, of which more may be rejects now, and the others' sentences in batches.
 
-    With `in_words`, each record's text is CoNLL-U.
+    `language` chooses their model among the job's. With `in_words`, each text is CoNLL-U.
     """
+
+    def model_for(language: str) -> "LoadedModel":
+        return parser_for(job.for_language(language))
+
+    texts = Texts(records["text"], language)
     if not in_words:
         newlines = job.newlines(by_line(records))
-        parts = parser_for(job).segment_in_parts(records["text"], newlines, _SLICE_WORDS)
-        return records, with_keys(parts, records)
-    if STORED_WORDS in records.schema.names:
-        return records, with_keys([parser_for(job).adopt(_stored_words(records))], records)
-    sentences, faults = _read_conllu(records, job.importing)
-    if job.importing:
-        sentences = sentences.with_words(repaired=np.zeros(sentences.word_count, np.bool_))
-        sentences = sentences.with_info(split=np.zeros(len(sentences), np.bool_))
+        passages = find_passages(texts, newlines, job.options.expected) if job.routes else {}
+        found = segment_passages(texts, passages, job.routes, model_for, newlines, _SLICE_WORDS)
+    elif STORED_WORDS in records.schema.names:
+        found = whole_texts(texts, [model_for(language).adopt(_stored_words(records))])
     else:
-        sentences = parser_for(job).adopt(sentences)
-    return rejecting(records, faults), with_keys([sentences], records)
+        sentences, faults = _read_conllu(records, job.importing)
+        if job.importing:
+            sentences = sentences.with_words(repaired=np.zeros(sentences.word_count, np.bool_))
+            sentences = sentences.with_info(split=np.zeros(len(sentences), np.bool_))
+        else:
+            sentences = model_for(language).adopt(sentences)
+        records, found = rejecting(records, faults), whole_texts(texts, [sentences])
+        if job.importing and len(sentences):
+            found = (_by_detected_language(job, batch[language], records) for batch in found)
+    return records, ({k: with_keys(own, records) for k, own in batch.items()} for batch in found)
 
 
-def predict(job: Job, sentences: Sentences) -> Sentences:
-    return sentences if job.importing else parser_for(job).predict(sentences)
+def _by_detected_language(job: Job, trees: Sentences, records: pa.RecordBatch) -> Batch:
+    """No model says which language imported trees are in."""
+    detected = records["language"].take(trees.info["document"])
+    codes = pc.if_else(pc.equal(detected, UNDETERMINED), job.options.fallback_language, detected)
+    trees = trees.with_info(language=codes)
+    return {c: trees.take(np.flatnonzero(pc.equal(codes, c))) for c in codes.unique().to_pylist()}
 
 
-def decode(job: Job, sentences: Sentences) -> Sentences:
-    return sentences if job.importing else parser_for(job).decode(sentences)
+def predict(job: Job, batch: Batch) -> Batch:
+    return _through(job, batch, lambda model, sentences: model.predict(sentences))
 
 
-def slices(sentences: Sentences) -> Iterator[Sentences]:
-    id_chars = pc.binary_length(sentences.info["doc_id"]).to_numpy()
-    sizes = np.cumsum(sentences.lengths * (1 + id_chars // _ID_CHARS_A_WORD))
-    if len(sentences) and sizes[-1] <= _SLICE_WORDS:
-        yield sentences
+def decode(job: Job, batch: Batch) -> Batch:
+    return _through(job, batch, lambda model, sentences: model.decode(sentences))
+
+
+def _through(
+    job: Job, batch: Batch, step: Callable[["LoadedModel", Sentences], Sentences]
+) -> Batch:
+    if job.importing:
+        return batch
+    return {
+        key: own if key == UNPARSED else step(parser_for(job.for_language(key)), own)
+        for key, own in batch.items()
+    }
+
+
+def slices(batch: Batch) -> Iterator[Batch]:
+    def size(own: Sentences) -> np.ndarray:
+        id_chars = pc.binary_length(own.info["doc_id"]).to_numpy()
+        return np.maximum(own.lengths, 1) * (1 + id_chars // _ID_CHARS_A_WORD)  # type: ignore[no-any-return]
+
+    ranks = ranks_of(batch)
+    sizes = np.cumsum(gathered(ranks, map(size, batch.values())))
+    if len(sizes) and sizes[-1] <= _SLICE_WORDS:
+        yield batch
         return
     firsts = np.flatnonzero(np.diff(sizes // _SLICE_WORDS, prepend=-1)).tolist()
-    for first, end in pairwise([*firsts, len(sentences)]):
-        yield sentences.take(np.arange(first, end))
+    for edges in pairwise([*firsts, len(sizes)]):
+        rows = {key: np.arange(*np.searchsorted(ranks[key], edges)) for key in batch}
+        yield {key: batch[key].take(own) for key, own in rows.items() if len(own)}
 
 
 def rejecting(records: pa.RecordBatch, faults: Faults) -> pa.RecordBatch:
