@@ -105,6 +105,7 @@ def _speed(path: Path) -> None:
         "records": len(lengths),
         "words": sum(lengths),
         "microseconds_a_word": round(min(times) * 1e6 / sum(lengths), 3),
+        "peak_mib": _peak_mebibytes(),
     }
     print(json.dumps(figures))
 

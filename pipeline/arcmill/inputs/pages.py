@@ -56,6 +56,8 @@ _DECLARATION = re.compile(
     re.I | re.S,
 )
 _DECLARED_WITHIN = 1 << 17
+# Icon fonts use the private area.
+_ICON = re.compile("[\ue000-\uf8ff]")
 _BREAK = "\0"
 
 # What an element's tag, class, id or role says of it. A stronger sign outweighs a weaker one.
@@ -104,9 +106,11 @@ _NOTICE_PHRASES = (
 )
 _NOTICE_START = re.compile(
     r"(?:copyright )?©|copyright (?:\(c\) )?\d{4}|(?:read (?:more|also|next)|related|also read):"
+    r"|you must (?:log|be logged|sign) in"
     # A button's label.
     r"|(?:advertisement|sponsored|share(?: this.{0,12})?|loading|contact us|privacy policy"
     r"|(?:read|learn|see|view|show|load|find out) (?:more|less|all|details|reviews?)|back to top"
+    r"|(?:add|leave|post) a (?:comment|reply)"
     r"|(?:shop|buy|subscribe) now|add to (?:cart|bag|basket)|(?:sign|log) ?(?:in|up))\W*$"
 )
 _NOTICE_CHARS = 400
@@ -246,6 +250,8 @@ def _blocks(body: "LexborNode | None", whole: bool) -> tuple[list[_Block], list[
     def end_block() -> None:
         nonlocal linked
         text = "".join(pieces)
+        if not whole and not text.isascii():
+            text = _ICON.sub("", text)
         if verbatim:
             text = text.replace(_BREAK, "\n").strip()
         elif _BREAK in text:

@@ -58,7 +58,10 @@ def test_a_page_gives_its_main_text_in_paragraphs_and_its_title(dumps):
         (f"<div class=modal-off><div>{STORY[2]}</div></div>", STORY[2]),
         (f"<noscript><p>{STORY[2]}</p></noscript>", STORY[2]),
         (f"<div class=comment><p>{STORY[2]}</div>", STORY[2]),
-        (f"<p>Bees hum.<p>Learn more<div id=onetrust-sdk><p>{STORY[1]}</div>", "Bees hum."),
+        (
+            f"<p>Bees hum. &#xf0c1;<p>Learn more<div id=onetrust-sdk><p>{STORY[1]}</div>",
+            "Bees hum.",
+        ),
         ("<frameset></frameset>", ""),
     ],
 )
