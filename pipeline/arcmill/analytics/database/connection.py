@@ -1,6 +1,7 @@
 """A DuckDB connection to a corpus."""
 
 import glob
+import os
 import re
 import tempfile
 import uuid
@@ -13,6 +14,7 @@ from typing import TypeVar
 
 import duckdb
 import pyarrow as pa
+from pydantic import ByteSize, TypeAdapter
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
@@ -26,6 +28,9 @@ Result = TypeVar("Result")
 SQL = files("arcmill.data.sql")
 _WRONG_QUERY = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _RESTARTS = 20
+_MEMORY = "ARCMILL_QUERY_MEMORY"
+# With less, a thread's own buffers can fill the limit, and those do not spill.
+_THREAD_BYTES = 256 << 20
 _NEEDS = re.compile(r"^-- Needs: (.+)", re.MULTILINE)
 
 
@@ -40,6 +45,7 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
             "temp_directory": str(Path(tempfile.gettempdir(), f"arcmill-{uuid.uuid4().hex}")),
         }
     )
+    _limit_memory(connection)
     if not storage.local:
         connection.register_filesystem(storage.fs)
     # The progress bar would go to stdout, and dates would depend on the machine.
@@ -52,6 +58,25 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
         for text in view_files(names).values():
             connection.execute(text)
     return connection
+
+
+def _limit_memory(connection: Connection) -> None:
+    """The default grows with the cores, and never with the corpus. Past it, DuckDB spills."""
+    size = TypeAdapter(ByteSize).validate_python
+    # DuckDB's defaults heed a container's quotas: all its cores, and 80% of its memory.
+    [(cores, most)] = connection.execute(
+        "SELECT current_setting('threads'), current_setting('memory_limit')"
+    ).fetchall()
+    limit = min(max(cores, 4) * _THREAD_BYTES, size(most) // 2)
+    if asked := os.getenv(_MEMORY, "").strip():
+        try:
+            limit = int(size(asked))
+        except ValueError:
+            limit = 0
+        if limit < 64_000_000:
+            raise UsageError(f"{_MEMORY} is '{asked}': give a size of 64MB or more, such as 8GB")
+    threads = max(min(cores, limit // _THREAD_BYTES), 1)
+    connection.execute(f"SET memory_limit = '{limit}B'; SET threads = {threads}")
 
 
 def view_files(names: Iterable[str]) -> dict[str, str]:
