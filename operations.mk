@@ -3,7 +3,7 @@
 AIRFLOW_PORT ?= 8080
 MLFLOW_PORT ?= 5000
 
-.PHONY: airflow secrets drill stack-test
+.PHONY: airflow secrets drill stack-test stores-test
 
 airflow: .venv/.operations
 	@exec $(BIN)/arcmill schedule start --airflow-port $(AIRFLOW_PORT) --mlflow-port $(MLFLOW_PORT)
@@ -17,6 +17,14 @@ drill: .venv/.dev
 
 stack-test: .venv/.dev
 	$(BIN)/pytest --capture no tests/stack/check_compose.py
+
+stores-test: .venv/.stores
+	AZURITE=.venv/azurite/node_modules/.bin/azurite-blob $(BIN)/pytest tests/corpus/check_stores.py
+
+.venv/.stores: .venv/.dev
+	$(INSTALL) adlfs gcsfs gcp-storage-emulator
+	npm install --prefix .venv/azurite --ignore-scripts --no-audit --no-fund azurite@3.37.0
+	touch $@
 
 .venv/.operations: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[airflow,mlflow,train]'

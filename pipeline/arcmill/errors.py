@@ -1,6 +1,7 @@
 """Errors whose message is meant for the user: the command line prints it with no traceback."""
 
 import re
+import traceback
 from importlib.util import find_spec
 
 
@@ -30,15 +31,23 @@ _DEVICE_FAULT = re.compile(
     r"|bad_alloc|can't start new thread|AcceleratorError",
     re.IGNORECASE,
 )
-_NETWORK_CLIENTS = ("botocore", "aiobotocore", "aiohttp", "urllib3")
+_STORE_CLIENT = re.compile(
+    r"(s3fs|(aio)?botocore|gcsfs|google\.(auth|api_core|cloud)|grpc|adlfs|azure|ossfs|(aio)?oss2"
+    r"|ftplib|paramiko|smbprotocol|aiohttp|urllib3)\b"
+)
+
+
+def is_store_error(error: BaseException) -> bool:
+    """Whether a store's client raised it. Some raise a plain ValueError or RuntimeError."""
+    frames = traceback.walk_tb(error.__traceback__)
+    modules = [type(error).__module__, *(f.f_globals.get("__name__") or "" for f, _ in frames)]
+    return any(map(_STORE_CLIENT.match, modules))
 
 
 def is_machine_fault(error: BaseException) -> bool:
-    if isinstance(error, MachineFault | OSError | MemoryError):
+    if isinstance(error, MachineFault | OSError | MemoryError) or is_store_error(error):
         return True
     kind = type(error)
-    if kind.__module__.partition(".")[0] in _NETWORK_CLIENTS:
-        return True
     of_torch = isinstance(error, RuntimeError) or kind.__module__.startswith("torch")
     return of_torch and bool(
         _DEVICE_FAULT.search(f"{kind.__name__} {error}") or "OutOfMemory" in kind.__name__
@@ -46,8 +55,8 @@ def is_machine_fault(error: BaseException) -> bool:
 
 
 def is_for_the_user(error: BaseException) -> bool:
-    """Whether the message is enough, with no traceback. S3's client has errors of its own."""
-    return isinstance(error, ArcmillError | OSError) or "botocore" in type(error).__module__
+    """Whether the message is enough, with no traceback."""
+    return isinstance(error, ArcmillError | OSError) or is_store_error(error)
 
 
 def require_extra(module: str, extra: str, purpose: str = "this") -> None:

@@ -1,6 +1,7 @@
 """Inputs, output and models on S3 and on an FTP server."""
 
 import gzip
+import io
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -100,6 +101,13 @@ def test_a_claim_on_s3_is_exclusive(s3):
         claimed(storage, "two", 60).__enter__()
     with pytest.raises(FileExistsError):
         storage.create("_arcmill/claims/1.json", b"{}")
+
+
+def test_a_large_file_on_s3_is_whole_and_moves(s3):
+    storage, content = Storage(f"{ROOT}/large"), os.urandom(9 << 20)
+    storage.write("a", io.BytesIO(content))
+    storage.move("a", "b")
+    assert storage.sizes("") == {"b": len(content)} and storage.read_bytes("b") == content
 
 
 def test_a_bucket_that_is_not_there_is_one_line(s3, space):

@@ -1,10 +1,16 @@
 """A folder on any fsspec file system, in which a file appears whole or not at all."""
 
+import errno
 import io
 import json
+import logging
 import os
 import posixpath
+import random
+import re
 import shutil
+import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,49 +22,97 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 from pydantic import ValidationError
 
-from arcmill.errors import UsageError, require_extra
+from arcmill.errors import UsageError, is_store_error, require_extra
 from arcmill.settings import Settings
 from arcmill.storage.drafts import appearing_whole
 from arcmill.storage.urls import file_url, with_password, without_password
 
 Stored = TypeVar("Stored", bound=Settings)
 
+_AZURE = {"abfs", "abfss", "az"}
 # These have no rename, and need none: an object exists only once its upload is complete.
-_OBJECT_STORES = {"s3", "gs", "gcs", "abfs", "az", "oss"}
-_CLIENTS = {"botocore", "aiobotocore", "aiohttp", "ftplib", "paramiko"}
+_OBJECT_STORES = {"s3", "gs", "gcs", "oss", *_AZURE}
+# These cannot create a file exclusively, but rename in one step and list what was just written.
+_FILE_SERVERS = {"ftp", "sftp", "hdfs"}
+_EXTRAS = {
+    **dict.fromkeys(("s3", "s3a"), ("s3fs", "s3")),
+    **dict.fromkeys(("gs", "gcs"), ("gcsfs", "gcs")),
+    **dict.fromkeys(_AZURE, ("adlfs", "azure")),
+}
+_ONE_REQUEST_BYTES = 8 << 20
+_BIDS = 12
 SCRATCH = "_arcmill/scratch"
+
+# gcsfs logs a traceback for each error that it also raises.
+logging.getLogger("gcsfs").addHandler(logging.NullHandler())
 
 
 def locate(location: str) -> tuple[AbstractFileSystem, str]:
     """The file system of a path or URL, and the absolute path in it."""
     if "://" not in location:
         return LocalFileSystem(), str(Path(location).expanduser().absolute())
-    if location.startswith(("s3://", "s3a://")):
-        require_extra("s3fs", "s3")
+    if extra := _EXTRAS.get(location.partition("://")[0]):
+        require_extra(*extra)
+    if re.search(r"\bgc?s://", location):
+        os.environ.setdefault("GCSFS_NO_TELEMETRY", "1")
     url = with_password(location)
     try:
         with _failing_as_os_error():
-            if url.startswith("ftp://"):
-                from arcmill.storage.ftp import Ftp
+            try:
+                if url.startswith("ftp://"):
+                    from arcmill.storage.ftp import Ftp
 
-                return Ftp.at(url)
-            # Other processes write here too, so a remembered listing would be a wrong one.
-            fs, path = url_to_fs(url, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise UsageError(without_password(f"{location}: {error}")) from None
+                    return Ftp.at(url)
+                # Other processes write here too, so a remembered listing would be a wrong one.
+                fs, path = url_to_fs(url, use_listings_cache=False)
+            except (ImportError, ValueError) as error:
+                raise UsageError(without_password(f"{location}: {error}")) from None
     except OSError as error:
         raise OSError(without_password(f"{location}: {error}")) from None
     return fs, path
 
 
 def is_object_store(fs: AbstractFileSystem) -> bool:
-    protocols = [fs.protocol] if isinstance(fs.protocol, str) else fs.protocol
-    return not _OBJECT_STORES.isdisjoint(protocols)
+    return _speaks(fs, _OBJECT_STORES)
+
+
+def _speaks(fs: AbstractFileSystem, protocols: set[str]) -> bool:
+    return not protocols.isdisjoint([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol)
+
+
+@contextmanager
+def writing_whole(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
+    """A file that appears at `path` only if the block succeeds."""
+    if is_object_store(fs):
+        # Not fsspec's `autocommit=False`: adlfs ignores it, and commits whatever it was given.
+        with tempfile.TemporaryDirectory(prefix="arcmill-") as folder:
+            with (own := Path(folder, "upload")).open("wb") as file:
+                yield file
+            fs.put_file(str(own), path)
+    elif _speaks(fs, _FILE_SERVERS):
+        # Their transactions need a writable /tmp on the server.
+        draft = posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.partial")
+        try:
+            with fs.open(draft, "wb") as file:
+                yield file
+            fs.mv(draft, path)
+        except BaseException:
+            with suppress(Exception):
+                fs.rm_file(draft)
+            raise
+    else:
+        with fs.transaction, fs.open(path, "wb") as file:
+            yield file
 
 
 def exists(location: str) -> bool:
     fs, path = locate(location)
-    return bool(fs.exists(path))
+    if not _speaks(fs, _OBJECT_STORES | _FILE_SERVERS):
+        return bool(fs.exists(path))
+    # Their `exists` can take an outage for a no.
+    with _failing_as_os_error(), suppress(FileNotFoundError):
+        return bool(fs.info(path))
+    return False
 
 
 def url_of(fs: AbstractFileSystem, path: str) -> str:
@@ -72,10 +126,18 @@ def _failing_as_os_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        library = type(error).__module__.partition(".")[0]
-        if library in _CLIENTS and not isinstance(error, OSError):
-            raise OSError(without_password(str(error)) or type(error).__name__) from error
+        if is_store_error(error) and not isinstance(error, OSError | NotImplementedError):
+            message = without_password(str(error)).strip().partition("\n")[0]
+            raise OSError(message or type(error).__name__) from error
         raise
+
+
+def _http_status(error: BaseException) -> int | None:
+    """That of Azure's error, or of the error from botocore that s3fs has translated."""
+    response = getattr(error.__cause__, "response", None)
+    if isinstance(response, dict):
+        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
+    return getattr(error, "status_code", None)
 
 
 class Storage:
@@ -145,31 +207,80 @@ class Storage:
     @_failing_as_os_error()
     def write(self, name: str, content: IO[bytes]) -> None:
         """Put all of `content` under `name` in one step, in place of what was there."""
+        size = content.seek(0, os.SEEK_END)
         content.seek(0)
         if self._renames:
             self._write_and_rename(self.path(name), content)
-            return
-        with self.fs.open(self.path(name), "wb", autocommit=False) as upload:
-            shutil.copyfileobj(content, upload)
-        upload.commit()
+        elif size <= _ONE_REQUEST_BYTES:
+            self.fs.pipe_file(self.path(name), content.read())
+        else:
+            with writing_whole(self.fs, self.path(name)) as file:
+                shutil.copyfileobj(content, file)
 
     @_failing_as_os_error()
     def exists(self, name: str) -> bool:
-        return bool(self.fs.isfile(self.path(name)))
+        try:
+            # Not `isfile`, which takes an outage for a no.
+            return bool(self.fs.info(self.path(name))["type"] != "directory")
+        except (FileNotFoundError, NotADirectoryError):
+            return False
 
     @_failing_as_os_error()
     def create(self, name: str, content: bytes) -> None:
-        """Write a new file, or raise FileExistsError.
+        """Write a new file. Raises FileExistsError if there is one, or a rival is writing one.
 
-        This is atomic, except on FTP, SFTP and HDFS, where fsspec checks and then writes.
+        A store that has no such write raises NotImplementedError, or else overwrites: a caller
+        finds that out by creating its file twice.
         """
+        path, store = self.path(name), self.fs
+        while isinstance(getattr(store, "fs", None), AbstractFileSystem):
+            store = store.fs
         if self._renames:
-            self.fs.makedirs(posixpath.dirname(self.path(name)), exist_ok=True)
-        if self.local:
-            with self.fs.open(self.path(name), "xb") as file:
-                file.write(content)
-        else:
-            self.fs.pipe_file(self.path(name), content, mode="create")
+            self.fs.makedirs(posixpath.dirname(path), exist_ok=True)
+        if _speaks(store, _FILE_SERVERS):
+            self._create_by_bidding(name, content)
+            return
+        try:
+            # fsspec's own `pipe_file` checks and then writes, which two can do at once.
+            if getattr(store.pipe_file, "__func__", None) is AbstractFileSystem.pipe_file:
+                with self.fs.open(path, "xb") as file:
+                    file.write(content)
+            else:
+                self.fs.pipe_file(path, content, mode="create")
+        except Exception as error:
+            status = _http_status(error)
+            if status in (409, 412) or getattr(error, "errno", None) == errno.EEXIST:
+                raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path) from None
+            unknown_mode = isinstance(error, TypeError | ValueError) and "mode" in str(error)
+            if status == 501 or unknown_mode:
+                raise NotImplementedError(str(error)) from error
+            raise
+
+    def _create_by_bidding(self, name: str, content: bytes) -> None:
+        """Write a bid, delete all other bids, see that there is no file yet, and rename the bid.
+
+        Of two bidders, at least one sees the other's bid. It then deletes that bid, whose rename
+        fails, or comes too late and sees the file. Unlike a lock, a dead bidder blocks nobody.
+        """
+        folder, file = posixpath.split(name)
+        for attempt in range(1, _BIDS + 1):
+            own = posixpath.join(folder, f".{file}.{uuid.uuid4().hex}")
+            try:
+                with _failing_as_os_error():
+                    self.fs.pipe_file(self.path(own), content)
+                    bids = (n for n in self.sizes(folder) if n.startswith(f".{file}."))
+                    self.remove({posixpath.join(folder, bid) for bid in bids} - {own})
+                    if file in self.sizes(folder):
+                        break
+                    self.fs.mv(self.path(own), self.path(name))
+                    return
+            except OSError:
+                # Two bidders can delete each other's bids.
+                if attempt == _BIDS:
+                    raise
+                time.sleep(random.uniform(0, 0.05 * attempt))
+        self.remove([own])
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), self.path(name))
 
     @_failing_as_os_error()
     def remove(self, names: Iterable[str]) -> None:
@@ -187,6 +298,11 @@ class Storage:
             Path(self.path(name)).replace(self.path(target))
         elif self._renames:
             self.fs.mv(self.path(name), self.path(target))
+        elif _speaks(self.fs, _AZURE):
+            # Azure copies in the background, and shows an empty target until it is done.
+            with self.open(name) as content:
+                self.write(target, content)
+            self.fs.rm_file(self.path(name))
         else:
             # Not `mv`, which would take the folder's name for a pattern.
             self.fs.cp_file(self.path(name), self.path(target))

@@ -8,6 +8,7 @@ try still lives, it finds a higher number before it writes, and stops.
 
 import json
 import os
+import random
 import socket
 import threading
 import time
@@ -19,7 +20,7 @@ from typing import NamedTuple
 
 import psutil
 
-from arcmill.errors import ArcmillError
+from arcmill.errors import ArcmillError, UsageError
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
 
@@ -27,6 +28,7 @@ _CLAIMS = "_arcmill/claims"
 RENEWAL_THREAD = "claim"
 # A claim's file is empty for a moment as it is created, and for good if its maker died just then.
 _WRITING_SECONDS = 1.0
+_RACES = 100
 
 
 class Process(NamedTuple):
@@ -125,17 +127,43 @@ def release(storage: Storage, run_id: str, force: bool = False) -> bool:
 
 
 def _take(storage: Storage, own: Holder, force: bool = False) -> int:
-    while True:
+    content = json.dumps(own.model_dump()).encode()
+    for race in range(_RACES):
+        time.sleep(random.uniform(0, 0.01 * race))
         latest = _latest(storage)
         holder = _live_holder(storage, latest)
         if holder and not (force or holder.yields_to(own.run_id)):
             raise ArcmillError(_refusal(storage, holder))
-        with suppress(FileExistsError):
-            storage.create(_file(latest + 1), json.dumps(own.model_dump()).encode())
-            # A slow rival can create a file that was used and removed meanwhile.
-            if (numbers := _numbers(storage))[-1] == latest + 1:
-                storage.remove(map(_file, numbers[:-1]))
-                return latest + 1
+        file = _file(latest + 1)
+        # A client that got no answer sends its request again, and loses the race to itself.
+        if not _create(storage, file, content) and storage.read_bytes(file) != content:
+            continue
+        overwrites = _create(storage, file, content)
+        # A slow rival can create a file that was used and removed meanwhile.
+        if (numbers := _numbers(storage))[-1:] == [latest + 1]:
+            if overwrites:
+                storage.remove([file])
+                raise _cannot_exclude(storage)
+            storage.remove(map(_file, numbers[:-1]))
+            return latest + 1
+    raise OSError(f"{storage.url} neither grants the claim nor shows who holds it: try again")
+
+
+def _create(storage: Storage, file: str, content: bytes) -> bool:
+    try:
+        storage.create(file, content)
+    except FileExistsError:
+        return False
+    except NotImplementedError:
+        raise _cannot_exclude(storage) from None
+    return True
+
+
+def _cannot_exclude(storage: Storage) -> UsageError:
+    return UsageError(
+        f"{storage.url} is on a store that cannot create a file exclusively, so two runs could "
+        "write there at once and damage the corpus: write it elsewhere, and copy it there"
+    )
 
 
 def _refusal(storage: Storage, holder: Holder) -> str:
@@ -177,6 +205,11 @@ def _file(number: int) -> str:
 
 
 def _machine() -> str:
-    """Process numbers mean the same to two processes for which this is the same."""
-    namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {namespace.readlink() if namespace.is_symlink() else ''}"
+    """Process numbers mean the same to two processes for which this is the same.
+
+    Cloned hosts share their name, and every Linux host has the same first namespace.
+    """
+    boot, namespace = Path("/proc/sys/kernel/random/boot_id"), Path("/proc/self/ns/pid")
+    kernel = boot.read_text().strip() if boot.exists() else uuid.getnode()
+    processes = namespace.readlink() if namespace.is_symlink() else ""
+    return f"{socket.gethostname()} {kernel} {processes}"
