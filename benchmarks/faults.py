@@ -41,6 +41,11 @@ KEYS = {
 Rows = Mapping[str, list[dict[str, Any]]]
 
 
+def _order(table: str) -> list[str]:
+    """A derived table has no key, and keeps the order of its rows within a sentence."""
+    return KEYS.get(table, KEYS["sentences"])
+
+
 def read_rows(out: str, provenance: bool = False) -> Rows:
     """What a reader who knows nothing of the manifest sees; by default, but for who and when."""
     storage, rows = Storage(out), {}
@@ -49,7 +54,7 @@ def read_rows(out: str, provenance: bool = False) -> Rows:
         for name in storage.sizes(table):
             with storage.open(f"{table}/{name}") as file:
                 parts.append(pq.read_table(file))
-        order = [(key, "ascending") for key in KEYS[table]]
+        order = [(key, "ascending") for key in _order(table)]
         rows[table] = pa.concat_tables(parts).sort_by(order).to_pylist() if parts else []
     for document in rows["documents"] if not provenance else ():
         for name in ("parse_run", "ingested_at"):
@@ -136,8 +141,8 @@ def wait_for_death(processes: list[psutil.Process]) -> None:
 
 def check_whole_and_single(rows: Rows) -> None:
     """What holds at every moment: no row stands twice, and each document has all its arcs."""
-    for table, keys in KEYS.items():
-        assert len({tuple(row[key] for key in keys) for row in rows[table]}) == len(rows[table])
+    for table, own in rows.items():
+        assert len({tuple(row[key] for key in KEYS.get(table, row)) for row in own}) == len(own)
     words = sum(document["words"] for document in rows["documents"])
     known = {document["doc_key"] for document in rows["documents"]}
     assert words == sum(arc["doc_key"] in known for arc in rows["arcs"]), "a document lacks arcs"
@@ -150,7 +155,7 @@ def by_position(rows: Rows) -> Rows:
         table: [row | {"doc_key": places[row["doc_key"]]} for row in rows[table]]
         for table in keyed_tables()
     }
-    return {**rows, **{t: sorted(keyed[t], key=itemgetter(*KEYS[t])) for t in keyed}}
+    return {**rows, **{t: sorted(keyed[t], key=itemgetter(*_order(t))) for t in keyed}}
 
 
 def _rounded(rows: Rows) -> Rows:

@@ -70,7 +70,7 @@ def test_old_rows_stay_until_publish(space):
     space.write("a.jsonl", *LINES)
     space.parse()
     space.write("a.jsonl", LINES[0])
-    plan(space)
+    plan(space, on_overwrite="replace")
     for name in STAGES:
         assert len(space.query("documents", "doc_id")) == len(LINES)
         stage(space, name)

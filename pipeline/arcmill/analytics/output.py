@@ -10,7 +10,7 @@ from fsspec.utils import infer_compression
 
 from arcmill.analytics.printable import without_controls
 from arcmill.errors import UsageError
-from arcmill.storage.folders import locate
+from arcmill.storage.folders import locate, writing_whole
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def open_output(out: str | None) -> Iterator[IO[bytes]]:
     filesystem, path = locate(out)
     if filesystem.isdir(path):
         raise UsageError(f"{out} is a folder: --out needs a file")
-    with filesystem.transaction, filesystem.open(path, "wb") as file:
+    with writing_whole(filesystem, path) as file:
         if compression := infer_compression(path):
             with compr[compression](file, mode="w") as compressed:
                 yield compressed

@@ -131,6 +131,8 @@ def explained(corpus: CorpusFolder | None = None) -> Iterator[None]:
             yield
         except duckdb.Error as error:
             lines = (printable(line) for line in str(error).splitlines() if line.strip())
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise ArcmillError(f"{next(lines)}\nRaise the limit, as in {_MEMORY}=8GB") from None
             kind = UsageError if isinstance(error, _WRONG_QUERY) else ArcmillError
             raise kind("\n".join(lines)) from None
     except (UsageError, CorpusChanged):

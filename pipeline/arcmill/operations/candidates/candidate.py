@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.inputs.listing import Walker
-from arcmill.inputs.sources import Source, modified, size_and_stamp
+from arcmill.inputs.sources import Source, modified
+from arcmill.inputs.stamps import size_and_stamp
 from arcmill.models.options import ParserOptions
 from arcmill.models.routes import check_model
 from arcmill.operations.candidates.promotion import Gain
