@@ -83,6 +83,7 @@ def test_every_reader_copes_with_a_sentence_of_no_words(mixed):
     corpus = arcmill.open_corpus(mixed.out)
     first = next(corpus.sentences())
     assert (first.text, len(first), len(first.to_conllu())) == (PL, 0, 0)
+    assert (first.language, first.prose) == ("pl", True)
     assert first.to_svg().startswith("<svg")
     assert corpus.count("pattern { X [form=gulls] }") == 5
     for kind in ("text", "svg", "html"):
@@ -126,4 +127,6 @@ def test_the_api_routes_passages_as_the_command_does(mixed):
     assert tables["arcs"] == pa.concat_tables(document.to_arrow() for document in documents)
     first = documents[0]
     assert [len(sentence) > 0 for sentence in first] == [False] + [True] * 6
+    assert [sentence.language for sentence in first] == ["pl", "en", "en", "en", "de", "de", "en"]
+    assert [sentence.prose for sentence in parser("Home | News\n\nIt rained.")] == [False, True]
     assert len(first.to_conllu()) == 6 and first.to_svg() and first.to_spacy().text == DOCUMENTS[0]

@@ -64,9 +64,10 @@ def unpack(batch: Sentences) -> Iterator[Sentence]:
     words = map(Word, batch.positions.tolist(), *_lists(batch.words, _WORD_COLUMNS))
     entities, edges = _entities(batch), _edges(batch)
     rows = zip(batch.lengths.tolist(), *_lists(batch.info, _SENTENCE_COLUMNS), strict=True)
+    prose, languages = _lists(batch.info, ("prose", "language"))
     for index, (length, *info) in enumerate(rows):
         own = tuple(islice(words, length)), tuple(entities[index]), tuple(edges[index])
-        yield Sentence(*info, *own)  # type: ignore[call-arg]
+        yield Sentence(*info, *own, prose[index] is not False, languages[index])  # type: ignore[call-arg]
 
 
 def _entities(batch: Sentences) -> defaultdict[int, list[Entity]]:

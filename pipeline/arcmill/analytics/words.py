@@ -84,6 +84,8 @@ class SentenceRow:
     words: tuple[Word, ...] = field(repr=False)
     entities: tuple[Entity, ...] = field(default=(), repr=False)
     edges: tuple[WordEdge, ...] = field(default=(), repr=False)
+    prose: bool = True
+    language: str | None = None
 
     def __post_init__(self) -> None:
         for word in self.words:

@@ -32,7 +32,7 @@ _WORDS = """
 """
 _INFO = f"""
     SELECT doc_key AS document, doc_id, sentence, start_char, end_char, text, words, split, tree,
-        {SENT_ID.format("sentences")} AS sent_id
+        prose, language, {SENT_ID.format("sentences")} AS sent_id
     FROM sentences {{join}} ORDER BY doc_key, sentence
 """
 
