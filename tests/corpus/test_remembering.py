@@ -125,7 +125,7 @@ def test_an_earlier_corpus_grows_with_its_own_defaults(space, given, sentences):
 
 def test_a_corpus_begun_with_english_as_the_default_stays_with_it(space):
     space.write("a.jsonl", *records("a"))
-    space.rerun(model="en", newlines="space")
+    space.rerun(model="en", newlines="space", html="keep")
     # As format 2 had it.
     for file in space.out.glob("_arcmill/*/manifest-*.json"):
         stored = json.loads(file.read_text())

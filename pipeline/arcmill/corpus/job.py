@@ -19,6 +19,8 @@ IMPORTED = "imported"
 # What a reparse takes over from the run that first read a document.
 HOW_TO_PARSE = {*TextOptions.model_fields, "enhanced", "fallback_language"}
 DECIDE_THE_ROWS = {*ReadOptions.model_fields, *HOW_TO_PARSE} - {"format", "precision"}
+# Stored options leave out the defaults of the first release, and these have changed since.
+AT_FIRST = {"newlines": "space", "html": "keep"}
 _PLAIN_NEWLINES = ("newlines", "space")
 
 
@@ -119,9 +121,9 @@ class Job(Settings):
 
 def row_options(options: ParseOptions) -> dict[str, Any]:
     """Those that decide the rows. Defaults are left out, so more can come."""
-    chosen = options.model_dump(include=DECIDE_THE_ROWS - {"newlines"}, exclude_defaults=True)
-    # What stored options leave out has the default of the first release.
-    return chosen | ({} if options.newlines == "space" else {"newlines": options.newlines})
+    chosen = options.model_dump(include=DECIDE_THE_ROWS - set(AT_FIRST), exclude_defaults=True)
+    now = options.model_dump(include=set(AT_FIRST))
+    return chosen | {name: value for name, value in now.items() if value != AT_FIRST[name]}
 
 
 def options_digest(chosen: dict[str, Any]) -> str:

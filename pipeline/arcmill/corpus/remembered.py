@@ -77,8 +77,12 @@ def recall(storage: Storage, given: ParseOptions, command: str = "parse") -> Rec
         for name in REMEMBERED - dropped
         if name in remembered.options
     }
+    # If it always took fields as they were, a file that grows must give the texts that it gave.
+    took_pages = any("html" in stored for stored in state.manifest.options_by_id.values())
+    as_before = totals["documents"] + totals["deleted"] and not took_pages
+    usual = {"html": "keep"} if as_before and "html" not in given.forget else {}
     options = ParseOptions.checked(
-        inherited | own, f"with the options that {storage.url} remembers"
+        usual | inherited | own, f"with the options that {storage.url} remembers"
     )
     newlines = "auto" if "newlines" in given.forget else state.manifest.newlines
     return Recalled(options, newlines, inherited.keys(), remembered.overruled)

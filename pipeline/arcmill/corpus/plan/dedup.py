@@ -222,7 +222,8 @@ def _load(
 
 
 def is_one_document(source: Source, options: ParseOptions) -> bool:
-    return source.format == "text" and options.documents == "file"
+    plain = source.format == "text" and options.documents == "file"
+    return plain or source.format in ("html", "markdown")
 
 
 def _identities(ledger: Ledger, sources: Iterable[int]) -> Iterator[pa.RecordBatch]:

@@ -331,7 +331,7 @@ def _arrival(file: Source) -> list[object]:
 
 
 def _is_short_text(file: Source) -> bool:
-    return file.format == "text" and file.size < _SHORT_TEXT_BYTES
+    return file.format in ("text", "markdown", "html") and file.size < _SHORT_TEXT_BYTES
 
 
 def _is_there(source: Source) -> bool:

@@ -34,7 +34,7 @@ from arcmill.corpus.format.parts import (
 from arcmill.corpus.format.runs import history_is_whole, mend_history
 from arcmill.corpus.format.sources import HAS_ROWS, Register, SourceEntry
 from arcmill.corpus.format.tables import keyed_tables, tables
-from arcmill.corpus.job import IMPORTED, Job, options_digest
+from arcmill.corpus.job import AT_FIRST, IMPORTED, Job, options_digest
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.run.commands import run_claimed
 from arcmill.corpus.run.planner import Request
@@ -211,7 +211,8 @@ class _Repair:
             job = self._importing_job() if model == IMPORTED else None
             if job := job or self._routing_job(model, digest) or self._job_for(model, digest):
                 own = {"on_model_change": "keep", "dedup": dedup, "max_rejects": 1}
-                values = digests[digest] | job.options.model_dump(exclude_unset=True) | own
+                stored = {"html": AT_FIRST["html"]} | digests[digest]
+                values = stored | job.options.model_dump(exclude_unset=True) | own
                 job = job.model_copy(update={"options": ParseOptions(**values)})
                 listing = list_sources(paths, format_name, job.out, allow_empty=True)
                 summary = run_claimed(ledger, Request(job.begun(job.run_id, time.time()), listing))

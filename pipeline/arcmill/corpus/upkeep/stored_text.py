@@ -15,6 +15,7 @@ from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle
 from arcmill.corpus.format.parts import RowReader, rows_of
 from arcmill.corpus.format.tables import ARCS, SENTENCES, provenance_columns
+from arcmill.corpus.job import AT_FIRST
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
 from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.records import Counts, Interpreter, Record
@@ -146,6 +147,6 @@ class _Sources:
 
     def _read(self, number: int) -> Iterator[Record]:
         entry = self._ledger.register[number]
-        options = self._ledger.manifest.options_by_id.get(entry.options_id, {})
+        options = AT_FIRST | self._ledger.manifest.options_by_id.get(entry.options_id, {})
         with suppress(SourceError):
             yield from Interpreter(ReadOptions.stored(options)).read(entry.source, None, Counts())

@@ -1,0 +1,46 @@
+"""A corpus of pages grows without loss or doubling."""
+
+import pytest
+
+from arcmill.corpus.options import ParseOptions
+
+
+def page(name):
+    return f"<html><nav>Home</nav><p>Boat {name} left.</p></html>"
+
+
+def delete(space, ending):
+    (name,) = (each for each in space.doc_ids() if each.endswith(ending))
+    (space.folder / "ids.txt").write_text(name)
+    space.command("delete", "--ids", space.folder / "ids.txt")
+
+
+@pytest.mark.parametrize("older", [False, True])
+def test_a_file_of_pages_goes_on_as_it_was_first_read(space, monkeypatch, older):
+    space.write("a.jsonl", *({"text": page(name)} for name in "abc"))
+    with monkeypatch.context() as patch:
+        if older:
+            # As a release that had no such option leaves its corpus.
+            patch.setattr(
+                "arcmill.corpus.remembered.REMEMBERED", {*ParseOptions.model_fields} - {"html"}
+            )
+        space.parse(**{"html": "keep"} if older else {})
+    delete(space, ":1")
+    before = space.ids()
+    space.append("a.jsonl", {"text": page("d")})
+    space.write("b.html", page("e"))
+    assert not space.rerun().run.faults
+    assert before.items() < space.ids().items() and len(space.doc_ids()) == 4
+    texts = "".join(text for (text,) in space.query("sentences", "text"))
+    assert texts.count("Home") == 3 * older and "Boat a" not in texts
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.html"])
+def test_a_deleted_page_stays_out_when_it_is_edited(space, name):
+    space.write(name, "Bees hum.")
+    space.write("b.txt", "Owls hunt.")
+    space.parse()
+    delete(space, f"{name}:1")
+    space.append(name, " They fly.")
+    space.parse()
+    assert len(space.doc_ids()) == 1
