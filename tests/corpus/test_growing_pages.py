@@ -3,6 +3,7 @@
 import pytest
 
 from arcmill.corpus.options import ParseOptions
+from tests.corpus.readers.dumps import warc
 
 
 def page(name):
@@ -44,3 +45,16 @@ def test_a_deleted_page_stays_out_when_it_is_edited(space, name):
     space.append(name, " They fly.")
     space.parse()
     assert len(space.doc_ids()) == 1
+
+
+def test_a_crawl_keeps_each_page_s_url_date_and_title_with_no_option(space):
+    for name in ("bees", "owls"):
+        body = f"<html><title>On {name}</title><body><p>The {name} are out today.</p></body></html>"
+        response = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n{body}".encode()
+        headers = {"Target_URI": f"https://example.org/{name}", "Date": "2026-03-04T05:06:07Z"}
+        space.write(f"{name}.warc", warc(response, "response", **headers))
+        space.parse()
+    assert space.query("documents", "url, year(date), title") == [
+        ("https://example.org/bees", 2026, "On bees"),
+        ("https://example.org/owls", 2026, "On owls"),
+    ]

@@ -11,7 +11,7 @@ from arcmill.corpus.format.sources import Register
 from arcmill.corpus.format.state import read_state
 from arcmill.corpus.options import REMEMBERED, ParseOptions
 from arcmill.inputs.listing import Listing
-from arcmill.inputs.reader import format_of
+from arcmill.inputs.reader import format_of, reader_class
 from arcmill.models.locate import shipped_models
 from arcmill.models.options import AUTO
 from arcmill.storage.folders import Storage
@@ -45,6 +45,14 @@ class Recalled(NamedTuple):
         for path, source in listing.sources.items() if "format" in self.inherited else ():
             if (named := format_of(path)) and named not in self.overruled:
                 listing.sources[path] = source._replace(format=named)
+
+    def keeping_for(self, listing: Listing) -> "Recalled":
+        """With the fields that the inputs' one format keeps, unless there is a --keep."""
+        formats = {source.format for source in listing.sources.values()}
+        keep = reader_class(formats.pop()).kept_by_default if len(formats) == 1 else ()
+        if not keep or "keep" in self.options.model_fields_set:
+            return self
+        return self._replace(options=self.options.model_copy(update={"keep": keep}))
 
     def to_remember(self, pinned: ParseOptions, listing: Listing) -> Remembered:
         options = pinned.model_dump(include=REMEMBERED & self.options.model_fields_set)

@@ -75,6 +75,8 @@ class Reader(ABC):
     fixed_text = False
     # All records of a file have the same fields, so a field that one lacks is not just unset.
     fixed_fields = False
+    # What --keep is when a run reads only this format, and neither it nor its corpus has one.
+    kept_by_default: tuple[str, ...] = ()
 
     def __init__(self, stream: Stream, options: ReadOptions, span: Span | None = None) -> None:
         self.stream, self.options, self.span = stream, options, span

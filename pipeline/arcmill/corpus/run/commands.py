@@ -122,6 +122,7 @@ def _request(
     recalled = recall(storage, given)
     listing = list_sources(inputs, recalled.options.format, storage.url, allow_empty=allow_empty)
     recalled.restore_formats(listing)
+    recalled = recalled.keeping_for(listing)
     job = Job.for_parsing(storage.url, recalled.options, recalled.newlines)
     return Request(job.begun(run_id, started), listing, recalled)
 

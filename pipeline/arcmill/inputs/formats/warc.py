@@ -27,6 +27,7 @@ class _Response(NamedTuple):
 
 class WarcReader(WetReader):
     extensions = (".warc",)
+    kept_by_default = ("url", "date:timestamp", "title")
 
     @classmethod
     def dialect(cls, path: str) -> Dialect:
