@@ -68,7 +68,7 @@ def own_rows(sentences: list[str], model: str) -> Iterator[Row]:
 
 
 def _relation(fact: Any, document: arcmill.Document) -> str:
-    """The predicate with the auxiliaries and the negation that `modality` and `negated` stand for."""
+    """With the auxiliaries and the negation that `modality` and `negated` stand for."""
     sentence = document[fact.sentence - 1]
     verb = sentence[fact.predicate_word - 1]
     head = sentence[verb.head - 1] if fact.voice == "copular" else verb

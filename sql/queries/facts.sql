@@ -19,7 +19,8 @@ SET VARIABLE kept_fields = (
     FROM (SELECT list(column_name) AS names FROM (DESCRIBE documents))
 );
 
-SELECT * EXCLUDE (_key, _place) FROM (
+-- In a subquery, a kept field named like another column gets the suffix `_1`.
+SELECT * EXCLUDE (_key, _place) FROM (FROM (
     SELECT f.doc_key AS _key, (sentence, predicate_word, subject_word, object_word) AS _place,
         f.doc_id, sentence, subject, predicate, object, negated, modality, voice, statement,
         subject_name, object_name, text AS sentence_text
@@ -34,6 +35,6 @@ SELECT * EXCLUDE (_key, _place) FROM (
 ) JOIN (
     SELECT doc_key AS _key, COLUMNS(lambda name: list_contains(getvariable('kept_fields'), name))
     FROM documents
-) USING (_key)
+) USING (_key))
 ORDER BY _key, _place
 LIMIT getvariable('top')::BIGINT;

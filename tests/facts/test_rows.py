@@ -12,13 +12,17 @@ from arcmill.corpus.format.tables import ARGUMENTS, FACTS, NOUN_PHRASES, QUOTATI
 from arcmill.languages.grammar import grammar_of
 from arcmill.languages.options import shipped_languages
 from arcmill.trees.sentences import Sentences
+from tests.analytics.support import arcmill as command
 from tests.support import ROOT
 
 TABLES = (FACTS, ARGUMENTS, QUOTATIONS, NOUN_PHRASES)
-RELATIONS = ["nsubj", "nsubj:pass", "obj", "iobj", "obl", "obl:agent", "xcomp", "ccomp", "csubj", "advcl", "acl", "acl:relcl", "conj", "cc", "aux", "aux:pass", "cop", "mark", "case", "advmod", "det", "amod", "nmod", "appos", "parataxis", "punct", "punct", "fixed", "flat", "expl", "compound:prt", "dep"]
-TAGS = ["VERB", "VERB", "VERB", "NOUN", "NOUN", "PROPN", "PRON", "ADJ", "ADV", "AUX", "ADP", "PUNCT", "NUM"]
+RELATIONS = """nsubj nsubj:pass obj iobj obl obl:agent xcomp ccomp ccomp csubj advcl acl acl:relcl
+    conj cc aux aux:pass cop mark case advmod det amod nmod appos parataxis punct punct fixed flat
+    expl compound:prt dep"""
+TAGS = "VERB VERB VERB NOUN NOUN PROPN PRON ADJ ADV AUX ADP PUNCT NUM"
 FEATURES = [None, "VerbForm=Fin", "VerbForm=Inf", "VerbForm=Part", "PronType=Rel", "Polarity=Neg"]
-FORMS = ["say", "say", "deny", "stop", "manage", "fail", "true", "want", "not", "no", "if", "by", "to", "that", "or", "it", "according", "only", '"', '"', "“", "”", "'", ",", ",", ":", "?", ".", "Monday", "Zoë", "網", "net"]
+FORMS = """say say sagen sagen deny stop manage fail true want not no if by to that or it according
+    only " " “ ” ' , , : ? . Monday Zoë 網 net"""
 
 
 def random_trees(seed, documents):
@@ -31,11 +35,11 @@ def random_trees(seed, documents):
             heads = {word: chance.choice(order[:n] or [0]) for n, word in enumerate(order)}
             words, text = [], ""
             for word in range(1, size + 1):
-                form = chance.choice(FORMS)
+                form = chance.choice(FORMS.split())
                 text += chance.choice(["", " ", " "]) * bool(text) + form
                 end = start + len(text)
-                relation = chance.choice(RELATIONS) if heads[word] else "root"
-                tags = chance.choice(TAGS), chance.choice(FEATURES)
+                relation = chance.choice(RELATIONS.split()) if heads[word] else "root"
+                tags = chance.choice(TAGS.split()), chance.choice(FEATURES)
                 words.append((form, form, *tags, heads[word], relation, end - len(form), end))
             rows.append(list(zip(*words, strict=True)))
             info.append((key, str(key), number, text, start))
@@ -52,11 +56,11 @@ def rows_of(trees, language):
 
 
 @pytest.mark.parametrize("language", ["en", "de"])
-def test_any_tree_gives_rows_that_its_neighbours_do_not_change(language, documents=60, seed=1):
-    trees = random_trees(seed, documents)
+def test_any_tree_gives_rows_that_its_neighbours_do_not_change(language):
+    trees = random_trees(1, 400)
     together, keys = rows_of(trees, language), trees.info["doc_key"].to_numpy()
     assert all(together)
-    for key in range(1, documents + 1):
+    for key in {row["doc_key"] for rows in together for row in rows[:12]}:
         alone = rows_of(trees.take((keys == key).nonzero()[0]), language)
         assert alone == [[row for row in rows if row["doc_key"] == key] for rows in together]
 
@@ -93,8 +97,6 @@ def parsed():
     "options", [(), ("--enhanced", "--tables", "entities")], ids=["stored", "computed"]
 )
 def test_a_corpus_has_the_rows_of_a_parse_in_memory(parsed, tmp_path, options):
-    from tests.analytics.support import arcmill as command
-
     dump, out = tmp_path / "dump.jsonl", tmp_path / "corpus"
     dump.write_text("".join(json.dumps({"text": t, "subject": "ports"}) + "\n" for t in TEXTS))
     command("parse", dump, "--out", out, "--workers", 1, "--keep", "subject", *options)

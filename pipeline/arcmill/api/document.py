@@ -1,5 +1,6 @@
 """The parse of one text."""
 
+import weakref
 from collections import defaultdict, namedtuple
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.analytics.words import Entity
+from arcmill.arrays import ranges
 from arcmill.corpus.format.tables import (
     ARCS,
     ARGUMENTS,
@@ -34,6 +36,41 @@ Argument: Any = namedtuple("Argument", ARGUMENTS.schema.names)  # type: ignore[m
 Quotation: Any = namedtuple("Quotation", QUOTATIONS.schema.names)  # type: ignore[misc]
 NounPhrase: Any = namedtuple("NounPhrase", NOUN_PHRASES.schema.names)  # type: ignore[misc]
 _ROWS = {"facts": Fact, "arguments": Argument, "quotations": Quotation, "noun_phrases": NounPhrase}
+
+
+class _BatchRows:
+    """The tables of a batch whose documents have the keys `document + shift`."""
+
+    def __init__(self, batch: Sentences, shift: int, language: str | None) -> None:
+        documents = batch.info["document"].to_numpy()
+        keys, counts = pa.array(documents + shift), np.bincount(documents)
+        numbers = ranges(np.ones_like(counts), counts)
+        trees = batch.with_info(doc_key=keys, doc_id=keys.cast(pa.string()), sentence=numbers)
+        # A passage in another language is read with the words of that language.
+        given = batch.info.get("language", pa.nulls(len(batch))).cast(pa.string())
+        languages = np.array(given.fill_null(language or "").to_pylist())
+        self._parsed = [
+            ParsedBatch(
+                trees.take(np.flatnonzero((languages == code) & (trees.lengths > 0))), code or None
+            )
+            for code in set(languages[trees.lengths > 0].tolist())
+        ]
+        self._tables: dict[str, pa.Table] = {}
+
+    def of(self, table: Table, key: int) -> pa.Table:
+        if table.name not in self._tables:
+            batches = [table.batch(parsed).cast(table.schema) for parsed in self._parsed]
+            rows = pa.Table.from_batches(batches, table.schema)
+            self._tables[table.name] = rows.sort_by(
+                [(n, "ascending") for n in ("doc_key", "sentence")]
+            )
+        rows = self._tables[table.name]
+        start, end = np.searchsorted(rows["doc_key"].to_numpy(), [key, key + 1])
+        return rows[start:end]
+
+
+# By the identity of a batch, for as long as a document holds it.
+_BATCHES: dict[int, _BatchRows] = {}
 
 
 class Document:
@@ -138,13 +175,15 @@ class Document:
         return self.to_svg() if len(self) else None
 
     def _rows(self, table: Table) -> list[Any]:
+        """One computation serves all the documents of a batch."""
         if not len(self):
             return []
-        return list(map(_ROWS[table.name], *table.batch(self._parsed).to_pydict().values()))
-
-    @cached_property
-    def _parsed(self) -> ParsedBatch:
-        return ParsedBatch(self._trees, self._model_language)
+        if (key := id(self._batch)) not in _BATCHES:
+            shift = self.number - self._batch.info["document"][self._own.start].as_py()
+            _BATCHES[key] = _BatchRows(self._batch, shift, self._model_language)
+            weakref.finalize(self._batch, _BATCHES.pop, key, None)
+        columns = _BATCHES[key].of(table, self.number).to_pydict()
+        return list(map(_ROWS[table.name], *columns.values()))
 
     @cached_property
     def _trees(self) -> Sentences:

@@ -32,7 +32,8 @@ class Clauses:
         )
         self.closes &= ~w.has(w.related("det|case|amod")) & ~w.tagged("VERB") & (w.head >= 0)
         self.verbal |= self.closes
-        self.predicate = self.verbal | self.copular | w.has(w.related("nsubj|csubj|xcomp"))
+        self.predicate = self.verbal | self.copular | w.has(w.related("nsubj|csubj"))
+        self.predicate |= w.has(w.related("xcomp")) & ~(w.tagged("NOUN|PROPN") & (w.head >= 0))
         self.predicate |= w.related("xcomp|ccomp|advcl") & w.tagged("ADJ|AUX")
         self._read_forms()
         self._lift_clauses()
@@ -158,6 +159,14 @@ class Clauses:
         aside |= (
             self.relative & last & ~w.has(self.pronouns) & w.in_sentence(w.punctuation & ~w.last)
         )
+        # "..., said Smith", wherever the parser has put it
+        leads = w.has(w.related("nsubj") & (w.rows < head))
+        comma = w.spelled("^[,—–-]$", w.punctuation)
+        self.inverted = (self.saying & self.verbal & self.finite & ~leads & ~self.relative) & (
+            w.before(comma) | w.before(self.auxiliaries & w.before(comma))
+        )
+        self.inverted &= ~w.has(complement & (w.rows > head))
+        aside |= self.inverted
         self.tag = bare & (aside | self.closes) & (self.saying | (self.governs == REPORTED))
         self.relative &= ~self.tag
         self.complement &= ~self.tag

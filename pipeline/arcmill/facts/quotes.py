@@ -60,6 +60,11 @@ class Marks:
         subject = np.where(c.own_subject < 0, w.rows, c.own_subject)
         whole = self.inside[subject] & ~(w.before(w.punctuation) & w.after(self.marks))
         self.quoted: Flags = self.inside & (whole | c.has_subject & self.inside[subject])
+        # A closing mark whose opening one is lost still ends a quotation.
+        stray = rows[trails & closes & ~single & ~self.inside[rows] & w.before(w.punctuation)[rows]]
+        ends_at = np.full(len(w.trees) + 1, -1)
+        ends_at[w.sentence[stray]] = stray
+        self.quoted |= (w.rows < ends_at[w.sentence]) & ~c.saying
 
 
 @kernel

@@ -15,11 +15,12 @@ from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.facts.clauses import ASSERTED, CONDITIONAL, POSSIBLE, UNKNOWN, Clauses, Phrases
 from arcmill.facts.names import Names, find_names
 from arcmill.facts.quotes import Marks, quotation_parts
-from arcmill.facts.truth import WEAK_PHRASE, Truth
+from arcmill.facts.truth import WEAK_CONJUNCT, WEAK_SUBJECT, Truth
 from arcmill.facts.words import MODALITIES, Words, lexicon_of, nullable, spell, take, utf8
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language
 from arcmill.trees.enhancing.rules import enhance
+from arcmill.trees.entities import OUTSIDE
 from arcmill.trees.graphs import Edges, has_deps, read_deps, without_unreadable_deps
 from arcmill.trees.sentences import Sentences
 
@@ -192,7 +193,9 @@ class _Batch:
         added = w.forms.take(np.where(copular, preposition, w.particle[verbs]))
         lemma = _joined(w.lemmas.take(heads), w.lemmas.take(preposition))
         confidence = np.fmin.reduce([w.confidence[rows] for rows in (verbs, subjects, others)])
-        weak = np.fmin(w.confidence[subjects], w.confidence[others]) < WEAK_PHRASE
+        weak = w.confidence[subjects] < WEAK_SUBJECT
+        for rows in (subjects, others):
+            weak |= w.related("conj")[rows] & (w.confidence[rows] < WEAK_CONJUNCT)
         modality = np.where(weak & (modality == ASSERTED), UNKNOWN, modality)
         # "se dirigió" is not "dirigió".
         clitic = np.where(passive | copular, -1, w.child(c.clitics)[verbs])
@@ -479,6 +482,7 @@ def noun_phrases(trees: Sentences, names: Names) -> Columns:
         words, at = words[climbs], head[at[climbs]]
     parts = w.related("compound|flat|fixed|goeswith|det|amod|expl|nmod:desc")
     rows = np.flatnonzero(w.tagged("NOUN|PROPN|PRON") & ~parts)
+    named = pc.not_equal(trees.strings("entity"), OUTSIDE).fill_null(False)
     low, high, numbers = low[rows], high[rows], trees.positions
     return {
         "sentence_index": pa.array(w.sentence[rows]),
@@ -490,5 +494,5 @@ def noun_phrases(trees: Sentences, names: Names) -> Columns:
         "text": w.cut(low, high),
         "lemma": w.lemmas.take(rows),
         **{name: trees.strings(name).take(rows) for name in ("upos", "deprel")},
-        "entity": names.label.take(rows),
+        "entity": take(names.label, np.where(np.array(named)[rows], rows, -1)),
     }

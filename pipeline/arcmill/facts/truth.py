@@ -24,8 +24,9 @@ from arcmill.facts.clauses import (
 )
 from arcmill.facts.words import MODALITIES, Modalities
 
-# The confidence under which an arc is too weak to assert by: a phrase's, and a clause's.
-WEAK_PHRASE, _WEAK_CLAUSE = 0.4, 0.7
+# The confidence under which an arc is too weak to assert by: that of a subject, of a conjunct,
+# and of a clause that borrows its subject. An object's mostly tells of the phrases after it.
+WEAK_SUBJECT, WEAK_CONJUNCT, _WEAK_CLAUSE = 0.4, 0.55, 0.7
 
 
 def _first_of(*choices: tuple[Flags, Modalities | np.int8]) -> Modalities:
@@ -62,8 +63,30 @@ class Truth:
         # An order or a question, though it has no mark of one: "Wenden Sie den Streit ab".
         opens = w.first & c.finite & (c.own_subject > rows)
         found |= opens & w.lexicon.settings.inverts_conditions & ~c.saying
+        # A subject has no preposition and is no reflexive, and an adverb is no complement.
+        led = w.has(w.related("case|mark") & (rows < w.head) & ~w.related("fixed"))
+        found |= ((led & ~c.predicate | w.featured("Reflex=Yes")) & w.related("nsubj"))[
+            c.own_subject
+        ]
+        found |= c.copular & w.tagged("ADV") & w.has(c.complement)
+        found |= c.continues & c.infinitive & ~c.has_auxiliary & ~c.infinitive[c.first]
+        if w.lexicon.settings.joins_particles:
+            # A particle that has lost its verb changes the meaning of one of them.
+            lost = (
+                (w.tagged("ADP") | w.related("compound:prt"))
+                & w.after(w.punctuation)
+                & ~w.particles
+            )
+            found |= w.in_sentence(lost) & c.verbal & ~c.has_auxiliary & (w.particle < 0)
+        # A borrowed subject must agree, and have no rival in between.
+        plural = w.featured("Number=Plur") & w.featured("VerbForm=Fin")
+        single = w.featured("Number=Sing") & ~w.has(w.related("conj"))
+        found |= (c.own_subject < 0) & (plural | w.has(plural & c.auxiliaries)) & single[c.subject]
+        rival = w.child(w.related("conj") & c.predicate & c.has_subject)[c.first]
+        found |= c.continues & (rival >= 0) & (rival < rows)
+        least = np.where(c.continues, WEAK_CONJUNCT, _WEAK_CLAUSE)
         borrows = (c.own_subject < 0) | c.relative
-        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < _WEAK_CLAUSE)
+        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < least)
         # Another noun between a clause and its antecedent may be the true one.
         nouns = np.cumsum(w.tagged("NOUN|PROPN") & ~w.related("flat|compound"))
         start = np.where(c.relative, w.child(c.pronouns)[c.first], c.first)
@@ -151,7 +174,7 @@ class Truth:
         source = w.listed("sources") & ~c.verbal
         stranded = c.saying & c.verbal & (w.head < 0) & ~c.has_target & ~c.passive
         stranded &= ~w.has(c.complement) & w.has(c.predicate & (w.rows < w.head))
-        tags = c.tag | stranded
+        tags = c.tag | stranded | c.inverted
         reported = w.in_sentence(source) | w.in_sentence(tags) & ~tags
         # "He said that A, and B": B may be his too.
         follows = w.related("conj|parataxis") & ~c.continues & ~c.saying & (w.rows > w.head)
@@ -170,7 +193,9 @@ class Truth:
         governs, saying = c.governs[governor], c.saying[governor]
         acts_on = (c.has_target | c.passive)[governor]
         affirmed = c.complement & finite & w.listed("affirming")[governor]
-        implied = c.complement & ~finite & w.listed("implicatives")[governor] | affirmed
+        implied = c.complement & ~finite & (w.listed("implicatives") & c.verbal)[governor]
+        # "keep going", but "keep them from going"
+        implied = implied & ~((governs > 0) & acts_on) | affirmed
         factive = c.complement & finite & w.listed("factives")[governor]
         flips = c.complement & w.listed("negating")[governor] & ~factive
         flips &= ~((governs > 0) & (acts_on | finite))
@@ -212,7 +237,7 @@ class Truth:
         above = w.climb(~c.predicate)[governor]
         definite = w.featured("Definite=Def|PronType=Dem|Poss=Yes") | w.listed("definite")
         definite = w.has(definite & w.related("det") | w.related("nmod:poss")) | definite
-        definite = (definite | w.tagged("PROPN"))[governor]
+        definite = ((definite | w.tagged("PROPN")) & ~c.copular)[governor]
         framing = (told & (reported | (governs == REPORTED) | (governs == DENIED))) * REPORTED
         frames = _first_of((frames > 0, frames), (c.predicate, framing))
         frames = frames[w.climb((frames == 0) & ~c.tag & ~(c.saying & (head < 0)))]
@@ -222,7 +247,8 @@ class Truth:
         rows = np.flatnonzero(c.predicate)
         up = above[rows]
         # Whether it is true just when its governor is, and whether it then is false when that is.
-        follows, two_way = (flips | implied | bare | beside)[rows], (implied & ~acts_on)[rows]
+        follows = (flips | implied | bare | beside)[rows]
+        two_way = (implied & (~acts_on | w.related("csubj")[first]))[rows]
         carries = two_way | (told & c.controlled & ~reported & (strong == 0) & (governs > 0))[rows]
         presupposed = (entailed | factive | modifies & ~definite)[rows]
         spoilt = (told | flips | implied | bare | factive | modifies & ~definite)[rows] & ~carries
