@@ -170,3 +170,21 @@ def test_quality_counts_every_document(parsed):
     assert rows(parsed, query) == [
         pytest.approx((9, words, sum(confidences) / words, uncertain / words))
     ]
+
+
+def test_questions_about_content_leave_out_what_is_not_prose(tmp_path):
+    text = "".join(map(tree, list(TRIPLES)[:1] * 2))
+    connection = plain_duckdb(imported(tmp_path, f"# newdoc id = a\n{text}# newdoc id = b\n{text}"))
+    connection.execute("""
+        CREATE TABLE marked AS SELECT * REPLACE (sentence = 1 AS prose) FROM sentences;
+        CREATE OR REPLACE VIEW sentences AS FROM marked
+    """)
+    for name in ("facts", "triples", "collocates", "keywords"):
+        connection.execute((SQL / "views" / f"{name}.sql").read_text("utf-8"))
+    counts = """SELECT (SELECT count(*) FROM prose_facts), (SELECT count(*) FROM triples),
+        (SELECT max(count) FROM collocates('mend')),
+        (SELECT max(count + other_count) FROM keywords('doc_id', 'a'))"""
+    assert connection.execute(counts).fetchall() == [(2, 2, 2, 2)]
+    connection.execute("SET VARIABLE all_text = 'true'")
+    assert connection.execute(counts).fetchall() == [(4, 4, 4, 4)]
+    assert len(rows(tmp_path / "corpus", "triples", "-p", "all_text=true")) == 1

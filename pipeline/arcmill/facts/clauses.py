@@ -95,12 +95,10 @@ class Clauses:
         governs = self.governs[verbs]
         opposes = (governs == DENIED) | (governs == PREVENTED)
         content = (self.governs == REPORTED) | self.saying
+        accuses = (governs == REPORTED) & (self.marker == 0)
+        accuses &= ~w.related("acl") | w.tagged("PROPN|PRON")[head]
         takes = w.listed("placeholders")[head] & self.governing[verbs] | opposes & content[head]
-        takes |= (
-            ~self.finite
-            & ~self.governing[head]
-            & (opposes | (governs == REPORTED) & (self.marker == 0))
-        )
+        takes |= ~self.finite & ~self.governing[head] & (opposes | accuses)
         self.lifted = clause & takes & self.verbal[verbs] & ~w.has(w.related("ccomp|xcomp"))[verbs]
         # Of two subjects before "..., said", the first is the speaker.
         subjects = w.related("nsubj")
@@ -305,13 +303,19 @@ class Phrases:
         w, rows, head = c.words, c.words.rows, c.words.head
         self._words = w
         self.low, self.high = low, high = w.extents(~w.related("parataxis") & ~c.tag)
-        stop = w.spelled("^[,;:(—–、（-]+$", w.punctuation)
+        stop = w.spelled("^([,;:(—–、（]|--)+$", w.punctuation)
         # "the plant, which closed" is about the plant whatever follows.
         self.set_off = np.where(rows > head, w.before(stop)[low], w.after(stop)[high])
         self.modifiers = w.related("det|amod|compound|flat|nummod|nmod|fixed|goeswith|clf")
         self.modifiers = self.modifiers & ~w.particles
         self.negations = w.featured("(Polarity|PronType)=Neg") | w.listed("negation")
         degree = w.related("advmod") & w.tagged("ADJ|ADV|NUM|SYM")[head] & (high == head - 1)
+        degree |= (
+            w.related("obl:unmarked|obl:npmod")
+            & w.tagged("ADJ|ADV")[head]
+            & (rows < head)
+            & (rows > c.copula[head])
+        )
         self.modifiers |= degree & ~(self.negations & c.predicate[head])
         further = w.related("acl|appos") | w.related("obl|advmod|advcl|ccomp|xcomp|obj") & ~(
             c.predicate[head] | (rows < head) & w.related("advmod")

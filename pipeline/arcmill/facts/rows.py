@@ -342,6 +342,8 @@ class _Batch:
         low, high = p.low[own], p.high[own]
         low = np.where(leading & (marker_low == low), marker_high + 1, low)
         high = np.where(~leading & (marker_low > own) & (marker_high >= high), marker_low - 1, high)
+        # The article of German "im" goes with its preposition.
+        low += leading & (low < own) & (w.spans[0][low] < w.spans[1][marker_high])
         word = c.stands_for[own]
         antecedent = p.beside(word, verbs)
         low, high = (

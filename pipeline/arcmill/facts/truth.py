@@ -78,6 +78,7 @@ class Truth:
                 & ~w.particles
             )
             found |= w.in_sentence(lost) & c.verbal & ~c.has_auxiliary & (w.particle < 0)
+        found |= (c.relative | c.participial) & c.verbal[c.governor]
         # A borrowed subject must agree, and have no rival in between.
         plural = w.featured("Number=Plur") & w.featured("VerbForm=Fin")
         single = w.featured("Number=Sing") & ~w.has(w.related("conj"))
@@ -104,6 +105,8 @@ class Truth:
         words = (w.featured("(Polarity|PronType)=Neg") | w.listed("negation")) & ~w.listed(
             "neutral"
         )
+        # French "un pas" and "match nul"
+        words &= ~w.has(w.related("det")) & ~(w.related("amod") | w.tagged("PROPN")) | c.predicate
         restrictive = w.listed("restrictives") & w.related("advmod|case|mark")
         restrictive &= ~(w.related("mark") & c.finite[w.head])
         weak = w.listed("weak_negation")
@@ -174,7 +177,9 @@ class Truth:
         source = w.listed("sources") & ~c.verbal
         stranded = c.saying & c.verbal & (w.head < 0) & ~c.has_target & ~c.passive
         stranded &= ~w.has(c.complement) & w.has(c.predicate & (w.rows < w.head))
-        tags = c.tag | stranded | c.inverted
+        closing = c.saying & c.verbal & c.has_subject & w.after(w.punctuation & w.last)
+        closing &= ~c.relative & ~c.complement & ~c.passive & ~c.has_marker & ~c.has_target
+        tags = c.tag | stranded | c.inverted | closing
         reported = w.in_sentence(source) | w.in_sentence(tags) & ~tags
         # "He said that A, and B": B may be his too.
         follows = w.related("conj|parataxis") & ~c.continues & ~c.saying & (w.rows > w.head)
