@@ -1,0 +1,66 @@
+"""Quotations in each language of NTREX-128, and what the tables of facts cost.
+
+    python -m benchmarks.facts NTREX [LANGUAGE ...]
+
+NTREX is a copy of github.com/MicrosoftTranslator/NTREX (CC BY-SA 4.0). The cost is the CPU time of
+making the three tables and their names and encoding them as Parquet, over that of parsing the text
+in one batch. A corpus's parse also reads its input and writes its other tables.
+"""
+
+import argparse
+import time
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from arcmill.corpus.format.tables import ARGUMENTS, FACTS, QUOTATIONS, ParsedBatch
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
+
+_CODES = {
+    "en": "eng", "cs": "ces", "de": "deu", "es": "spa", "fr": "fra", "id": "ind",
+    "it": "ita", "ja": "jpn", "nl": "nld", "pt": "por", "ru": "rus", "sv": "swe",
+}  # fmt: skip
+
+
+def documents(folder: Path, language: str) -> list[str]:
+    name = f"newstest2019-{'src' if language == 'en' else 'ref'}.{_CODES[language]}.txt"
+    lines = (folder / "NTREX-128" / name).read_text("utf-8").splitlines()
+    ids = (folder / "DOCUMENT_IDS.tsv").read_text("utf-8").split()
+    runs = groupby(zip(ids, lines, strict=True), lambda pair: pair[0])
+    return ["\n".join(line for _, line in run) for _, run in runs]
+
+
+def measure(model: LoadedModel, language: str, texts: list[str]) -> tuple[int, float]:
+    """The number of quotations, and the cost."""
+    began = time.process_time()
+    trees = model.parse(pa.array(texts, pa.large_string()))
+    parsed_at = time.process_time()
+    keys = trees.info["document"]
+    numbered = trees.with_info(
+        doc_key=keys, doc_id=keys.cast(pa.string()), sentence=np.arange(len(trees))
+    )
+    parsed = ParsedBatch(numbered, language)
+    for table in (FACTS, ARGUMENTS, QUOTATIONS):
+        rows = pa.table(table.batch(parsed))
+        pq.write_table(rows, pa.BufferOutputStream(), compression="zstd")
+    return len(rows), (time.process_time() - parsed_at) / (parsed_at - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ntrex", type=Path)
+    parser.add_argument("languages", nargs="*", default=list(_CODES))
+    given = parser.parse_args()
+    for language in given.languages:
+        model, texts = LoadedModel(ParserOptions(model=language)), documents(given.ntrex, language)
+        measure(model, language, texts[:5])
+        count, cost = measure(model, language, texts)
+        print(f"{language}: {count} quotations; the tables cost {cost:.0%} of the parse")
+
+
+if __name__ == "__main__":
+    main()
