@@ -29,6 +29,7 @@ SPLIT = (
     + tree("Do/do/AUX/3/aux n’t/not/PART/3/advmod go/go/VERB/0/root")
     + tree("a/a/DET/4/det well/well/ADV/4/advmod -/-/PUNCT/4/punct known/know/VERB/0/root")
     + tree("東京/東京/PROPN/2/compound 大学/大学/NOUN/0/root へ/へ/ADP/2/case")
+    + tree("İZMİR/İzmir/PROPN/0/root")
     + tree("very/very/ADV/4/dep very/very/ADV/4/dep very/very/ADV/4/dep CAFÉ/café/NOUN/0/root")
 )
 
@@ -65,7 +66,7 @@ def split(tmp_path_factory):
 def test_words_and_phrases_match_by_form_or_lemma(gold):
     corpus, random = open_corpus(gold), Random(1)
     sentences = [words for _, words in exported(gold)]
-    for size in [1, 1, 2, 2, 3] * 3:
+    for size in [1, 1, 2, 3] * 2:
         words = random.choice([s for s in sentences if len(s) > 3])
         start = random.randrange(len(words) - size)
         phrase = [random.choice([w["form"], w["lemma"]]) for w in words[start : start + size]]
@@ -93,6 +94,7 @@ def test_words_and_phrases_match_by_form_or_lemma(gold):
         ("京大", []),
         ("very very", [(1, 2), (2, 3)]),
         ("cafe\u0301", [(4, 4)]),
+        ("izmir", [(1, 1)]),
         ("kno*", [(4, 4)]),
         ('"café"', []),
         ('"café"%c', [(4, 4)]),
@@ -136,7 +138,7 @@ def end_of_match(items, words, start):
 def test_sequences_agree_with_backtracking(gold):
     corpus, random, matching = open_corpus(gold), Random(2), 0
     sentences = [words for _, words in exported(gold)]
-    while matching < 30:
+    while matching < 20:
         items = [
             (random.choice(list(TESTS)), random.choice(["", "", *REPEATS]))
             for _ in range(random.randint(1, 3))

@@ -1,5 +1,6 @@
 """A query of any kind, with its keys and filters, as SQL over the tables."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -49,12 +50,16 @@ class CompiledQuery:
         self._conditions: list[str] = []
         self._filter_joins: list[str] = []
         with self._pointing_into(text, "pattern", EXAMPLES[self.kind]):
+            if broken := re.search("[\0\ud800-\udfff]", text):
+                raise PatternError("this is no character of UTF-8 text", broken.start())
             self._source = self._read_tree(text) if self.kind == "grew" else self._read_spans(text)
         source = self._source
         self.nodes = (
             source.labels if isinstance(source, WordSequence) else list(map(str, source.nodes))
         )
         self.is_one_word = isinstance(source, WordSequence) and source.is_one_word
+        # Plain words have few enough matches to be found once, and kept.
+        self.spans = source if isinstance(source, WordSequence) and self.kind == "words" else None
         self.keys = [self._key(name, "--by") for name in by]
         self.filters = read_filters(filters, lambda name: self._key(name, "--filter"))
         self._conditions += [condition.sql for condition in self.filters]

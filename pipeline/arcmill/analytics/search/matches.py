@@ -1,6 +1,6 @@
 """Run a query over a corpus: its counts, its concordance and its sentences."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -29,7 +29,7 @@ from arcmill.analytics.search.fields import (
     widen,
 )
 from arcmill.analytics.sentence import Sentence, Word, unpack
-from arcmill.corpus.format.folder import CorpusFolder
+from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.writing import conllu_blocks
 
@@ -79,6 +79,9 @@ class Search:
         self.kind = self.compiled.kind
         # Whether the last counts are in the order of years or dates, and not the largest first.
         self.in_order = False
+        self._has_spans = False
+        # The state of the corpus that the connection's tables show whole, if they do.
+        self._in_view: CorpusSnapshot | None = None if connection else corpus.snapshot()
         self._connection = connection or restarting(corpus, lambda: connect(corpus, "trees"))
         restarting(corpus, self._check)
 
@@ -86,7 +89,7 @@ class Search:
         compiled = self.compiled
         keys = [*compiled.keys, *(condition.key for condition in compiled.filters)]
         if compiled.doubts or any(key.binned for key in keys):
-            widen(self._connection, self._corpus)
+            self._widen()
         for key, error in compiled.doubts.items():
             probe = f"FROM arcs WHERE {feature_value('feats', key).sql} IS NOT NULL LIMIT 1"
             if not self._connection.execute(probe).fetchall():
@@ -95,6 +98,7 @@ class Search:
 
     def count(self) -> int:
         def total() -> int:
+            self._keep_spans()
             self._gather("tallies", self.compiled.counts_sql)
             return self._number("SELECT sum(count) FROM tallies")
 
@@ -105,7 +109,7 @@ class Search:
         part, words = part_of_corpus([], self.compiled.filters)
 
         def total() -> int:
-            widen(self._connection, self._corpus)
+            self._widen()
             return self._number(f"SELECT sum({words}) {part}")
 
         return restarting(self._corpus, total)
@@ -114,12 +118,14 @@ class Search:
         """A row for each group: its keys, count, words and per_million. With no keys, the count."""
 
         def tally() -> Relation:
+            self._keep_spans()
             self._gather("tallies", self.compiled.counts_sql)
             return self._connection.sql(self._rates_sql("FROM tallies", stored=True))
 
         return restarting(self._corpus, tally)
 
     def counts_sql(self) -> str:
+        """Ask before any result, or it may read this search's own temporary tables."""
         return self._rates_sql(self.compiled.counts_sql)
 
     def rows_sql(self, view: View) -> str:
@@ -141,7 +147,7 @@ class Search:
             if in_input_order and view.limit is None:
                 skipped, query = view.offset, self.rows_sql(replace(view, offset=0))
                 words = _COUNTING_WORDS // 4 if self.compiled.is_one_word else WINDOW_WORDS
-                for _ in visit_windows(connection, self._corpus, words):
+                for _ in self._windows(words):
                     rows = connection.sql(query).to_arrow_table()
                     yield rows.slice(skipped)
                     skipped = max(skipped - len(rows), 0)
@@ -149,7 +155,8 @@ class Search:
             concordance = Concordance(self.compiled, view, self._kept)
 
             def choose() -> None:
-                enough = view.end if in_input_order else None
+                self._keep_spans()
+                enough = view.end if in_input_order and not self._has_spans else None
                 self._gather("chosen", concordance.candidates, enough, sorts=bool(view.sort))
                 rows = concordance.rows("FROM chosen")
                 connection.execute(f"CREATE OR REPLACE TEMP TABLE lines AS {rows}")
@@ -174,22 +181,37 @@ class Search:
     def _number(self, query: str) -> int:
         return int(self._connection.execute(query).fetchall()[0][0] or 0)
 
+    def _keep_spans(self) -> None:
+        """So that a page and its count take one pass over the corpus."""
+        if (spans := self.compiled.spans) and not self._has_spans:
+            self._gather("spans", spans.rows)
+            # The join narrows them to a window.
+            spans.rows, self._has_spans = "FROM spans SEMI JOIN documents USING (doc_key)", True
+
+    def _widen(self) -> None:
+        if (now := self._corpus.snapshot()) != self._in_view:
+            widen(self._connection, self._corpus)
+            self._in_view = now
+
+    def _windows(self, words: int | None) -> Iterator[None]:
+        """Each run of so many words in turn, or all at once."""
+        self._widen()
+        if words is None or self._number("SELECT sum(words) FROM documents") <= words:
+            return iter([None])
+        self._in_view = None
+        return visit_windows(self._connection, self._corpus, words)
+
     def _gather(
         self, table: str, query: str, enough: int | None = None, sorts: bool = False
     ) -> None:
         """Put the rows of each window in a table, and leave the whole corpus in view."""
-        connection, corpus = self._connection, self._corpus
-        windows: Iterable[None] = visit_windows(connection, corpus, _COUNTING_WORDS)
-        if at_once := self.compiled.is_one_word and not sorts and enough is None:
-            widen(connection, corpus)
-            windows = [None]
-        for window, _ in enumerate(windows):
+        at_once = (self.compiled.is_one_word or self._has_spans) and not sorts and enough is None
+        for window, _ in enumerate(self._windows(None if at_once else _COUNTING_WORDS)):
             into = f"INSERT INTO {table}" if window else f"CREATE OR REPLACE TEMP TABLE {table} AS"
-            connection.execute(f"{into} FROM ({query})")
+            self._connection.execute(f"{into} FROM ({query})")
             if enough is not None and self._number(f"SELECT count(*) FROM {table}") >= enough:
                 break
-        if not at_once:
-            widen(connection, corpus)
+        self._widen()
 
     def _rates_sql(self, tallies: str, stored: bool = False) -> str:
         """With `stored`, the SQL no longer reads the corpus, which a writer may change."""
