@@ -8,7 +8,8 @@
 --   top        how many rows on each side (default all; 20 on a terminal)
 
 SELECT lemma, upos, count, other_count,
-    round(log_likelihood, 1) AS log_likelihood, round(log_ratio, 2) AS log_ratio
+    round(log_likelihood, 1) AS log_likelihood, round(log_ratio, 2) AS log_ratio,
+    documents, other_documents
 FROM keywords(coalesce(getvariable('by'), 'source'), getvariable('value'), other := getvariable('other')) found
 WHERE getvariable('upos') IS NULL OR upos = getvariable('upos')
 QUALIFY row_number() OVER (PARTITION BY found.log_likelihood > 0 ORDER BY abs(found.log_likelihood) DESC, lemma, upos)

@@ -10,20 +10,31 @@
 
 CREATE OR REPLACE MACRO collocates(of_lemma) AS TABLE
 WITH
-pairs AS (
+skipped AS MATERIALIZED (
+    SELECT doc_key, sentence FROM sentences
+    WHERE NOT prose AND getvariable('all_text')::BOOLEAN IS NOT true
+),
+pairs AS MATERIALIZED (
     SELECT head_lemma, deprel, lemma, count(*) AS count
-    FROM arcs ANTI JOIN (
-        SELECT doc_key, sentence FROM sentences
-        WHERE NOT prose AND getvariable('all_text')::BOOLEAN IS NOT true
-    ) USING (doc_key, sentence)
-    WHERE head_lemma IS NOT NULL AND lemma IS NOT NULL AND deprel <> 'punct'
+    FROM arcs ANTI JOIN skipped USING (doc_key, sentence)
+    WHERE head_lemma = of_lemma OR lemma = of_lemma
+    GROUP BY ALL
+    HAVING head_lemma IS NOT NULL AND lemma IS NOT NULL AND deprel <> 'punct'
+),
+-- Only the totals that these pairs need: a large corpus has too many pairs to hold them all.
+as_head AS (
+    SELECT head_lemma, deprel, count(*) AS of_head
+    FROM arcs SEMI JOIN pairs USING (head_lemma, deprel) ANTI JOIN skipped USING (doc_key, sentence)
     GROUP BY ALL
 ),
-scored AS (
-    SELECT *, 14 + log2(2 * count / (
-        sum(count) OVER (PARTITION BY deprel, head_lemma) + sum(count) OVER (PARTITION BY deprel, lemma)
-    )) AS log_dice
-    FROM pairs
+as_dependent AS (
+    SELECT lemma, deprel, count(*) AS of_dependent
+    FROM arcs SEMI JOIN pairs USING (lemma, deprel) ANTI JOIN skipped USING (doc_key, sentence)
+    GROUP BY ALL
+),
+scored AS MATERIALIZED (
+    SELECT *, 14 + log2(2 * count / (of_head + of_dependent)) AS log_dice
+    FROM pairs JOIN as_head USING (head_lemma, deprel) JOIN as_dependent USING (lemma, deprel)
 )
 SELECT deprel AS relation, 'dependent' AS role, lemma AS collocate, count, log_dice
 FROM scored WHERE head_lemma = of_lemma

@@ -269,8 +269,29 @@ def test_matches_stand_in_one_column(width):
     assert max(map(cell_len, shown)) <= width if width else "…" not in "".join(shown)
 
 
+def test_rare_collocates_are_left_out_and_keywords_count_documents(tmp_path):
+    def document(name, *objects):
+        trees = (tree(f"mend/mend/VERB/0/root {noun}/{noun}/NOUN/1/obj") for noun in objects)
+        return f"# newdoc id = {name}\n" + "".join(trees)
+
+    text = document("a", *["net"] * 3) + document("a", "net", "oar") + document("b", "oar", "net")
+    corpus = open_corpus(imported(tmp_path, text))
+
+    def collocates(**parameters):
+        return corpus.sql("collocates", **parameters)["collocate"].to_pylist()
+
+    assert collocates(lemma="mend") == ["net"]
+    assert collocates(lemma="mend", min_count=2) == ["net", "oar"]
+    assert collocates(lemma="oar") == ["mend"]
+    found = corpus.sql("keywords", by="doc_id", value="a").to_pylist()
+    spread = {
+        row["lemma"]: (row["count"], row["documents"], row["other_documents"]) for row in found
+    }
+    assert spread == {"mend": (5, 2, 1), "net": (4, 2, 1), "oar": (1, 1, 1)}
+
+
 def test_a_collocate_leads_to_the_sentences_that_it_counts(gold, hostile):
-    for folder, lemma in [(gold, "the"), (gold, "be"), (hostile, "see")]:
+    for folder, lemma in [(gold, "ferry"), (hostile, "see")]:
         corpus = open_corpus(folder)
         found = corpus.sql("collocates", lemma=lemma, min_count=1).to_pylist()
         assert found

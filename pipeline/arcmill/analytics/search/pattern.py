@@ -159,7 +159,7 @@ def collocate_pattern(lemma: str, relation: str, role: str, collocate: str) -> s
         '"' + re.sub(r'(["\\])', r"\\\1", text) + '"' for text in (lemma, relation, collocate)
     )
     arc = f"W -[{label}]-> C" if role == "dependent" else f"C -[{label}]-> W"
-    return f"pattern {{ W [lemma={word}]; C [lemma={other}]; {arc} }}"
+    return f"pattern {{ W [lemma={word}]; C [lemma={other}]; {arc} }} global {{ prose = true }}"
 
 
 def parse_request(text: str) -> GrewRequest:
