@@ -10,6 +10,8 @@ demo: .venv/.base
 	$(BIN)/arcmill sql build/demo "SELECT doc_id, form AS subject, head_form AS predicate, \
 		round(confidence, 2) AS confidence FROM arcs WHERE deprel = 'nsubj' \
 		ORDER BY doc_key, sentence, word LIMIT 12"
+	@echo
+	@echo "To explore this corpus in a browser: $(BIN)/arcmill serve build/demo"
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
@@ -27,7 +29,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[serve]'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python

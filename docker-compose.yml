@@ -1,4 +1,5 @@
-# Airflow, MLflow and Dask on PostgreSQL. Run `make secrets` first; docs/deployment.md has the rest.
+# Airflow, MLflow and Dask on PostgreSQL, and the explorer.
+# Run `make secrets` first; docs/deployment.md has the rest.
 name: arcmill
 
 x-service: &service
@@ -186,6 +187,27 @@ services:
       airflow-api-server: { condition: service_healthy }
       dask-scheduler: { condition: service_healthy }
       mlflow: { condition: service_healthy }
+
+  # Open http://127.0.0.1:8040/?token=... with the EXPLORER_TOKEN of .env.
+  explorer:
+    <<: *service
+    command:
+      - arcmill
+      - serve
+      - ${EXPLORER_CORPUS:-var/corpora/harbour}
+      - --host=0.0.0.0
+      - --port=8040
+      - --wait
+    environment:
+      ARCMILL_TOKEN: ${EXPLORER_TOKEN:?run make secrets}
+      XDG_CACHE_HOME: /var/cache/arcmill
+      NUMBA_CACHE_DIR: /var/cache/arcmill/numba
+    ports: ["127.0.0.1:${EXPLORER_PORT:-8040}:8040"]
+    # No cache volume: the workers load compiled code from there, and this service only reads.
+    volumes: ["data:/opt/arcmill/var:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8040/health"]
 
   # Whoever reaches Dask can run code on the workers, so none of its ports is published.
   dask-scheduler:

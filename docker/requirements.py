@@ -6,7 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-FULL_EXTRAS = ("airflow", "mlflow", "postgres", "s3", "train", "transformers")
+FULL_EXTRAS = ("airflow", "mlflow", "postgres", "s3", "serve", "train", "transformers")
 
 
 def main(clone: Path, folder: Path) -> None:

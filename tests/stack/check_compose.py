@@ -94,6 +94,12 @@ def test_the_example_feed_is_parsed_by_the_workers(stack, airflow, tmp_path):
     assert_same_rows(stack.volumes / "data/corpora/harbour", tmp_path, "source")
 
 
+def test_the_explorer_shows_that_corpus_to_whoever_has_the_token(stack, secrets):
+    url = stack.native("http://127.0.0.1:8040/search?q=ferry")
+    assert requests.get(url).status_code == 401
+    assert "<mark>ferry</mark>" in requests.get(f"{url}&token={secrets['EXPLORER_TOKEN']}").text
+
+
 def test_a_feed_follows_the_retrained_champion_after_a_run_that_found_no_gpu(stack, airflow):
     assert airflow.run("retrain_harbour").succeeded().figures("promote")["champion"] == 1
     (stack.clone / "var/inbox/monday.jsonl").write_text("".join(DOCUMENTS))

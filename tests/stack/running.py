@@ -18,7 +18,7 @@ from tests.stack.compose import read_services
 from tests.stack.images import buildah
 from tests.support import ROOT
 
-_PORTS = ("5432", "5000", "8080", "8786", "8787", "8790")
+_PORTS = ("5432", "5000", "8040", "8080", "8786", "8787", "8790")
 # Each worker has this port of its container to itself.
 _WORKER_PORT = "8790"
 

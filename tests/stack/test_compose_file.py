@@ -32,7 +32,7 @@ def test_every_secret_is_required_and_none_is_written_in_the_file(secrets, servi
     assert set(re.findall(r"\$\{(\w+):\?", FILE.read_text())) == set(secrets)
     for service in services.values():
         for name, value in service.get("environment", {}).items():
-            if name.endswith(("PASSWORD", "SECRET", "KEY")) or "@" in value:
+            if name.endswith(("PASSWORD", "SECRET", "KEY", "TOKEN")) or "@" in value:
                 assert any(secret in value for secret in secrets.values()), name
 
 
@@ -46,12 +46,17 @@ def test_secrets_are_private_differ_and_outlast_a_second_make(tmp_path, secrets)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
-def test_only_the_two_web_interfaces_are_published_and_on_loopback(services):
+def test_only_the_web_interfaces_are_published_and_on_loopback(services):
     published = {name: service["ports"] for name, service in services.items() if "ports" in service}
     assert published == {
         "airflow-api-server": ["127.0.0.1:8080:8080"],
+        "explorer": ["127.0.0.1:8040:8040"],
         "mlflow": ["127.0.0.1:5000:5000"],
     }
+
+
+def test_the_explorer_can_only_read_the_corpora(services):
+    assert services["explorer"]["volumes"] == ["data:/opt/arcmill/var:ro"]
 
 
 def test_no_service_is_root_and_each_that_stays_up_has_a_health_check(services):
@@ -98,7 +103,14 @@ def test_the_worker_is_spared_torch_and_airflow(tmp_path):
         }
         for image in ("worker", "full")
     )
-    assert full - worker == {"torch", "apache-airflow", "mlflow", "transformers"}
+    assert full - worker == {
+        "torch",
+        "apache-airflow",
+        "mlflow",
+        "transformers",
+        "starlette",
+        "uvicorn",
+    }
     assert worker - full == {"mlflow-skinny"}
 
 

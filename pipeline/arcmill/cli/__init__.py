@@ -8,7 +8,7 @@ import typer
 
 from arcmill import __version__
 from arcmill.analytics.printable import without_controls
-from arcmill.cli import analytics, corpus, labels, models, operations, upkeep
+from arcmill.cli import analytics, corpus, labels, models, operations, serve, upkeep
 from arcmill.cli.common import CommandGroup
 from arcmill.errors import ArcmillError, UsageError, is_for_the_user
 from arcmill.storage.urls import without_password
@@ -16,6 +16,7 @@ from arcmill.storage.urls import without_password
 _JOBS = {
     "Make a corpus": corpus.app,
     "Query a corpus": analytics.app,
+    "Explore a corpus": serve.app,
     "Maintain a corpus": upkeep.app,
     "Train and score models": models.app,
     "Work with encodings": labels.app,

@@ -1,0 +1,1 @@
+"""`arcmill serve`: a corpus in the browser."""
