@@ -32,7 +32,7 @@ MOST_BYTES = 2e9
 
 def pages(corpus: Path, word: str) -> dict[str, str]:
     commonest = "SELECT mode(name) FROM entities"
-    [(name,)] = open_corpus(corpus).sql(commonest).fetchall()
+    name = open_corpus(corpus).sql(commonest)[0][0].as_py()
     views = {
         "overview": ("", {}),
         "concordance": ("search", {"q": word}),
