@@ -27,8 +27,6 @@ from arcmill.trees.sentences import Sentences
 Columns = dict[str, pa.Array]
 ROLES = ("other", "clause", "time", "amount", "recipient", "place")
 _VOICES = ("active", "passive", "copular")
-# Text too short to tell is read as English, with the negation of the languages it might be in.
-_UNSURE = ("nl", "de", "es", "ru")
 
 
 class Extracted(NamedTuple):
@@ -42,13 +40,13 @@ def extract(trees: Sentences, language: str | None, names: Names | None = None) 
     if not trees.word_count or trees.words["head"].null_count:
         return Extracted({}, {}, {})
     if language:
-        return _Batch(trees, language, (), names or find_names(trees, language)).tables()
+        return _Batch(trees, language, names or find_names(trees, language)).tables()
     found = []
     for code, sentences in _by_language(trees).items():
         own = trees.take(sentences)
-        code, borrowed = ("en", _UNSURE) if code in ("en", UNDETERMINED) else (code, ())
+        code = "en" if code == UNDETERMINED else code
         if own.word_count:
-            tables = _Batch(own, code, borrowed, find_names(own, None)).tables()
+            tables = _Batch(own, code, find_names(own, None)).tables()
             for table in tables:
                 table["sentence_index"] = pa.array(sentences).take(table["sentence_index"])
             found.append(tables)
@@ -111,10 +109,8 @@ def _named(values: tuple[str, ...], numbers: NDArray[Any]) -> pa.Array:
 
 
 class _Batch:
-    def __init__(
-        self, trees: Sentences, language: str, borrowed: tuple[str, ...], names: Names
-    ) -> None:
-        self.words = w = Words(trees, lexicon_of(language, borrowed))
+    def __init__(self, trees: Sentences, language: str, names: Names) -> None:
+        self.words = w = Words(trees, lexicon_of(language))
         self.clauses = c = Clauses(w, _given_subjects(trees, language))
         self.phrases, self.marks = Phrases(c), Marks(c)
         self.truth, self.names = Truth(c, self.marks.quoted), names
@@ -465,7 +461,7 @@ def noun_phrases(trees: Sentences, names: Names) -> Columns:
     """Those of the view `noun_phrases`: nouns with their modifiers, but with no clause."""
     if not trees.word_count:
         return {}
-    w = Words(trees, lexicon_of(UNDETERMINED, ()))
+    w = Words(trees, lexicon_of(UNDETERMINED))
     head = w.head
     modifies = w.related("det|amod|compound|flat|nummod|nmod|fixed|goeswith|clf")
     degree = w.related("advmod") & w.tagged("ADJ|ADV|NUM")[head] & (w.rows == head - 1)

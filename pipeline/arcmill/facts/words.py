@@ -26,14 +26,12 @@ Bytes = NDArray[np.uint8]
 class Lexicon:
     """A language's lists by the number of each entry. The last number is for any other word."""
 
-    def __init__(self, language: str, borrowed: tuple[str, ...]) -> None:
+    def __init__(self, language: str) -> None:
         grammar = grammar_of(language)
         self.settings = own = grammar.facts
         lists = {name: words for name, words in own if isinstance(words, frozenset)}
         lists["subject_control"] = grammar.graphs.subject_control
         lists["circumstances"] = grammar.graphs.circumstances or frozenset()
-        for name in ("negation", "neutral"):
-            lists[name] = lists[name].union(*(getattr(grammar_of(b).facts, name) for b in borrowed))
         self.gapped = grammar.graphs.circumstances is not None
         tables = {"governors": own.governors, "adverbs": own.adverbs, "markers": own.markers}
         entries = set[str]().union(
