@@ -96,3 +96,15 @@ def test_speakers_and_the_views_above_follow(corpus, tmp_path):
     connection = arcmill.open_corpus(corpus).to_duckdb(aliases=file)
     assert connection.sql("SELECT speaker_name FROM quotations").fetchall() == [("Donald Trump",)]
     assert not connection.sql("FROM entities WHERE main_name(name) <> name").fetchall()
+
+
+def test_documents_and_stored_sentences_have_the_entities_of_the_table(corpus):
+    opened = arcmill.open_corpus(corpus)
+    rows = opened.sql(
+        "SELECT * EXCLUDE (doc_key, doc_id, sentence) FROM entities ORDER BY doc_key, start_char"
+    )
+    stored = [entity for sentence in opened.sentences() for entity in sentence.entities]
+    parsed = [entity for document in arcmill.load("en")(TEXTS) for entity in document.entities]
+    assert [entity._asdict() for entity in stored] == rows.to_pylist()
+    assert parsed == stored
+    assert (parsed[1].text, parsed[1].name) == ("Trump", "Donald Trump")

@@ -71,8 +71,10 @@ def unpack(batch: Sentences) -> Iterator[Sentence]:
 
 
 def _entities(batch: Sentences) -> defaultdict[int, list[Entity]]:
-    found = defaultdict(list)
-    for index, *values in zip(*entity_spans(batch).to_pydict().values(), strict=True):
+    found, spans = defaultdict(list), entity_spans(batch)
+    firsts = batch.offsets[spans["sentence_index"].to_numpy()] + spans["first_word"].to_numpy() - 1
+    names = batch.words["name"].take(firsts) if "name" in batch.words else spans["text"]
+    for index, *values in zip(*spans.to_pydict().values(), names.to_pylist(), strict=True):
         found[index].append(Entity(*values))
     return found
 

@@ -64,6 +64,7 @@ class Entity(NamedTuple):
     end_char: int
     text: str
     label: str
+    name: str
 
     @property
     def words(self) -> range:

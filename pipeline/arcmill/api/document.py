@@ -82,8 +82,7 @@ class Document:
         number: int,
         expected: Expected,
         model: str | None,
-        model_language: str | None,
-        batch: Sentences,
+        batch: ParsedBatch,
         own: range,
     ) -> None:
         self.text = text
@@ -91,7 +90,7 @@ class Document:
         self.number = number
         # None if its language has no model. It has no sentences then.
         self.model = model
-        self._model_language, self._batch, self._own = model_language, batch, own
+        self._model_language, self._batch, self._own = batch.language, batch, own
         self._expected = expected
 
     @cached_property
@@ -187,8 +186,19 @@ class Document:
 
     @cached_property
     def _trees(self) -> Sentences:
-        return self._batch.take(self._own).with_info(
-            doc_key=np.full(len(self), self.number),
-            doc_id=pa.repeat(str(self.number), len(self)),
-            sentence=np.arange(1, len(self) + 1),
+        return (
+            self._batch.cached(_with_names)
+            .take(self._own)
+            .with_info(
+                doc_key=np.full(len(self), self.number),
+                doc_id=pa.repeat(str(self.number), len(self)),
+                sentence=np.arange(1, len(self) + 1),
+            )
         )
+
+
+def _with_names(batch: ParsedBatch) -> Sentences:
+    """For all the documents of a batch at once, which is far cheaper than for each."""
+    from arcmill.facts.names import with_names
+
+    return with_names(batch.trees, batch.language)

@@ -148,14 +148,14 @@ def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
     for texts, parts, expected in batches:
         found = {}
         for model, language, places, own_batches in parts:
-            trees = in_order(*own_batches)
+            batch = ParsedBatch(trees := in_order(*own_batches), language)
             edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
             for place, own in zip(places, starmap(range, pairwise(edges)), strict=True):
-                found[place] = model, language, trees, own
+                found[place] = model, batch, own
         for place, text in enumerate(texts):
             done += 1
             yield Document(
-                text, done, expected, *found.get(place, (None, None, _NO_TREES, range(0)))
+                text, done, expected, *found.get(place, (None, ParsedBatch(_NO_TREES), range(0)))
             )
 
 

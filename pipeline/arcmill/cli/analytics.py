@@ -129,6 +129,8 @@ def sql(
             left_out = total - len(rows)
         elif paged:
             rows, left_out = first_rows(connection, rows, PAGE)
+        if named and chosen == "table" and is_terminal(out):
+            rows = named.for_terminal(rows)
         return begin_rows([rows], chosen, out), left_out
 
     with explained(corpus):

@@ -20,7 +20,7 @@ from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.facts import name_cues as cue
 from arcmill.facts.name_cues import Cues, cues_of
 from arcmill.facts.pronouns import resolve_pronouns
-from arcmill.trees.entities import entity_spans
+from arcmill.trees.entities import entity_runs, entity_spans
 from arcmill.trees.sentences import Sentences
 
 _UNTAGGED, _PERSON, _GROUP, _PLACE, _OTHER = range(5)
@@ -144,6 +144,22 @@ def find_names(trees: Sentences, language: str | None) -> Names:
     entities = entities.append_column("name", texts.dictionary.take(text[own]))
     by_word = _encoded(text, texts.dictionary, of_word), _encoded(label, labels, of_word)
     return Names(*by_word, resolved, entities)
+
+
+def with_names(trees: Sentences, language: str | None) -> Sentences:
+    """As a corpus gives them back: with settled labels as tags, and the word column `name`."""
+    if not trees.has_values("entity"):
+        return trees
+    entities, (firsts, lasts, _) = find_names(trees, language).entities, entity_runs(trees)
+    lengths, entity = lasts - firsts + 1, np.full(trees.word_count, -1)
+    entity[ranges(firsts, lengths)] = np.repeat(np.arange(len(firsts)), lengths)
+    own, tags = pa.array(entity, mask=entity < 0), trees.strings("entity")
+    begins = np.zeros(trees.word_count, np.bool_)
+    begins[firsts] = True
+    settled = pc.binary_join_element_wise(
+        pc.if_else(begins, "B-", "I-"), entities["label"].take(own), ""
+    )
+    return trees.with_words(entity=pc.coalesce(settled, tags), name=entities["name"].take(own))
 
 
 def _encoded(ids: Offsets, values: pa.Array, names: Offsets) -> pa.DictionaryArray:

@@ -17,7 +17,7 @@ SENT_ID = "{0}.doc_key || '-' || {0}.sentence"
 
 _WORDS = """
     SELECT form, lemma, upos, xpos, feats, head, deprel, start_char, end_char, token, confidence,
-        repaired, deps, entity
+        repaired, deps, entity, name
     FROM arcs {join}
     LEFT JOIN (
         SELECT doc_key, sentence, word,
@@ -25,7 +25,7 @@ _WORDS = """
         FROM edges {join} GROUP BY ALL
     ) USING (doc_key, sentence, word)
     LEFT JOIN (
-        SELECT doc_key, sentence, word, if(word = first_word, 'B-', 'I-') || label AS entity
+        SELECT doc_key, sentence, word, if(word = first_word, 'B-', 'I-') || label AS entity, name
         FROM (SELECT *, unnest(range(first_word, last_word + 1)) AS word FROM entities {join})
     ) USING (doc_key, sentence, word)
     ORDER BY doc_key, sentence, word

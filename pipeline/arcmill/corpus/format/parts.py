@@ -28,10 +28,13 @@ from arcmill.storage.folders import Storage
 _IN_MEMORY_BYTES = 8 << 20
 # The columns by which a reader can skip row groups. Statistics of the others only cost time.
 _ORDERED = ("doc_key", "position")
-# Nearly every value of these is another one, so a dictionary would be built in vain.
-_UNIQUE = ("text", "start_char", "end_char", "confidence")
 # Each value of these is near the one before.
-_RISING = ("start_char", "end_char")
+_RISING = (
+    *("start_char", "end_char"),
+    *(f"{role}_{edge}" for role in ("subject", "predicate", "object") for edge in ("start", "end")),
+)
+# Nearly every value of these is another one, so a dictionary would be built in vain.
+_UNIQUE = ("text", "statement", "quotation", "confidence", *_RISING)
 _NOTHING = pa.schema([("nothing", pa.bool_())])
 
 
