@@ -1,6 +1,5 @@
 """The parse of one text."""
 
-import weakref
 from collections import defaultdict, namedtuple
 from collections.abc import Iterator
 from functools import cached_property
@@ -39,11 +38,12 @@ _ROWS = {"facts": Fact, "arguments": Argument, "quotations": Quotation, "noun_ph
 
 
 class _BatchRows:
-    """The tables of a batch whose documents have the keys `document + shift`."""
+    """The tables of a batch whose documents have their places for keys."""
 
-    def __init__(self, batch: Sentences, shift: int, language: str | None) -> None:
+    def __init__(self, parsed: ParsedBatch) -> None:
+        batch, language = parsed.trees, parsed.language
         documents = batch.info["document"].to_numpy()
-        keys, counts = pa.array(documents + shift), np.bincount(documents)
+        keys, counts = pa.array(documents, pa.int64()), np.bincount(documents)
         numbers = ranges(np.ones_like(counts), counts)
         trees = batch.with_info(doc_key=keys, doc_id=keys.cast(pa.string()), sentence=numbers)
         # A passage in another language is read with the words of that language.
@@ -67,10 +67,6 @@ class _BatchRows:
         rows = self._tables[table.name]
         start, end = np.searchsorted(rows["doc_key"].to_numpy(), [key, key + 1])
         return rows[start:end]
-
-
-# By the identity of a batch, for as long as a document holds it.
-_BATCHES: dict[int, _BatchRows] = {}
 
 
 class Document:
@@ -177,11 +173,10 @@ class Document:
         """One computation serves all the documents of a batch."""
         if not len(self):
             return []
-        if (key := id(self._batch)) not in _BATCHES:
-            shift = self.number - self._batch.info["document"][self._own.start].as_py()
-            _BATCHES[key] = _BatchRows(self._batch, shift, self._model_language)
-            weakref.finalize(self._batch, _BATCHES.pop, key, None)
-        columns = _BATCHES[key].of(table, self.number).to_pydict()
+        place = self._batch.trees.info["document"][self._own.start].as_py()
+        rows = self._batch.cached(_BatchRows).of(table, place)
+        keys = {"doc_key": [self.number] * len(rows), "doc_id": [str(self.number)] * len(rows)}
+        columns = rows.to_pydict() | keys
         return list(map(_ROWS[table.name], *columns.values()))
 
     @cached_property
