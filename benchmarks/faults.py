@@ -80,7 +80,7 @@ class Trial:
         write_inputs(self._inputs)
         self._command = [sys.executable, "-m", "arcmill", "parse", str(self._inputs)]
         self._command += [f"--model={model}", f"--workers={workers}", "--shard-mb=0.003"]
-        self._command += ["--max-rejects=1"]
+        self._command += ["--max-rejects=1", "--on-overwrite=replace"]
         started = time.monotonic()
         self._run(f"{root}/reference")
         self._seconds = time.monotonic() - started

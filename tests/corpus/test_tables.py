@@ -20,7 +20,7 @@ from tests.support import SAMPLE_TREEBANK
 COLUMNS = {
     "arcs": "doc_key doc_id sentence word form lemma upos xpos feats head deprel head_form "
     "head_lemma head_upos start_char end_char token confidence repaired",
-    "sentences": "doc_key doc_id sentence start_char end_char text words split tree",
+    "sentences": "doc_key doc_id sentence start_char end_char text words split tree prose language",
     "documents": "doc_key doc_id source position sentences words model topic parse_run "
     "ingested_at model_version text_hash spacing text_language",
     "rejects": "source position reason detail",

@@ -21,12 +21,12 @@ def test_many_parts_become_one_in_order_and_the_corpus_grows_on(space):
     space.write("001.jsonl", *records("new", "b1", "a1"))
     space.parse()
     before = space.rows()
-    assert space.command("compact") == {"parts_before": 15, "parts": 4}
+    assert space.command("compact") == {"parts_before": 19, "parts": 5}
     assert space.rows() == before
-    for table in ("arcs", "sentences", "documents"):
+    for table in ("arcs", "sentences", "facts", "documents"):
         [part] = files(space, table)
         assert pq.read_table(part)["doc_key"].to_pylist() == [r["doc_key"] for r in before[table]]
-    assert space.command("compact") == {"parts_before": 4, "parts": 4}
+    assert space.command("compact") == {"parts_before": 5, "parts": 5}
 
     assert space.parse().figures()["files"] == 0
     space.write("002.jsonl", *records("a2"))
@@ -62,8 +62,8 @@ def test_a_query_whose_files_are_merged_under_it_starts_again(space, monkeypatch
     corpus, connections = open_corpus(space.out), []
     connect = type(corpus).to_duckdb
 
-    def connect_and_compact(self):
-        connections.append(connect(self))
+    def connect_and_compact(self, **options):
+        connections.append(connect(self, **options))
         space.command("compact")
         return connections[-1]
 
