@@ -67,9 +67,9 @@ def write_inputs(folder: Path) -> None:
     folder.mkdir()
     lines = [*SAMPLE.read_bytes().splitlines(keepends=True), b"{broken\n"]
     (folder / "large.jsonl").write_bytes(b"".join(lines * 3))
-    (folder / "packed.jsonl.zst").write_bytes(
-        pa.compress(b"".join(lines * 3), "zstd", asbytes=True)
-    )
+    # With the same content, it would be a copy of the other.
+    packed = pa.compress(b"".join([b"\n", *lines * 3]), "zstd", asbytes=True)
+    (folder / "packed.jsonl.zst").write_bytes(packed)
     for number in range(6):
         (folder / f"small-{number}.txt").write_text(f"Boat {number} left the harbour at noon.")
 
