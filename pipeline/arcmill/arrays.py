@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from arcmill.compiling import Kernel
+
 Offsets = NDArray[np.int64]
 Ids = NDArray[np.int32]
 Scores = NDArray[np.float32]
@@ -17,11 +19,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function, *, signature: Any = None, **options: Any) -> Function:
     """Compile `function` with numba on first use, cached on disk and free of the GIL.
 
-    With a `signature` it is compiled at once, for that alone. `options` are numba's.
+    With a `signature` it is compiled for that alone. `options` are numba's.
     """
-    from arcmill.compiling import compile_kernel
-
-    return cast(Function, compile_kernel(function, signature, options))
+    return cast(Function, Kernel(function, signature, options))
 
 
 def offsets_of(lengths: NDArray[Any]) -> Offsets:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
 from arcmill.arrays import Ids, Offsets, kernel, offsets_of
+from arcmill.compiling import jitable
 
 Codes = NDArray[np.uint32]
 # The hash of the empty string.
@@ -58,20 +58,20 @@ def code_points(strings: Sequence[str]) -> tuple[Codes, Offsets]:
     return np.frombuffer(encoded, np.uint32), offsets_of(lengths)
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True)
 def extended(key: Any, code: Any) -> Any:
     """The hash of a string that is one character longer."""
     return (key ^ key >> np.uint64(32) ^ np.uint64(code)) * _MIX
 
 
-@register_jitable(forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True, _nrt=False)
 def hashed(key: Any, codes: Codes, start: int, end: int) -> Any:
     for place in range(start, end):
         key = extended(key, codes[np.uint64(place)])
     return key
 
 
-@register_jitable(forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True, _nrt=False)
 def slot_of(key: Any, keys: NDArray[np.uint64]) -> Any:
     """Where the key is, or the free slot where it would be."""
     mask = np.uint64(len(keys) - 1)

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from arcmill.arrays import Offsets, Scores, offsets_of, ranges
+from arcmill.compiling import jitable
 from arcmill.network.batching import longest_first
 from arcmill.network.encoders import EncoderConfig
 from arcmill.network.int8.encoder import Int8Encoder, Linear, Weights
@@ -114,7 +114,7 @@ def _sheets(sentences: Sentences) -> Iterator[tuple[Offsets, Offsets]]:
         yield lengths[first * TILE : end * TILE], words[firsts[first] : firsts[end]]
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True)
 def _gate(x: Any) -> tuple[Any, Any]:
     """Twice sigmoid(2x), as a fraction. Fractions are multiplied first, to save divisions."""
     x, above, below = tanh_parts(x)

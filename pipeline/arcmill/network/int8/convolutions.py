@@ -1,7 +1,7 @@
 """The segmenter's network in 8 bits: summed embeddings, residual convolutions, and an output."""
 
 import numpy as np
-from numba import float32
+from numpy import float32
 from numpy.typing import NDArray
 
 from arcmill.arrays import Ids, Offsets, Scores

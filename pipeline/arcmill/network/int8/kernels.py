@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import float32
-from numba.extending import register_jitable
+from numpy import float32
 
 from arcmill.arrays import Offsets, Scores, kernel
+from arcmill.compiling import jitable
 from arcmill.network.int8.matrices import (
     INPUT_RANGE,
     PANEL,
@@ -71,7 +71,7 @@ def add_product(inputs: Bytes, scales: Scores, count: int, matrix: Matrix, outpu
         add_tile(inputs, scales, row, matrix, outputs, row)
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True)
 def tanh_parts(x: Any) -> tuple[Any, Any, Any]:
     """tanh(x) is the first times the second over the third, to within 5e-4: a minimax fit."""
     x = smaller(larger(x, -4.01766), 4.01766)
@@ -79,7 +79,7 @@ def tanh_parts(x: Any) -> tuple[Any, Any, Any]:
     return x, square + 12.57191, fma(fma(square, 0.07586733, 5.144995), square, 12.59344)
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True)
 def _exp(x: Any) -> Any:
     """Of an x of at most 0, to within 4 parts in a million."""
     x = larger(x, -80) * (1 / math.log(2))
@@ -91,7 +91,7 @@ def _exp(x: Any) -> Any:
     return series * power_of_two(whole)
 
 
-@register_jitable(forceinline=True)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True)
 def _top_score(scores: Scores, slot: int, width: int) -> Any:
     top = other = spread(-np.inf)
     for column in range(0, width, PANEL):

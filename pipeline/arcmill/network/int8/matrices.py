@@ -7,13 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
 from arcmill.arrays import Scores
-from arcmill.compiling import instructions
+from arcmill.compiling import cgutils, instructions, intrinsic, types
 from arcmill.network.int8.simd import FLOAT, INT8, INT32, address, call, repeated
 
 # A product takes this many rows, and a panel of this many columns, at a time.

@@ -11,11 +11,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import float32
-from numba.extending import register_jitable
+from numpy import float32
 from numpy.typing import NDArray
 
 from arcmill.arrays import Offsets, Scores
+from arcmill.compiling import jitable
 from arcmill.network.encoders import EncoderConfig
 from arcmill.network.int8.encoder import Int8Encoder, Linear, Weights
 from arcmill.network.int8.kernels import (
@@ -61,7 +61,7 @@ _OWN, _BEFORE, _AFTER, _BIASES = range(4)
 # The mixing table, the matrices of the forward sweep and of the sweep back, and the projection.
 _Layer = tuple[Scores, Matrix, Matrix, Matrix]
 
-_inlined: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+_inlined: Any = jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
 class Int8Scan(Int8Encoder):

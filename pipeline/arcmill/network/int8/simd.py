@@ -5,12 +5,12 @@ Arrays are two-dimensional and in C order, and no access is checked against thei
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+
+from arcmill.compiling import before_compiling, cgutils, extending, intrinsic, types
 
 LANES = 16
 # A float32 under 2**22 that has this added holds its nearest integer in its low bits.
@@ -20,13 +20,16 @@ INT8, INT32, FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 _FLOATS, _INTEGERS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT32, LANES)
 
 
-class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("Vector")
+@cache
+def _vector() -> Any:
+    """numba's type for it."""
 
+    class Vector(types.Type):  # type: ignore[misc]
+        pass
 
-_vector = Vector()
-register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+    model = extending.models.PrimitiveModel
+    extending.register_model(Vector)(lambda manager, kind: model(manager, kind, _FLOATS))
+    return Vector("Vector")
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -51,31 +54,38 @@ def address(builder: Any, array: Any, row: Any, column: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [builder.add(start, column)]), kind.as_pointer())
 
 
-def _operation(result: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
-    """The signature and the code of `emit` on vectors. A scalar argument is broadcast."""
+def _operation(emit: Callable[..., Any], result: str | None, *kinds: Any) -> Any:
+    """The signature and the code of `emit` on vectors. A scalar argument is broadcast.
+
+    `result` names the type of a scalar result.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def widened(kind: Any, value: Any) -> Any:
-            if kind == _vector:
+            if kind == _vector():
                 return value
             return repeated(builder, context.cast(builder, value, kind, types.float32), LANES)
 
         return emit(builder, *map(widened, signature.args, values))
 
-    return lambda *kinds: (result(*kinds), generate)
+    return (getattr(types, result) if result else _vector())(*kinds), generate
 
 
-def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
-    return intrinsic(lambda _, a: _operation(result, emit)(a))
+def _unary(emit: Callable[..., Any], result: str | None = None) -> Any:
+    return intrinsic(lambda _, a: _operation(emit, result, a))
 
 
-def _binary(emit: Callable[..., Any], result: Any = _vector) -> Any:
-    return intrinsic(lambda _, a, b: _operation(result, emit)(a, b))
+def _binary(emit: Callable[..., Any], result: str | None = None) -> Any:
+    return intrinsic(lambda _, a, b: _operation(emit, result, a, b))
 
 
 def _overload(symbol: Any, instruction: str) -> None:
     apply = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if _vector in (a, b) else None)
+
+    def choose(a, b):  # type: ignore[no-untyped-def]
+        return (lambda a, b: apply(a, b)) if _vector() in (a, b) else None
+
+    before_compiling(lambda: extending.overload(symbol)(choose))
 
 
 _overload(operator.add, "fadd")
@@ -116,25 +126,25 @@ spread = _unary(lambda _, a: a)
 magnitude = _unary(lambda builder, a: call(builder, f"llvm.fabs.v{LANES}f32", _FLOATS, a))
 larger, smaller = _binary(_choose(">")), _binary(_choose("<"))
 # a * b + c, rounded once.
-fma = intrinsic(lambda _, a, b, c: _operation(_vector, _fused)(a, b, c))
-total = _unary(_by_halves(lambda builder, a, b: builder.fadd(a, b)), types.float32)
-largest = _unary(_by_halves(_choose(">")), types.float32)
+fma = intrinsic(lambda _, a, b, c: _operation(_fused, None, a, b, c))
+total = _unary(_by_halves(lambda builder, a, b: builder.fadd(a, b)), "float32")
+largest = _unary(_by_halves(_choose(">")), "float32")
 # The first lane in which two agree, or 16.
-first_equal = _binary(_first_equal, types.int64)
+first_equal = _binary(_first_equal, "int64")
 # 2**n, of an n from -126 to 127 that has had ROUNDER added.
 power_of_two = _unary(_power_of_two)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def load(_: Any, array: Any, row: Any, column: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         source = context.make_array(array)(context, builder, values[0])
         return builder.load(address(builder, source, values[1], values[2], _FLOATS), align=4)
 
-    return _vector(array, types.int64, types.int64), generate
+    return _vector()(array, types.int64, types.int64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
     """An array of bytes gets each value's low bits, so add ROUNDER first."""
 
@@ -144,4 +154,4 @@ def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
             value = builder.trunc(builder.bitcast(value, _INTEGERS), ir.VectorType(INT8, LANES))
         builder.store(value, address(builder, target, values[1], values[2], value.type), align=1)
 
-    return types.none(array, types.int64, types.int64, _vector), generate
+    return types.none(array, types.int64, types.int64, _vector()), generate

@@ -9,10 +9,10 @@ import zlib
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Offsets, kernel
+from arcmill.compiling import jitable
 from arcmill.text.documents.characters import CharacterTable, Codes
 
 # The columns of ALPHABET. A shape is as the kind, but each punctuation mark and symbol is itself.
@@ -107,7 +107,7 @@ def token_keys(codes: Codes, starts: Offsets, ends: Offsets) -> Keys:
     return keys
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@jitable()
 def _key(feature: int, *parts: int) -> int:
     mixed = feature + 1
     for part in parts:
@@ -115,7 +115,7 @@ def _key(feature: int, *parts: int) -> int:
     return mixed * _MIX >> 32  # type: ignore[no-any-return]
 
 
-@register_jitable(forceinline=True, _nrt=False)  # type: ignore[untyped-decorator]
+@jitable(forceinline=True, _nrt=False)
 def _span(sums: Any, column: int, start: int, end: int) -> Any:
     """A polynomial hash of any span of a column, in constant time."""
     first, last, own = np.uint64(start), np.uint64(end), np.uint64(column)
