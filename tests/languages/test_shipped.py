@@ -1,6 +1,6 @@
 """Each shipped language, on model-written text that it has not seen."""
 
-import json
+import re
 from functools import cache
 
 import pytest
@@ -106,6 +106,7 @@ def test_a_udpipe_file_serves_every_language(language, tiny_model):
 def test_a_card_has_the_score_that_the_published_test_split_gives(language):
     gold = shared_data(f"ud-2.16/{TREEBANKS[language][0].prefix}-ud-test.conllu.gz")
     model = LoadedModel(ParserOptions(model=language, device="cpu"))
-    stated = json.loads((model.folder / "training.json").read_bytes())["scores"]["test_las"]
+    card = (model.folder / "README.md").read_text("utf-8")
+    stated = float(re.search(r"(?m)^\| LAS \| .* \| (.*) \|$", card)[1])
     found = evaluate(model, read_treebank(str(gold))).scores["las"].f1
     assert found == pytest.approx(stated, abs=0.1)

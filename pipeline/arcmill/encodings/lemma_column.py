@@ -4,6 +4,7 @@ Most words are their own lemma but for case, and never reach Python. The others 
 for each distinct word and remembered.
 """
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,17 +16,33 @@ from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Ids
 from arcmill.encodings.labels import Labels
+from arcmill.encodings.lemma_rules import LemmaRules
 from arcmill.encodings.lemmas import NO_EDIT, Lemmatizer, listed_lemma, with_case
 from arcmill.encodings.word_list import WordList
+from arcmill.languages.grammar import LemmaRule
+from arcmill.string_table import utf8_bytes
 from arcmill.trees.columns import strings_of
 
 _REMEMBERED = 1 << 16
 _LOWER, _KEEP, _OTHER = range(3)
 _PLAIN = {with_case("lower", NO_EDIT): _LOWER, with_case("keep", NO_EDIT): _KEEP}
+_SIGNS = np.isin(np.arange(256), list(b"#@./"))
+_ADDRESS = re.compile(
+    r"[#@]\w|[a-z][-+a-z0-9]*://|www\.\w|[^@]+@[^@]+\.\w"
+    r"|[-\w.]+\.(?:(?:com|org|net|edu|gov|info|io)$|[a-z]{2,6}/)",
+    re.IGNORECASE,
+)
 
 
 class LemmaColumn:
-    def __init__(self, scripts: Sequence[str], check: Lemmatizer, listed: WordList | None) -> None:
+    def __init__(
+        self,
+        scripts: Sequence[str],
+        check: Lemmatizer,
+        listed: WordList | None,
+        rules: Sequence[LemmaRule] = (),
+    ) -> None:
+        self._rules = LemmaRules(rules, listed) if rules and listed else None
         self._scripts, self._check, self._listed = scripts, check, listed
         self._kinds = np.array([_PLAIN.get(script, _OTHER) for script in scripts], np.int32)
         self._inflected = pa.array(listed.inflected if listed else [], pa.string())
@@ -43,12 +60,19 @@ class LemmaColumn:
             paradigm, word_class = listed.paradigms_of(lower).take(form), self._classes(upos, feats)
             cells = paradigm * len(listed.classes) + word_class
             edited |= listed.must_change.take(cells)
+        if self._rules:
+            rule = self._rules.numbers(upos, feats)
+            edited |= rule > 0
+        if (addresses := _addresses(spellings)).any():
+            verbatim = addresses.take(form)
+            kinds[verbatim], edited[verbatim] = _KEEP, False
         rows = np.flatnonzero(edited)
         # All that decides a lemma: the form, the best script, and what the word list needs.
         facts = [form[rows], likeliest[rows, 0]]
         if listed:
             rivals = np.where(listed.has_choice.take(cells[rows]), likeliest[rows].T, facts[1])
-            facts += [*rivals[1:], paradigm[rows], word_class[rows]]
+            own_rule = rule[rows] if self._rules else np.zeros_like(rows)
+            facts += [*rivals[1:], own_rule, paradigm[rows], word_class[rows]]
         table = np.stack(facts, axis=1).astype(np.int32)
         distinct = _as_bytes(table).dictionary_encode()
         table = np.frombuffer(distinct.dictionary.buffers()[1] or b"", np.int32)
@@ -69,12 +93,28 @@ class LemmaColumn:
 
     def _work_out(self, form: str, facts: bytes) -> str | None:
         numbers = memoryview(facts).cast("i")
-        if self._listed:
-            word_class = self._listed.classes[numbers[-1]]
-            if edits := self._listed.paradigms[numbers[-2]].get(word_class):
-                scripts = [self._scripts[number] for number in numbers[:-2]]
-                return listed_lemma(form, scripts, edits)
-        return self._check(form, self._scripts[numbers[0]])
+        if not self._listed:
+            return self._check(form, self._scripts[numbers[0]])
+        rule, paradigm, word_class = numbers[-3:]
+        if edits := self._listed.paradigms[paradigm].get(self._listed.classes[word_class]):
+            lemma = listed_lemma(form, [self._scripts[number] for number in numbers[:-3]], edits)
+        else:
+            lemma = self._check(form, self._scripts[numbers[0]])
+        if rule and lemma and self._rules:
+            return self._rules(form, lemma, rule, is_listed=paradigm > 0)
+        return lemma
+
+
+def _addresses(forms: pa.Array) -> Flags:
+    """Which are URLs, e-mail addresses, hashtags or mentions. Only those with a sign are read."""
+    utf8, offsets = utf8_bytes(forms)
+    signs = np.flatnonzero(_SIGNS.take(utf8[:-1]))
+    rows = np.searchsorted(offsets, signs, "right") - 1
+    rows = np.unique(rows[signs + 1 < offsets[rows + 1]])
+    found = np.zeros(len(forms), np.bool_)
+    if len(rows):
+        found[rows] = [bool(_ADDRESS.match(form)) for form in strings_of(forms.take(rows))]
+    return found
 
 
 def _lower_case(forms: pa.Array) -> pa.Array:

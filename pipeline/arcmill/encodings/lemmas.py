@@ -76,6 +76,10 @@ def with_case(case: str, edit: str) -> str:
     return edit if edit.startswith("=") else f"{case}{_SEPARATOR}{edit}"
 
 
+def apply_edit(form: str, edit: str) -> str:
+    return apply_script(form, with_case("keep", edit)) or form
+
+
 def choose_listed(form: str, scripts: Sequence[str], edits: Sequence[str]) -> str:
     """The best of `scripts` whose lemma the listed `edits` allow, or else the first edit."""
     if _edit(scripts[0]) in edits:

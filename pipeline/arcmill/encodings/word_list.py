@@ -5,11 +5,14 @@ edits for each class of word: a part of speech, with `+` if its features mark th
 """
 
 import gzip
+import hashlib
+import re
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
@@ -17,17 +20,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.arrays import Flags, Ids
-from arcmill.encodings.lemmas import NO_EDIT
+from arcmill.encodings.lemmas import NO_EDIT, apply_edit
 from arcmill.string_table import StringTable, utf8_bytes
 
 WORD_LIST_FILE = "lexicon.json.gz"
 INFLECTED = "+"
 Paradigm = Mapping[str, Sequence[str]]
+# In letters. Shorter parts of a compound are mostly found by chance.
+_SHORTEST_FIRST, _SHORTEST_LAST, _LONGEST_LAST = 2, 4, 20
+_BLOCK = 32
 
 
 @dataclass(frozen=True)
 class WordList:
-    # In lower case, a line each.
+    # In lower case, a line each, sorted.
     forms: str
     paradigm_of_form: Sequence[int]
     # The first is empty, and stands for every form that is not listed.
@@ -36,11 +42,15 @@ class WordList:
     inflected: Sequence[str]
 
     @classmethod
-    def load(cls, folder: Path) -> Self | None:
+    def load(cls, folder: Path) -> "WordList | None":
         if not (folder / WORD_LIST_FILE).is_file():
             return None
-        stored = orjson.loads(gzip.decompress((folder / WORD_LIST_FILE).read_bytes()))
-        return cls(**{name: stored[name] for name in cls.__dataclass_fields__})
+        packed = (folder / WORD_LIST_FILE).read_bytes()
+        key = hashlib.sha256(packed).digest()
+        if not (found := _LOADED.get(key)):
+            stored = orjson.loads(gzip.decompress(packed))
+            _LOADED[key] = found = cls(**{name: stored[name] for name in cls.__dataclass_fields__})
+        return found
 
     def save(self, folder: Path) -> None:
         stored = orjson.dumps({name: getattr(self, name) for name in self.__dataclass_fields__})
@@ -67,8 +77,37 @@ class WordList:
         """For forms in lower case."""
         return self._table.get(*utf8_bytes(forms))
 
+    def lemmas(self, form: str, word_class: str) -> list[str]:
+        """Of one form in lower case. One that is not listed has none."""
+        edits = self.paradigms[self._paradigm_of(form)].get(word_class, ())
+        return [form if edit == NO_EDIT else apply_edit(form, edit) for edit in edits]
+
+    def last_part(self, form: str) -> int:
+        """Where the longest listed word starts that ends a compound, or 0."""
+        starts = range(
+            max(len(form) - _LONGEST_LAST, _SHORTEST_FIRST), len(form) - _SHORTEST_LAST + 1
+        )
+        return next((start for start in starts if self._paradigm_of(form[start:])), 0)
+
+    def _paradigm_of(self, form: str) -> int:
+        """Searches one block of the sorted forms, which is quicker than a call of a kernel."""
+        firsts, blocks = self._blocks
+        block = max(bisect(firsts, form) - 1, 0)
+        if (place := blocks[block].find(f"\n{form}\n")) < 0:
+            return 0
+        return self.paradigm_of_form[block * _BLOCK + blocks[block].count("\n", 0, place)]
+
+    @cached_property
+    def _blocks(self) -> tuple[list[str], list[str]]:
+        blocks = re.findall(rf"(?:.*\n){{1,{_BLOCK}}}", self.forms + "\n")
+        return [each.partition("\n")[0] for each in blocks], ["\n" + each for each in blocks]
+
     @cached_property
     def _table(self) -> StringTable:
         """Built through Arrow, so that no form becomes a Python string."""
         forms = pc.split_pattern(pa.array([self.forms]), "\n").flatten()
         return StringTable.of(*utf8_bytes(forms), self.paradigm_of_form, default=0)
+
+
+# By the digest of the file, so that a model's segmenter and its lemmas share one.
+_LOADED = WeakValueDictionary[bytes, WordList]()

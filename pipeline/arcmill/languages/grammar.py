@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator
 
 # A file gives a list of words as one string, with white space between them.
 Words = Annotated[frozenset[str], BeforeValidator(str.split)]
+Ordered = Annotated[tuple[str, ...], BeforeValidator(str.split)]
 
 
 class Conventions(BaseModel, frozen=True, extra="forbid"):
@@ -115,7 +116,71 @@ class FactWords(BaseModel, frozen=True, extra="forbid"):
     closing_marks: Words = frozenset({'"', "”", "“", "»", "''", "」"})
 
 
+class SegmentRules(BaseModel, frozen=True, extra="forbid"):
+    """Corrections of a segmenter. Words are in lower case, without spaces or a final period."""
+
+    # Marks that only open or only close. A stop before one of `speech_ends` ends a sentence in a
+    # script without capitals, unless one of `continuing` follows.
+    opening_marks: str = "(["
+    closing_marks: str = ")]"
+    speech_ends: str = ""
+    continuing: Words = frozenset()
+    # Words that have a capital only at the start of a sentence, and those that may also start a
+    # surname.
+    openers: Words = frozenset()
+    name_particles: Words = frozenset()
+    # Abbreviations that end no sentence, that end none before a number, and that may end one.
+    never_last: Words = frozenset()
+    before_numbers: Words = frozenset()
+    maybe_last: Words = frozenset()
+    # After a number and before a capital, these end a sentence.
+    units: Words = frozenset()
+    # A letter after one of these stems is no initial, unless the next word ends as a surname does.
+    before_letters: Words = frozenset()
+    surname_endings: Words = frozenset()
+    # A number and its period are an ordinal after one of the first, or before one of these stems.
+    before_ordinals: Words = frozenset()
+    after_ordinals: Words = frozenset()
+    # An ordinal's period is part of its token.
+    whole_ordinals: bool = False
+    # A pattern whose every match is a token. It reads only words with one of `signs` inside.
+    token: str = ""
+    signs: str = ""
+    # How a verb ends before joined pronouns, and how it may end as a word on its own.
+    hosts: dict[str, Ordered] = {}
+    # The pronouns that come first and those that come second. Some never come alone.
+    pronouns: tuple[Words, ...] = ()
+    never_alone: Words = frozenset()
+    # After these, a token is one word unless it is known to be a verb with pronouns.
+    articles: Words = frozenset()
+    # For each ending of an infinitive, endings of other forms by which the word list knows a verb.
+    verb_forms: dict[str, Ordered] = {}
+    # What an infinitive drops before a pronoun, and the pronoun that a dictionary may leave on it.
+    infinitive_ending: str = ""
+    reflexive: str = ""
+
+
+class LemmaRule(BaseModel, frozen=True, extra="forbid"):
+    """For the words with this tag whose features match a pattern. The first such rule counts."""
+
+    upos: str
+    features: str
+    # A word that the list lacks is inflected as its longest listed last part is.
+    compounds: bool = False
+    # The list's dictionaries have no tags, and give some nouns' lemmas to adjectives. A lemma that
+    # is not listed with this ending is no adjective, and serves the noun.
+    adjective_ending: str = ""
+    # `ending>one,other`: no lemma ends so, and these may replace it, the likeliest first.
+    endings: Ordered = ()
+    # What may follow each ending, and what then follows its replacement. `-` is nothing.
+    tails: Ordered = ("-",)
+    # Letters that the endings spell otherwise.
+    spellings: dict[str, str] = {}
+
+
 class Grammar(BaseModel, frozen=True, extra="forbid"):
+    segments: SegmentRules | None = None
+    lemmas: tuple[LemmaRule, ...] = ()
     graphs: Conventions = Conventions()
     facts: FactWords = FactWords()
     names: dict[str, Words] = {}

@@ -1,6 +1,6 @@
 """From a network's scores to each word's labels, and from those labels to trees."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from arcmill.encodings.repair import PUNCTUATION, bar_labels, find_leaves, is_ro
 from arcmill.encodings.viterbi import search_entities
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
+from arcmill.languages.grammar import LemmaRule
 from arcmill.models.folder import Decoding
 from arcmill.network.inference import Inference, keeps_scores
 from arcmill.network.vocabularies import Output, Role
@@ -36,6 +37,7 @@ class Predictor:
         decoding: Decoding,
         folder: Path | None = None,
         graph: GraphConfig | None = None,
+        lemma_rules: Sequence[LemmaRule] = (),
     ) -> None:
         self._inference, self._codec, self._decoding = inference, codec, decoding
         known = inference.vocabularies
@@ -52,7 +54,8 @@ class Predictor:
             listed = WordList.load(folder) if folder else None
             if not listed:
                 inference.lemma_candidates = 1
-            self._lemmas = LemmaColumn([script for (script,) in lemma.strings], check, listed)
+            scripts = [script for (script,) in lemma.strings]
+            self._lemmas = LemmaColumn(scripts, check, listed, lemma_rules)
         self._values = {
             column: _Values(values)
             for output in self._outputs.values()

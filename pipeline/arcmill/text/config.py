@@ -1,6 +1,7 @@
 """Which segmenter and tagger a run uses, and where their files are. Imports nothing heavy."""
 
 from pathlib import Path
+from typing import Literal
 
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.settings import Settings
@@ -16,6 +17,8 @@ class TextConfig(Settings):
 
     segmenter: Engine = "udpipe"
     tagger: Engine = "network"
+    # Which parts are corrected by the rules in the file of the model's language.
+    rules: tuple[Literal["segmenter", "lemmas"], ...] = ()
 
     def overridden(self, options: TextOptions) -> "TextConfig":
         """The engines that a run with these options uses."""

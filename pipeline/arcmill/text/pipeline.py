@@ -15,14 +15,25 @@ from arcmill.text.options import Newlines, TextOptions
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
+    from arcmill.languages.grammar import SegmentRules
+    from arcmill.text.learned.rules import Rules
     from arcmill.text.udpipe import UDPipeTagger
 
 
 class TextPipeline:
-    """The text side of the model in `folder`. Each part loads on first use, and runs on the CPU."""
+    """The text side of the model in `folder`. Each part loads on first use, and runs on the CPU.
 
-    def __init__(self, folder: Path, config: TextConfig, options: TextOptions) -> None:
-        self._folder = folder
+    The `rules` of a language correct its network segmenter.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        config: TextConfig,
+        options: TextOptions,
+        rules: "SegmentRules | None" = None,
+    ) -> None:
+        self._folder, self._rules = folder, rules
         self._engines = config.overridden(options)
         self._options = options
 
@@ -57,10 +68,18 @@ class TextPipeline:
         if self._engines.segmenter == "network":
             from arcmill.text.learned.segmenter import NetworkSegmenter
 
-            return NetworkSegmenter.load(self._folder, self._options.precision)
+            return NetworkSegmenter.load(self._folder, self._options.precision, self._corrections())
         from arcmill.text.udpipe import UDPipeSegmenter
 
         return UDPipeSegmenter(udpipe_location(self._folder, self._options))
+
+    def _corrections(self) -> "Rules | None":
+        if not self._rules:
+            return None
+        from arcmill.encodings.word_list import WordList
+        from arcmill.text.learned.rules import Rules
+
+        return Rules(self._rules, WordList.load(self._folder) if self._rules.hosts else None)
 
     @cached_property
     def _tagger(self) -> "UDPipeTagger":

@@ -44,7 +44,9 @@ class StartingModel:
         graph = recipe.graph
         if config.graph:
             graph = (graph or GraphRecipe()).model_copy(update=config.graph.model_dump())
-        text = config.text
+        # Rules must not overrule what a part learns now, unless the recipe asks for them.
+        kept = {"segmenter"} & set(config.text.rules) if not tuning.segmenter else set()
+        text = config.text.model_copy(update={"rules": tuple(sorted({*kept, *recipe.text.rules}))})
         if tuning.segmenter:
             text = text.model_copy(update={"segmenter": "network"})
         changes = {

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -20,6 +20,9 @@ from arcmill.text.learned.edits import Edit
 from arcmill.text.learned.features import token_keys
 from arcmill.text.learned.labeler import Int8Labeler, Labeler, LabelerConfig
 from arcmill.text.options import Precision
+
+if TYPE_CHECKING:
+    from arcmill.text.learned.rules import Rules
 
 # What follows a token: the next one, the next sentence, or after a space more of the same word.
 NEXT_TOKEN, NEXT_SENTENCE, SAME_TOKEN = range(3)
@@ -65,11 +68,16 @@ def sentence_margins(scores: Scores) -> Scores:
 class NetworkSegmenter:
     window = 1 << 18
 
-    def __init__(self, cutter: Cutter, sentences: Labeler, sentence_bias: float) -> None:
+    def __init__(
+        self, cutter: Cutter, sentences: Labeler, sentence_bias: float, rules: "Rules | None" = None
+    ) -> None:
+        self._rules = rules
         self._cutter, self._sentences, self._sentence_bias = cutter, sentences, sentence_bias
 
     @classmethod
-    def load(cls, folder: Path, precision: Precision = "int8") -> Self:
+    def load(
+        cls, folder: Path, precision: Precision = "int8", rules: "Rules | None" = None
+    ) -> Self:
         labeler = Int8Labeler if precision == "int8" else Labeler
         path = folder / SEGMENTER_CONFIG
         try:
@@ -84,7 +92,7 @@ class NetworkSegmenter:
             raise ArcmillError(f"cannot read {path}: {error.strerror or error}") from None
         except (KeyError, SafetensorError, ValueError):
             raise ArcmillError(f"{path} is damaged, or comes from a newer Arcmill") from None
-        return cls(Cutter(cutter, config.edits), sentences, config.sentence_bias)
+        return cls(Cutter(cutter, config.edits), sentences, config.sentence_bias, rules)
 
     def save(self, folder: Path) -> None:
         weights = {
@@ -102,19 +110,25 @@ class NetworkSegmenter:
         (folder / SEGMENTER_CONFIG).write_text(config.model_dump_json() + "\n", encoding="utf-8")
 
     def cut(self, text: CleanText, paragraphs: Flags) -> Cuts:
-        starts, ends, multiword, words = self._cutter.cut(text, paragraphs)
+        cut = self._cutter.cut(text, paragraphs)
+        starts, ends, multiword, words = self._rules.tokens(text, cut) if self._rules else cut
         groups = paragraph_of_token(text, paragraphs, starts)
         scores = self._sentences.scores(token_keys(text.codes, starts, ends), groups)
         if scores.shape[1] > ONE_WORD:
             several = scores[multiword].argmax(1) != ONE_WORD
             multiword, words = multiword[several], words.filter(several)
         scores = _fold_one_word(scores[:-1])
-        margins = sentence_margins(scores) + self._sentence_bias
-        ends_sentence = margins > 0
-        goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~ends_sentence
+        odds = np.append(np.float32(0), sentence_margins(scores) + self._sentence_bias)
+        apart = ordinals = starts[:0]
+        if self._rules:
+            apart, ordinals = self._rules.sentences(text.codes, starts, ends, groups, odds)
+        opens = odds > 0
+        goes_on = (scores[:, SAME_TOKEN] > scores[:, NEXT_TOKEN]) & ~opens[1:]
         separate = np.append(True, ~goes_on | (ends[:-1] == starts[1:]))
-        sentence_starts = starts[1:][ends_sentence]
-        margins = np.append(np.float32(0), margins)[separate]
-        return Cuts(
-            starts[separate], sentence_starts, starts[multiword], ends[multiword], words, margins
-        )
+        separate[ordinals] = False
+        token_starts, odds = starts[separate], odds[separate]
+        if len(apart):
+            places = np.searchsorted(token_starts, ends[apart] - 1)
+            token_starts = np.insert(token_starts, places, ends[apart] - 1)
+            odds = np.insert(odds, places, -np.inf)
+        return Cuts(token_starts, starts[opens], starts[multiword], ends[multiword], words, odds)
