@@ -62,6 +62,7 @@ NamedRun = Annotated[
 ]
 FiguresAsJson = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 _OTHER_COUNTS = {
+    "unchanged": ("records", "unchanged, and not parsed again"),
     "filtered": ("records", "filtered out by --where, --languages or --sample"),
     "duplicates": ("duplicates", "dropped"),
     "deleted": ("records", "kept out by delete"),
@@ -175,7 +176,7 @@ def describe_counts(figures: Mapping[str, Any]) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in figures["reasons"].items())
         lines.append(f"{plural(figures['rejects'], 'rejects')}: {reasons}")
     for name, (noun, fate) in _OTHER_COUNTS.items():
-        if figures[name]:
+        if figures.get(name):
             lines.append(f"{plural(figures[name], noun)} {fate}")
     return "\n".join(lines)
 

@@ -72,6 +72,7 @@ class LineBlock:
 class LineReader(Reader):
     """A line ends in LF, CRLF or CR, and never at U+2028 or the like."""
 
+    appendable = True
     # Bytes decoded at a time.
     chunk_size = 1 << 16
     # Whether the last line of a damaged file, which may be half of one, is of any use.
@@ -94,8 +95,12 @@ class LineReader(Reader):
         if self.stream.damage:
             yield Frame(Rejected(DAMAGED, self.stream.damage))
 
+    @property
+    def can_start_within(self) -> bool:
+        return not self.stream.compression and {self.options.encoding, self.encoding} == {"utf-8"}
+
     def spans(self, size: int) -> list[Span] | None:
-        if self.stream.compression or {self.options.encoding, self.encoding} != {"utf-8"}:
+        if not self.can_start_within:
             return None
         starts = [(0, 1, 1)]
         for position, frame in enumerate(self.frames(), 1):

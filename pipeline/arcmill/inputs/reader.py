@@ -77,6 +77,8 @@ class Reader(ABC):
     fixed_fields = False
     # What --keep is when a run reads only this format, and neither it nor its corpus has one.
     kept_by_default: tuple[str, ...] = ()
+    # Records can be added at a file's end, and the contents of two frames can be compared.
+    appendable = False
 
     def __init__(self, stream: Stream, options: ReadOptions, span: Span | None = None) -> None:
         self.stream, self.options, self.span = stream, options, span
@@ -106,6 +108,11 @@ class Reader(ABC):
     def spans(self, size: int) -> list[Span] | None:
         """The file in runs of about `size` bytes, or None if it can be read only from its start."""
         return None
+
+    @property
+    def can_start_within(self) -> bool:
+        """Whether a span of this file may start at a frame's offset."""
+        return False
 
     def prose(self, text: str) -> str:
         """The part of a record's text from which its language is detected."""

@@ -147,12 +147,17 @@ class Interpreter:
         negated = (each.field for each in conditions if each.operator == "!=")
         self._needed = [field for field in negated if folded(field) not in optional]
 
-    def read(self, source: Source, span: Span | None, tally: Counts) -> Iterator[Record]:
+    def read(
+        self, source: Source, span: Span | None, tally: Counts, after: int = 0
+    ) -> Iterator[Record]:
+        """The records up to the position `after` are passed over."""
         with open_source(source) as stream:
             reader = open_reader(source.format, stream, self._options, span)
-            yield from self.interpret(reader, source, tally)
+            yield from self.interpret(reader, source, tally, after)
 
-    def interpret(self, reader: Reader, source: Source, tally: Counts) -> Iterator[Record]:
+    def interpret(
+        self, reader: Reader, source: Source, tally: Counts, after: int = 0
+    ) -> Iterator[Record]:
         options, name, base = self._options, shown(source.path), source.number * KEYS_PER_SOURCE
         first = reader.span.first_position if reader.span else 1
         asked = "text" if reader.fixed_text else options.text_field
@@ -160,7 +165,8 @@ class Interpreter:
         decodes = options.escapes == "decode" if options.escapes else decodes
         pages = options.html != "keep" and not reader.fixed_text
         id_field, sampling = options.id_field, options.sample < 1
-        for position, (content, line, _) in enumerate(reader.frames(), first):
+        frames = islice(enumerate(reader.frames(), first), max(after + 1 - first, 0), None)
+        for position, (content, line, _) in frames:
             tally.records += 1
             reason: str | None
             detail: str | None

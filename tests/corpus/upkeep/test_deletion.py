@@ -40,8 +40,9 @@ def test_a_dry_run_changes_nothing(corpus):
 
 
 def test_the_text_leaves_every_file_even_those_of_an_unfinished_run(corpus):
-    with (corpus.inbox / "a.jsonl").open("a") as file:
-        file.write('{"id": "four", "text": "More came."}\n')
+    source = corpus.append("a.jsonl", *records("four"))
+    # Only a record that has changed is parsed again.
+    source.write_text(source.read_text().replace("1999", "2000"))
     options = corpus.options(keep="year:int", lease=0.001)
     run.plan_stage([str(corpus.inbox)], str(corpus.out), "left", options)
     run.later_stage("segment", str(corpus.out), "left", options, None)
@@ -152,7 +153,8 @@ def test_the_same_words_of_another_record_are_parsed(space, own_ids):
     space.parse()
     space.command("delete", "--where", "true")
     space.append("a.jsonl", thanks("second"))
-    figures = space.parse().figures()
+    space.parse()
+    figures = space.command("verify")
     assert (figures["deleted"], space.query("documents", "position")) == (1, [(2,)])
 
 

@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 
+from arcmill.corpus.plan import partitions
 from tests.corpus.support import records
 
 OPTIONS = {"where": ["consent=yes"], "id_field": "uid"}
@@ -118,8 +119,8 @@ class Life:
             if 10 * lost > len(had) and not replace:
                 held.add(name)
             elif file.known != file.content:
+                self.model_of |= dict.fromkeys(set(file.ids) - set(file.read), self.model)
                 file.read, file.known, removed = file.ids, file.content, removed + lost
-                self.model_of |= dict.fromkeys(file.ids, self.model)
         assert {fault.source.rpartition("/")[2] for fault in summary.run.faults} == held
         assert summary.figures()["removed"] == removed
         self.removed += removed
@@ -165,7 +166,9 @@ class Life:
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_corpus_is_what_its_model_says(space, other_model, seed):
+def test_a_corpus_is_what_its_model_says(space, other_model, monkeypatch, seed):
+    if seed == 0:
+        monkeypatch.setattr(partitions, "PARTITION_ROWS", 12)
     life = Life(space, {"tiny": space.model, "other": other_model}, seed)
     life.add()
     life.parse()

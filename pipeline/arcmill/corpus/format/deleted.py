@@ -20,8 +20,6 @@ IDENTITY = pa.schema([("key", pa.int64()), ("id", pa.string()), ("hash", pa.stri
 # The ids that `delete --ids` was given, whether or not a document had them.
 DELETED_IDS, NAMES = "deleted_ids", pa.schema([("name", pa.string())])
 LISTS = {DELETED: IDENTITY, DELETED_IDS: NAMES}
-# The identity of a record, with the loose hash of its text and its id as `delete` hashes it.
-SURVEYED = pa.schema([*IDENTITY, ("loose", pa.string()), *NAMES])
 # What a reject's detail, or a message that repeats it, quotes of its record.
 _QUOTED = r"(?s)(?:: |, found | the head )b?['\"].*"
 _VALUE = r"(?s)' is .*, not a string"

@@ -57,9 +57,12 @@ def loose_hashes_by_key(pieces: Iterable[pa.RecordBatch]) -> dict[int, str]:
 
 def id_hashes(documents: pa.RecordBatch) -> pa.Array:
     """Of each record's own id. One that was made of its source and position counts as empty."""
-    ids, position = documents["doc_id"], documents["position"].cast(pa.string())
-    made = pc.binary_join_element_wise(documents["source"], position, ":")
+    ids, made = documents["doc_id"], made_ids(documents["source"], documents["position"])
     return text_hashes(pc.if_else(pc.equal(ids, made), "", ids))
+
+
+def made_ids(sources: pa.Array, positions: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(sources, positions.cast(pa.string()), ":")
 
 
 def name_hashes(ids: pa.Array) -> pa.Array:

@@ -192,6 +192,10 @@ def write_description(storage: Storage) -> None:
 def read_list(storage: Storage, manifest: Manifest, kind: str, schema: pa.Schema) -> pa.Table:
     if (stored := manifest.lists.get(kind)) is None:
         return pa.Table.from_batches([], schema)
+    return stored_rows(storage, stored, schema)
+
+
+def stored_rows(storage: Storage, stored: StoredPart, schema: pa.Schema) -> pa.Table:
     with pq.ParquetFile(pa.BufferReader(sound_copy(storage, stored))) as file:
         # By place: a format may have other names for its columns, fewer of them, or more.
         rows = file.read(file.schema_arrow.names[: len(schema)], use_threads=False)

@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from arcmill.corpus.format.hashes import made_ids
 from arcmill.corpus.format.manifest import Bundle, Manifest
 from arcmill.corpus.format.parts import (
     check_parts,
@@ -56,13 +59,35 @@ def holdings(
                 yield bundle, held
 
 
-def without_sources(
-    storage: Storage, kept: Mapping[str, str], bundle: Bundle, sources: Iterable[int]
+def superseded(
+    storage: Storage,
+    kept: Mapping[str, str],
+    bundle: Bundle,
+    paths: Mapping[int, str],
+    unchanged: pa.Table | None = None,
 ) -> Bundle:
-    numbers = list(sources)
-    [keys] = column_of(storage, bundle, "documents", "doc_key")
-    leaving = keys[np.isin(keys // KEYS_PER_SOURCE, numbers)]
-    return without(storage, kept, bundle, leaving, np.isin(reject_sources(bundle), numbers))
+    """Without the rows of the sources that have these `paths`, but for `unchanged` documents.
+
+    Those are given by `doc_key`, each with the `position` that its record has now.
+    """
+    numbers, names = list(paths), ["doc_key", "doc_id", "source", "position"]
+    rejects = np.isin(reject_sources(bundle), numbers)
+    if not unchanged or "documents" not in bundle.parts:
+        [keys] = column_of(storage, bundle, "documents", "doc_key")
+        leaving = keys[np.isin(keys // KEYS_PER_SOURCE, numbers)]
+        return without(storage, kept, bundle, leaving, rejects)
+    own = pa.concat_batches(list(rows_of(storage, bundle, "documents", names)))
+    own = own.filter(np.isin(own["doc_key"].to_numpy() // KEYS_PER_SOURCE, numbers)).sort_by(
+        "doc_key"
+    )
+    keys = own["doc_key"].to_numpy()
+    position = unchanged["position"].take(pc.index_in(keys, unchanged["doc_key"])).combine_chunks()
+    source = pa.array(paths.values()).take(pc.index_in(keys // KEYS_PER_SOURCE, pa.array(numbers)))
+    moved = pc.or_(pc.not_equal(position, own["position"]), pc.not_equal(source, own["source"]))
+    has_no_id = pc.equal(own["doc_id"], made_ids(own["source"], own["position"]))
+    ids = pc.if_else(has_no_id, made_ids(source, position), None)
+    moves = pa.record_batch([own["doc_key"], ids, source, position], names).filter(moved)
+    return without(storage, kept, bundle, keys[np.asarray(position.is_null())], rejects, moves)
 
 
 def without(
@@ -71,15 +96,21 @@ def without(
     bundle: Bundle,
     keys: np.ndarray,
     rejects: np.ndarray | None = None,
+    moves: pa.RecordBatch | None = None,
 ) -> Bundle:
-    """`keys` are distinct, and all the bundle's. `rejects` marks the rows of that table that go."""
-    tables = keyed_tables() if len(keys) else []
+    """`keys` are distinct, and all the bundle's. `rejects` marks the rows of that table that go.
+
+    `moves` has new values, or nulls, for some columns of other documents, in the order of keys.
+    """
+    renames = moves and moves["doc_id"].null_count < len(moves)
+    tables = keyed_tables() if len(keys) or renames else ["documents"] if moves else []
     with drafting(kept) as drafts:
-        if 0 < len(keys) < bundle.rows("documents"):
-            check_parts(storage, bundle, keyed_tables())
-            for table in keyed_tables():
+        if len(keys) < bundle.rows("documents"):
+            check_parts(storage, bundle, tables)
+            for table in tables:
                 for batch in rows_of(storage, bundle, table):
-                    drafts.add(table, batch.filter(~among(batch["doc_key"].to_numpy(), keys)))
+                    batch = batch.filter(~among(batch["doc_key"].to_numpy(), keys))
+                    drafts.add(table, _moved(batch, moves, table) if moves else batch)
         if rejects is not None and rejects.any():
             tables.append("rejects")
             drafts.rejected, start = runs_of(reject_sources(bundle)[~rejects]), 0
@@ -87,6 +118,16 @@ def without(
             for batch in rows_of(storage, bundle, "rejects") if drafts.rejected else ():
                 drafts.add("rejects", batch.filter(~rejects[start : (start := start + len(batch))]))
         return drafts.amend(storage, bundle, tables) if tables else bundle
+
+
+def _moved(rows: pa.RecordBatch, moves: pa.RecordBatch, table: str) -> pa.RecordBatch:
+    keys, known = rows["doc_key"].to_numpy(), moves["doc_key"].to_numpy()
+    places = np.searchsorted(known, keys) % len(known)
+    own = pa.array(places, mask=known[places] != keys)
+    for name in moves.schema.names[1:] if table == "documents" else ["doc_id"]:
+        values = pc.coalesce(moves[name].take(own), rows[name])
+        rows = rows.set_column(rows.schema.get_field_index(name), name, values)
+    return rows
 
 
 def with_documents(

@@ -147,6 +147,7 @@ class Summary:
             "moved": run.moved,
             "copies": run.copies,
             **totals.figures(),
+            "unchanged": totals.count("unchanged"),
             UNPARSED_FIGURE: sum(totals.unparsed.values()),
             "compacted": run.compacted,
             "seconds": round(seconds, 2),
@@ -191,7 +192,8 @@ class Summary:
         return Counter({r: count for r, count in self.totals.reasons.items() if r != UNSUPPORTED})
 
     def _wanted(self) -> int:
-        return sum(map(self.totals.count, ("rejects", "documents", "duplicates", "deleted")))
+        fates = ("rejects", "documents", "duplicates", "deleted", "unchanged")
+        return sum(map(self.totals.count, fates))
 
     def _unsupported(self) -> str:
         return (
@@ -230,7 +232,7 @@ _MOST_RUNS = 1000
 
 def read_history(storage: Storage) -> list[dict[str, Any]]:
     """What `--json` printed for each run that did or lost something, the oldest first."""
-    return [{"removed": 0} | json.loads(line) for line in _lines(storage)[0]]
+    return [{"removed": 0, "unchanged": 0} | json.loads(line) for line in _lines(storage)[0]]
 
 
 def history_is_whole(storage: Storage) -> bool:

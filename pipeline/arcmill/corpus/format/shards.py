@@ -18,8 +18,10 @@ _EXPANSION = 3
 # What opening a file counts for, which bounds the number of files in a shard.
 _FILE_BYTES = 1024
 WORK = "_arcmill/work"
-# The work files of a shard that hold its records, their hashes, and the decisions on them.
-RECORDS, SURVEY, DECISIONS = "records.parquet", "survey.parquet", "decisions.parquet"
+# The work files of a shard that hold its records, and the decisions on them.
+RECORDS, DECISIONS = "records.parquet", "decisions.parquet"
+# The fate of a record whose stored document stays.
+UNCHANGED = "unchanged"
 
 
 class PieceOutcome(NamedTuple):
@@ -43,13 +45,31 @@ class Piece(NamedTuple):
     tally: Tally = Tally()
     # Of the whole source, once that has been read.
     fingerprint: Fingerprint | None = None
-    # Its rows take the place of the source's earlier ones; its keys are its positions.
+    # It is of a new version of its source, which comes in one change; its keys are its positions.
     replaces: bool = False
     in_place: bool = True
     depends_on: tuple[int, ...] = ()
     # How many documents of the whole source will have no successor under their key.
     removes: int = 0
     outcome: PieceOutcome = PieceOutcome()
+    # Of a source that was appended to: the records that it had, which are skipped, and its length.
+    after: int = 0
+    after_bytes: int = 0
+    # Whether a record that is as it was keeps its rows; how many do; their least and greatest key.
+    reuses: bool = False
+    unchanged: int = 0
+    unchanged_keys: tuple[int, int] = (0, 0)
+
+    @property
+    def supersedes(self) -> bool:
+        """Whether the source's earlier rows go, but for those of unchanged records."""
+        return self.replaces and not self.after
+
+    @property
+    def weight(self) -> int:
+        if self.after and self.fingerprint:
+            return self.fingerprint.length - self.after_bytes
+        return weight_of(self.source)
 
     @property
     def copied(self) -> bool:
@@ -90,7 +110,8 @@ def default_shard_bytes(weights: Iterable[int]) -> int:
 
 def shard_name(pieces: Sequence[Piece], signature: str) -> str:
     """Sorts by `doc_key`, and differs whenever the rows might."""
-    identity = repr([signature, *((p.source, p.cut_bytes, p.replaces, p.in_place) for p in pieces)])
+    ways = ((p.source, p.cut_bytes, p.replaces, p.in_place, p.after) for p in pieces)
+    identity = repr([signature, *ways])
     return f"{pieces[0].source.number:09d}-{pieces[0].place:07d}-{short_digest(identity)}"
 
 
@@ -110,7 +131,7 @@ def pack(files: Iterable[Piece], shard_bytes: int, signature: str) -> Iterator[S
     weight = 0
     for piece in files:
         pieces.append(piece)
-        if (weight := weight + weight_of(piece.source) + _FILE_BYTES) >= shard_bytes:
+        if (weight := weight + piece.weight + _FILE_BYTES) >= shard_bytes:
             yield shard()
             pieces, weight = [], 0
     if pieces:

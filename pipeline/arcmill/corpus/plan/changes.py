@@ -3,11 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.format.deleted import read_deleted
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.runs import RunRecord
 from arcmill.corpus.format.shards import Piece
@@ -16,8 +18,10 @@ from arcmill.corpus.job import Job
 from arcmill.corpus.plan.models import CHOICE, sources_awaiting, sources_of_other_models
 from arcmill.corpus.plan.recognition import Recogniser
 from arcmill.errors import UsageError
+from arcmill.inputs.archives import member_of
 from arcmill.inputs.options import ReadOptions
-from arcmill.inputs.sources import Source
+from arcmill.inputs.reader import reader_class
+from arcmill.inputs.sources import KEYS_PER_SOURCE, Source
 
 _UNFINISHED = ["new", "partial", "obsolete"]
 
@@ -52,6 +56,19 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
     def alike(entry: SourceEntry) -> bool:
         return entry.options_id in digests and entry.imported == job.importing
 
+    def same_dialect(entry: SourceEntry) -> bool:
+        dialect = reader_class(entry.format).dialect
+        return dialect(found.left.get(entry.number, entry.path)) == dialect(entry.path)
+
+    def only_adds(entry: SourceEntry) -> bool:
+        """Once a file was edited, only all of its records tell which deleted ones it still has."""
+        sound = entry.state == "whole" and not entry.stale and not member_of(entry.path)
+        return sound and (entry.in_place or entry.number not in with_deletions())
+
+    @cache
+    def with_deletions() -> set[int]:
+        return set(np.unique(read_deleted(ledger)["key"].to_numpy() // KEYS_PER_SOURCE).tolist())
+
     doubtful, numbers = _doubtful(register, job, files, outdated)
     found = Recogniser(register, numbers, alike).recognise(doubtful, job.options.keep_copies)
     changes = Changes(moved=found.moved, copies=found.copies, held_back=len(held_back))
@@ -70,7 +87,9 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
         at_stake = has_rows and entry.options_id and (entry.documents or entry.deleted)
         if reread and at_stake and choice is None and (changed or not entry.stale):
             raise UsageError(f"{source.path} is in {job.out}, read with other options: {CHOICE}")
-        if changed and not (reread and choice == "reparse"):
+        # One that only grew has lost nothing, though its last record may have changed.
+        grew = source.number in found.grown and not reread
+        if changed and not grew and not (reread and choice == "reparse"):
             changes.edited.add(source.number)
         if not has_rows and in_place:
             fresh = SourceEntry(
@@ -79,6 +98,13 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
             register.put(fresh._replace(top=entry.top, removed=entry.removed))
         elif changed or entry.stale or entry.state not in ("whole", "partial"):
             piece = piece._replace(replaces=True)
+            as_before = not reread and entry.options_id == digest and entry.number not in outdated
+            if as_before and not entry.lost and same_dialect(entry):
+                piece = piece._replace(reuses=True)
+                if grew and only_adds(entry):
+                    piece = piece._replace(
+                        after=entry.records, after_bytes=found.grown[entry.number]
+                    )
         elif not alike(entry) and not (entry.documents or entry.deleted):
             # Nothing of worth is lost, as after a first try with the wrong --encoding.
             piece = piece._replace(replaces=True)

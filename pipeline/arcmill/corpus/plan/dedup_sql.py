@@ -1,77 +1,159 @@
-"""The SQL that decides each record's key and fate, in the table `decided`. It reads these tables:
+"""The tables and the SQL by which records are compared. Each step sees one partition of its tables.
 
-seen        the surveyed records: key (by position), id, hash, loose, name, shard
-sources     those being read: source, in_place, replaces, top, renamed, whole (one document)
-live        the documents of the sources that are replaced: key, id, hash
-deleted     the same of each deleted document
-deleted_ids the name of each id that stays out
-predecessors   the documents of earlier files at the path of a source: successor, key, id, hash
-elsewhere   with --dedup, the documents that stay: key, hash
+Every step has `sources`, those being read. A record's `key` is made of its position, and `loose` is
+its loose hash, if the corpus needs one. `id` is `no_id()` for a record that has none of its own.
 """
 
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from arcmill.corpus.plan.partitions import HASH
 from arcmill.inputs.sources import KEYS_PER_SOURCE
 
-DECIDE = f"""
+_FLAGS = "own dead paired unchanged numbered in_place reuses renamed whole"
+_TYPES = {
+    **dict.fromkeys(("id", "hash", "loose", "name", "metadata"), HASH),
+    **dict.fromkeys(_FLAGS.split(), pa.bool_()),
+    "fate": pa.string(),
+}
+
+
+class Layout(NamedTuple):
+    columns: str
+    # The hash by which a step's output is partitioned.
+    by: str = "hash"
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(name, _TYPES.get(name, pa.int64())) for name in self.columns.split()])
+
+
+LAYOUTS = {
+    # `whole`: it is one document. `reuses`: its unchanged documents stay.
+    "sources": Layout("source in_place reuses renamed whole"),
+    # Those whose stored texts hold no record back.
+    "going": Layout("source"),
+    # The records of a source that has a past, and what it had, live or deleted. `metadata` is the
+    # hash of the language and the kept values. Both are partitioned by key if the source is
+    # `in_place`, and else by text.
+    "seen": Layout("key id hash loose metadata shard"),
+    "earlier": Layout("key id hash metadata dead"),
+    # The same after pairing. The records of any other source start here.
+    "matched": Layout("key id hash loose shard old_key dead unchanged"),
+    "former": Layout("key id hash dead paired"),
+    "fresh_ids": Layout("key id hash", "id"),
+    "unmatched_ids": Layout("key id hash dead", "id"),
+    # Each record's id as `delete` hashes it.
+    "named": Layout("key name own hash", "name"),
+    # The records whose ids keep them out, and the documents whose ids have another text now.
+    "barred": Layout("key hash"),
+    "edited": Layout("key hash"),
+    # The documents of earlier files at the path of a source.
+    "predecessors": Layout("key id hash successor"),
+    # The records that do not simply get their position for a key. A new one is `numbered`.
+    "judged": Layout("key shard old_key fate numbered", "shard"),
+    "loose": Layout("key hash"),
+}
+
+
+class Step(NamedTuple):
+    title: str
+    sql: str
+    outputs: tuple[str, ...] = ()
+    # Queries whose rows go back to the run.
+    reports: tuple[str, ...] = ()
+
+
+MACROS = f"""
 CREATE MACRO source_of(key) AS key // {KEYS_PER_SOURCE};
 CREATE MACRO no_id() AS getvariable('no_id');
-CREATE MACRO key_of(source, serial) AS source * {KEYS_PER_SOURCE} + serial;
+"""
 
--- A text file may turn out to be a table.
-UPDATE sources SET whole = false
-WHERE source IN (SELECT source_of(key) FROM seen GROUP BY ALL HAVING count(*) > 1);
-
--- What the sources in hand have had. Twins, which agree in id and text, are paired in order.
-CREATE TABLE earlier AS
+PAIR = Step(
+    "pair",
+    """
+-- Twins, which agree in id and text, are paired in order.
+CREATE TABLE had AS
 SELECT *, row_number() OVER (PARTITION BY source, id, hash ORDER BY key) AS twin
-FROM (
-    SELECT *, source_of(key) AS source, false AS dead FROM live
-    UNION ALL SELECT *, source_of(key), true FROM deleted
-) SEMI JOIN sources USING (source);
+FROM (SELECT *, source_of(key) AS source FROM earlier);
 
 CREATE TABLE matched AS
 WITH marked AS (
     SELECT s.*, sources.*, coalesce(e.hash, s.hash) AS mark
     FROM seen s JOIN sources ON source = source_of(key)
-    LEFT JOIN (SELECT DISTINCT source AS own, hash FROM earlier) e
-        ON own = source AND e.hash = s.loose
+    LEFT JOIN (SELECT DISTINCT source AS holder, hash FROM had) e
+        ON holder = source AND e.hash = s.loose
 ), paired AS (
     SELECT *, row_number() OVER (PARTITION BY source, id, mark ORDER BY key) AS twin FROM marked
 )
-SELECT p.*, coalesce(same.key, e.key) AS old_key, coalesce(same.dead, e.dead, false) AS dead
+SELECT p.*, coalesce(same.key, e.key) AS old_key, coalesce(same.dead, e.dead, false) AS dead,
+    coalesce(
+        reuses AND p.id = coalesce(same.id, e.id) AND p.hash = coalesce(same.hash, e.hash)
+        AND p.metadata = coalesce(same.metadata, e.metadata), false
+    ) AS unchanged
 FROM paired p
-LEFT JOIN earlier same ON same.key = CASE WHEN in_place THEN p.key END
-LEFT JOIN earlier e ON e.source = CASE WHEN NOT in_place THEN p.source END
+LEFT JOIN (SELECT DISTINCT ON (key) * FROM had) same ON same.key = CASE WHEN in_place THEN p.key END
+LEFT JOIN had e ON e.source = CASE WHEN NOT in_place THEN p.source END
     AND e.id = p.id AND e.hash = p.mark AND e.twin = p.twin;
 
-CREATE VIEW fresh AS
-SELECT * REPLACE (unnest([hash, loose]) AS hash) FROM matched WHERE old_key IS NULL;
+CREATE TABLE former AS
+SELECT e.*, m.old_key IS NOT NULL AS paired
+FROM had e LEFT JOIN (SELECT DISTINCT old_key FROM matched) m ON m.old_key = e.key;
 
--- What the sources had, and no longer have as it was.
-CREATE TABLE unmatched AS FROM earlier e ANTI JOIN matched m ON m.old_key = e.key;
+-- An id made of a position passes to other records, unless its file is one document.
+CREATE VIEW fresh_ids AS FROM matched WHERE old_key IS NULL AND (id != no_id() OR whole);
+CREATE VIEW unmatched_ids AS
+FROM former JOIN sources USING (source) WHERE NOT paired AND (id != no_id() OR whole);
+""",
+    ("matched", "former", "fresh_ids", "unmatched_ids"),
+)
+
+# With `deleted_ids`.
+COMPARE_IDS = Step(
+    "compare ids",
+    """
+CREATE VIEW barred AS
+SELECT key, hash FROM named JOIN sources ON source = source_of(key)
+SEMI JOIN deleted_ids USING (name) WHERE own OR whole
+-- A deleted record was edited.
+UNION ALL SELECT key, hash FROM fresh_ids n
+SEMI JOIN (FROM unmatched_ids WHERE dead) d ON source_of(n.key) = source_of(d.key) AND n.id = d.id;
+
+CREATE VIEW edited AS
+SELECT key, hash FROM (FROM unmatched_ids WHERE id != no_id()) d
+SEMI JOIN fresh_ids n ON source_of(n.key) = source_of(d.key) AND n.id = d.id;
+""",
+    ("barred", "edited"),
+)
+
+# With `deleted`, and for --dedup the corpus's `texts`.
+COMPARE_TEXTS = Step(
+    "compare texts",
+    """
+CREATE VIEW records AS SELECT *, source_of(key) AS source FROM matched;
+CREATE VIEW gone AS SELECT *, source_of(key) AS source FROM former WHERE NOT paired;
+CREATE VIEW fresh AS
+SELECT key, source, id, hash FROM records WHERE old_key IS NULL
+UNION ALL SELECT key, source, id, loose FROM records WHERE old_key IS NULL AND loose IS NOT NULL;
 
 UPDATE matched SET dead = true WHERE key IN (
-    -- An id made of a position passes to other records, unless its file is one document.
-    SELECT key FROM matched SEMI JOIN deleted_ids USING (name) WHERE id != no_id() OR whole
+    SELECT key FROM barred
     -- The same record elsewhere. In its own source, only the pairing tells those that have no id.
     UNION ALL SELECT n.key FROM fresh n JOIN deleted d USING (hash, id)
     WHERE id != no_id() OR source_of(d.key) != n.source
-    -- The record was edited.
-    UNION ALL SELECT n.key FROM fresh n JOIN unmatched d USING (source, id)
-    WHERE d.dead AND (id != no_id() OR whole)
     -- Its id is read in another way.
-    UNION ALL SELECT n.key FROM fresh n JOIN unmatched d USING (source, hash)
+    UNION ALL SELECT n.key FROM fresh n JOIN gone d USING (source, hash) JOIN sources USING (source)
     WHERE d.dead AND (renamed OR no_id() IN (n.id, d.id))
 );
 
 -- The documents that a source is to lose. One whose record stands in another file has moved.
-CREATE TABLE leaving AS
-SELECT key, source, CASE
-    WHEN (source, hash) IN (SELECT (source, hash) FROM fresh WHERE hash NOT NULL) THEN 'moved'
-    WHEN (id, hash) IN (SELECT (id, hash) FROM fresh WHERE hash NOT NULL) THEN 'moved'
-    WHEN id != no_id() AND (source, id) IN (SELECT (source, id) FROM fresh) THEN 'edited'
-    ELSE 'lost'
-END AS cause
-FROM unmatched WHERE NOT dead AND source IN (SELECT source FROM sources WHERE replaces);
+CREATE TABLE leaving AS SELECT key, source, id, hash, 'lost' AS cause FROM gone WHERE NOT dead;
+UPDATE leaving SET cause = 'edited' WHERE key IN (SELECT key FROM edited);
+UPDATE leaving SET cause = 'moved' WHERE key IN (
+    SELECT l.key FROM leaving l SEMI JOIN fresh USING (source, hash)
+    UNION ALL SELECT l.key FROM leaving l SEMI JOIN fresh USING (id, hash)
+);
 
 -- The records that an earlier file at the same path brought.
 CREATE TABLE repeated AS
@@ -79,35 +161,61 @@ SELECT n.key, min(source_of(f.key)) AS holder
 FROM fresh n JOIN predecessors f ON f.successor = n.source AND f.id = n.id AND f.hash = n.hash
 GROUP BY ALL;
 
--- Who holds each text: a document that stays, or else the first new record. 0 is a deleted one.
+-- Who holds each text: a document that stays, a deleted one, or else the first new record.
 CREATE TABLE holders AS
-SELECT hash, arg_min(source, (rank, key)) AS holder,
-    arg_min(key * (rank = 2)::INT, (rank, key)) AS first
+SELECT hash, source_of(coalesce(min(stays), min(out), min(new))) AS holder,
+    coalesce(min(stays) * 0, min(out), min(new)) AS first
 FROM (
-    SELECT hash, source_of(key) AS source, key, 0 AS rank FROM elsewhere
-    WHERE hash IN (SELECT unnest([hash, loose]) FROM matched)
-    UNION ALL SELECT hash, source, key, CASE WHEN old_key IS NULL THEN 2 ELSE 0 END
-    FROM matched WHERE NOT dead
-    UNION ALL SELECT hash, 0, key, 1 FROM deleted
+    SELECT hash, key AS stays FROM texts WHERE source_of(key) NOT IN (FROM going)
+    UNION ALL BY NAME SELECT hash, key AS stays FROM matched WHERE NOT dead AND old_key IS NOT NULL
+    UNION ALL BY NAME SELECT hash, 0 AS out FROM deleted
+    UNION ALL BY NAME SELECT hash, key AS new FROM matched WHERE NOT dead AND old_key IS NULL
 ) WHERE getvariable('dedup') GROUP BY hash;
 
 CREATE TABLE decided AS
-WITH judged AS (
-    SELECT m.*, coalesce(r.holder, l.holder, h.holder) AS holder, CASE
-        WHEN dead THEN 'deleted'
-        WHEN r.key IS NOT NULL THEN 'duplicates'
-        WHEN old_key IS NULL AND (l.hash IS NOT NULL OR h.first != m.key) THEN 'duplicates'
-    END AS fate
-    FROM matched m LEFT JOIN holders h ON h.hash = m.hash LEFT JOIN holders l ON l.hash = m.loose
-    LEFT JOIN repeated r ON r.key = m.key
+SELECT m.*, coalesce(r.holder, l.holder, h.holder) AS holder, CASE
+    WHEN dead THEN 'deleted'
+    WHEN r.key IS NOT NULL THEN 'duplicates'
+    WHEN old_key IS NULL AND (l.hash IS NOT NULL OR h.first != m.key) THEN 'duplicates'
+    WHEN unchanged THEN 'unchanged'
+END AS fate
+FROM records m LEFT JOIN holders h ON h.hash = m.hash LEFT JOIN holders l ON l.hash = m.loose
+LEFT JOIN repeated r ON r.key = m.key;
+
+CREATE VIEW staying AS FROM decided WHERE fate IS NULL OR fate = 'unchanged';
+CREATE TABLE judged AS
+SELECT key, shard, source, old_key, fate, old_key IS NULL AND fate IS NULL AS numbered
+FROM decided JOIN sources USING (source) WHERE fate IS NOT NULL OR NOT in_place;
+""",
+    ("judged",),
+    (
+        "SELECT DISTINCT source, holder FROM decided "
+        "WHERE fate = 'duplicates' AND holder NOT IN (0, source)",
+        "SELECT source, cause, count(*) FROM leaving GROUP BY ALL",
+        # The sources that are about to lose a text.
+        """SELECT DISTINCT source_of(key) FROM former e
+        ANTI JOIN (SELECT source, unnest([hash, loose]) AS hash FROM staying) r
+            ON r.source = source_of(e.key) AND r.hash = e.hash
+        WHERE NOT dead""",
+        "SELECT shard, source, count(*), count(*) FILTER (numbered) FROM judged GROUP BY ALL",
+    ),
 )
--- A new document has its position for a serial number, unless that one has been given out.
-SELECT shard, key, source, fate, holder, hash, loose, CASE
-    WHEN old_key IS NOT NULL THEN old_key
-    WHEN in_place OR fate IS NOT NULL THEN key
-    ELSE greatest(key, key_of(source, top) + row_number() OVER (
-        PARTITION BY source, old_key IS NULL AND fate IS NULL ORDER BY key
-    ))
-END AS new_key
-FROM judged ORDER BY shard, key;
-"""
+
+# Among the corpus's `texts`. A document of format 1 has only a loose hash, which a later one's
+# must be compared with.
+FIND_DUPLICATES = Step(
+    "compare texts",
+    """
+UPDATE texts SET hash = loose.hash FROM loose
+WHERE texts.key = loose.key AND loose.hash IN (SELECT hash FROM texts);
+
+CREATE TABLE duplicates AS SELECT key, first
+FROM texts JOIN (SELECT hash, min(key) AS first FROM texts GROUP BY hash) USING (hash)
+WHERE key != first;
+""",
+    reports=(
+        "SELECT key FROM duplicates",
+        "SELECT DISTINCT source_of(key) AS source, source_of(first) AS holder "
+        "FROM duplicates WHERE source != holder",
+    ),
+)

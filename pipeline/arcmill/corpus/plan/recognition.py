@@ -38,6 +38,10 @@ class Recognition:
     copies: dict[str, str] = field(default_factory=dict)
     # The sources that have rows, and whose files another source's content has overwritten.
     overwritten: list[int] = field(default_factory=list)
+    # The path that each source had before this run gave it one.
+    left: dict[int, str] = field(default_factory=dict)
+    # The length that each source had whose file begins with all of it, and has more.
+    grown: dict[int, int] = field(default_factory=dict)
 
 
 class Recogniser:
@@ -230,6 +234,7 @@ class Recogniser:
             self._register.put(holder.at(file))
         else:
             self._grown[holder.number] = self._fingerprint(file).digest
+            self._found.grown[holder.number] = _length(holder)
         self._found.sources.append(file._replace(number=holder.number))
 
     def _take_path(self, holder: SourceEntry, file: Source) -> SourceEntry:
@@ -238,6 +243,7 @@ class Recogniser:
         if self._numbers.get(holder.path) == holder.number:
             del self._numbers[holder.path]
         self._numbers[file.path] = holder.number
+        self._found.left.setdefault(holder.number, holder.path)
         self._placed.add(holder.number)
         self._register.put(holder := holder._replace(path=file.path, stamp="", retired=False))
         return holder

@@ -16,7 +16,6 @@ from arcmill.corpus.format.shards import (
     default_shard_bytes,
     pack,
     shard_name,
-    weight_of,
     work_file,
 )
 from arcmill.corpus.job import Job
@@ -46,16 +45,16 @@ class Outline(NamedTuple):
 
     @property
     def tasks(self) -> int:
-        pieces = sum(weight_of(large.source) // large.cut_bytes + 1 for large in self.uncut)
+        pieces = sum(large.weight // large.cut_bytes + 1 for large in self.uncut)
         return len(self.shards) + pieces
 
 
 def outline(job: Job, pending: Sequence[Piece]) -> Outline:
-    size = shard_bytes(job, [weight_of(piece.source) for piece in pending])
+    size = shard_bytes(job, [piece.weight for piece in pending])
     small, uncut = [], []
     for piece in pending:
-        if piece.cut_bytes or weight_of(piece.source) > _CUT_ABOVE * size:
-            uncut.append(piece._replace(cut_bytes=piece.cut_bytes or size))
+        if piece.cut_bytes or piece.weight > _CUT_ABOVE * size:
+            uncut.append(piece._replace(cut_bytes=piece.cut_bytes or size, span=None))
         else:
             small.append(piece)
     return Outline(list(pack(small, size, job.signature)), uncut)
@@ -88,11 +87,12 @@ def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | Inp
         if spans is None:
             pieces = list(_copy(job, whole, published))
         else:
+            spans = spans[sum(span.first_position <= whole.after + 1 for span in spans[1:]) :]
             last = len(spans) - 1
             pieces = [whole._replace(place=i, last=i == last, span=s) for i, s in enumerate(spans)]
     except SourceError as error:
         return unreadable(error)
-    weight = weight_of(source) // len(pieces) + 1
+    weight = whole.weight // len(pieces) + 1
     return [
         Shard(name=shard_name([piece], job.signature), pieces=(piece,), weight=weight)
         for piece in pieces
@@ -102,7 +102,7 @@ def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | Inp
 
 def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]:
     storage, counts, before = Storage(job.out), Counts(), Tally()
-    records = Interpreter(job.options, job.language).read(whole.source, None, counts)
+    records = Interpreter(job.options, job.language).read(whole.source, None, counts, whole.after)
     ahead = next(records, None)
     for place in count():
         piece = whole._replace(place=place)

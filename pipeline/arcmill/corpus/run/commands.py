@@ -15,6 +15,8 @@ from arcmill.corpus.format.shards import WORK, Shard
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, ParseOptions, RunOptions, Stage
 from arcmill.corpus.plan.changes import mark_dependents
+from arcmill.corpus.plan.index import TEXTS, current_index
+from arcmill.corpus.plan.partitions import ranges
 from arcmill.corpus.plan.sharding import PLAN_FILE, Plan
 from arcmill.corpus.remembered import recall
 from arcmill.corpus.run.driver import Driver
@@ -159,7 +161,11 @@ def publish(ledger: Ledger, driver: Driver, plan: Plan, predicts: bool) -> Summa
         title, parser = ("parse", job.options) if predicts else ("publish", None)
         for name, result in driver.run(title, tasks, weights, "publish", parser, publisher.tick):
             publisher.add(missing[name], result)
-        driver.close()
+    if job.options.dedup and left:
+        # Now, so that the next run pays only for its own records.
+        driver.open(len(ranges(publisher.run.totals.count("documents"))), None)
+        current_index(ledger, driver.map, TEXTS)
+    driver.close()
     if publisher.run.faults:
         # What was dropped as a duplicate of a text that never came is read again.
         unread = (p for s in left for p in s.pieces if not ledger.register.holds(p.source))

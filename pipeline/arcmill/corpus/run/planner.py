@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from arcmill.corpus.format.deleted import DELETED
@@ -9,15 +10,17 @@ from arcmill.corpus.format.faults import InputFault
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.opening import set_columns, set_tables
 from arcmill.corpus.format.runs import RunRecord
-from arcmill.corpus.format.shards import Piece, Shard
+from arcmill.corpus.format.shards import Piece, Shard, pack
 from arcmill.corpus.format.tables import chosen_tables
 from arcmill.corpus.job import Job
 from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
-from arcmill.corpus.plan.dedup import Decisions, decide, drop_duplicates, survey
+from arcmill.corpus.plan.dedup import Decisions, drop_duplicates, surveyed
+from arcmill.corpus.plan.growth import tails
 from arcmill.corpus.plan.kept_columns import fill_kept_columns
 from arcmill.corpus.plan.models import check_model_change
 from arcmill.corpus.plan.overwrites import OverwriteGuard
-from arcmill.corpus.plan.sharding import Plan, cut, kept_columns, outline
+from arcmill.corpus.plan.partitions import each, ranges
+from arcmill.corpus.plan.sharding import Outline, Plan, cut, kept_columns, outline, shard_bytes
 from arcmill.corpus.progress import say
 from arcmill.corpus.remembered import Recalled
 from arcmill.corpus.run.driver import Driver
@@ -61,8 +64,11 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
         notes.append(f"added {', '.join(added)} for the earlier documents")
     moved, copies, guard = changes.moved, changes.copies, OverwriteGuard(ledger, job, changes)
     duplicates = 0
-    if recalled and job.options.dedup and not manifest.deduplicated:
-        duplicates = drop_duplicates(ledger)
+    stored = manifest.documents_by_model().total()
+    if recalled and job.options.dedup and stored and not manifest.deduplicated:
+        driver.open(len(ranges(stored)), None)
+        duplicates = drop_duplicates(ledger, driver.map)
+        driver.close()
     while True:
         shards, faults, decisions = _shards(ledger, driver, job, changes, then_predicts)
         if guard.intervenes(changes, decisions.leaving):
@@ -124,19 +130,29 @@ def _shards(
     ledger: Ledger, driver: Driver, job: Job, changes: Changes, then_predicts: bool
 ) -> tuple[list[Shard], list[InputFault], Decisions]:
     """The shards, the inputs that could not be read, and what a survey of the records found."""
-    sketch = outline(job, changes.pending)
-    shards, faults = sketch.shards, []
     everything = job.options.dedup or DELETED in ledger.manifest.lists
     reused = {entry.path for entry in ledger.register.retired()}
 
     def needs_survey(pieces: Iterable[Piece]) -> bool:
-        return everything or any(not p.in_place or p.source.path in reused for p in pieces)
+        return everything or any(
+            not p.in_place or (p.reuses and not p.after) or p.source.path in reused for p in pieces
+        )
 
-    surveys = needs_survey(changes.pending)
-    if sketch.tasks and then_predicts:
-        driver.open(sketch.tasks, job.options)
-    elif sketch.uncut or (sketch.tasks and surveys):
-        driver.open(sketch.tasks if job.importing or surveys else len(sketch.uncut), None)
+    def open_pool(sketch: Outline, busy: bool) -> None:
+        if sketch.tasks and then_predicts:
+            driver.open(sketch.tasks, job.options)
+        elif sketch.uncut or (sketch.tasks and busy):
+            driver.open(sketch.tasks if job.importing or busy else len(sketch.uncut), None)
+
+    if grown := [piece for piece in changes.pending if piece.after]:
+        open_pool(outline(job, changes.pending), True)
+        checked = _checked_tails(ledger, driver, job, grown)
+        changes.pending = [checked.get(piece.source.number, piece) for piece in changes.pending]
+        if not all(piece.after for piece in checked.values()):
+            # There is more work than the pool was made for.
+            driver.close()
+    open_pool(sketch := outline(job, changes.pending), needs_survey(changes.pending))
+    shards, faults = sketch.shards, []
     if sketch.uncut:
         places = (
             () if p.replaces else ledger.register[p.source.number].places for p in sketch.uncut
@@ -150,26 +166,33 @@ def _shards(
                 faults.append(result)
             else:
                 shards += result
+    shards.sort(key=lambda shard: shard.name)
     decisions = Decisions([], set(), {})
     if wanted := [shard for shard in shards if needs_survey(shard.pieces)]:
         names = {shard.name for shard in wanted}
-        surveyed = _surveyed(driver, job, wanted, ledger.manifest.loose, faults)
-        decisions = decide(ledger, surveyed, job.options) if surveyed else decisions
+        decisions, unread = surveyed(ledger, driver.map, job, wanted)
+        faults += unread
         shards = [*(shard for shard in shards if shard.name not in names), *decisions.shards]
     return sorted(shards, key=lambda shard: shard.name), faults, decisions
 
 
-def _surveyed(
-    driver: Driver, job: Job, shards: list[Shard], loosely: bool, faults: list[InputFault]
-) -> list[Shard]:
-    """The shards without the sources that could not be read: no record may go in unchecked."""
-    by_name, failed = {shard.name: shard for shard in shards}, set[int]()
-    calls = {name: (job, shard, loosely) for name, shard in by_name.items()}
-    for name, (read, failures) in driver.map("survey", survey, calls):
-        failed |= {piece.source.number for piece in by_name[name].pieces} - read
-        faults += failures
-    left = ((s, tuple(p for p in s.pieces if p.source.number not in failed)) for s in shards)
-    return [shard.model_copy(update={"pieces": pieces}) for shard, pieces in left if pieces]
+def _checked_tails(
+    ledger: Ledger, driver: Driver, job: Job, grown: list[Piece]
+) -> dict[int, Piece]:
+    """By source. One whose last record has changed counts as edited."""
+    wholes = [piece._replace(after=0, after_bytes=0) for piece in grown]
+    by_number = {piece.source.number: piece for piece in grown}
+    packed = pack(wholes, shard_bytes(job, [piece.weight for piece in wholes]), "")
+    calls = ((job.options, [by_number[p.source.number] for p in own.pieces]) for own in packed)
+    found = chain.from_iterable(each(driver.map, "compare", tails, calls))
+    return {
+        whole.source.number: tail._replace(
+            in_place=ledger.register[whole.source.number].top <= tail.after
+        )
+        if tail
+        else whole
+        for whole, tail in zip(wholes, found, strict=True)
+    }
 
 
 def _recognised(files: dict[str, str], hidden: set[str], how: str, advice: str = "") -> list[str]:

@@ -5,16 +5,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle
-from arcmill.corpus.format.rewriting import bundles_holding, without_sources
+from arcmill.corpus.format.parts import read_batches
+from arcmill.corpus.format.rewriting import bundles_holding, side_by_side, superseded
 from arcmill.corpus.format.runs import RunRecord, Totals, row_counts
-from arcmill.corpus.format.shards import Piece, Shard
+from arcmill.corpus.format.shards import DECISIONS, UNCHANGED, Piece, Shard, work_file
 from arcmill.corpus.format.sources import TALLIES, SourceEntry
 from arcmill.corpus.job import Job
 from arcmill.corpus.run.lifecycle import with_faults
 from arcmill.corpus.worker.shard import ShardResult
 from arcmill.errors import ArcmillError
+from arcmill.inputs.sources import KEYS_PER_SOURCE, shown
+from arcmill.storage.folders import Storage
 
 # After a commit, the next waits this many times as long as it took. A kill loses that much work.
 _PATIENCE, _LONGEST_WAIT = 200, 60
@@ -98,21 +104,34 @@ class Publisher:
         for number, own in pieces.items():
             before = ledger.register[number]
             ledger.register.put(after := _entered(before, own, self._job))
-            if own[0].replaces:
+            if own[0].supersedes:
                 replaced.add(number)
                 removed += after.removed - before.removed
             if own[0].replaces or before.state == "new":
                 read.append(after.path)
-        old, new = self._without(replaced)
+        old, new = self._without(replaced, [shard for shard, _ in finished])
         new += (result.bundle for _, result in finished if result.bundle)
         self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read)
         self.run = self.run.counting(removed=removed)
         ledger.commit(new, old, staged=staged, run=self.run.model_dump())
 
-    def _without(self, sources: set[int]) -> tuple[list[Bundle], list[Bundle]]:
+    def _without(
+        self, sources: set[int], shards: Sequence[Shard] = ()
+    ) -> tuple[list[Bundle], list[Bundle]]:
+        """The bundles of these sources, and what is left of them beside the shards' own."""
         storage, manifest = self._ledger.storage, self._ledger.manifest
+        paths = {number: shown(self._ledger.register[number].path) for number in sources}
+        reusing = [(s, p.unchanged_keys) for s in shards for p in s.pieces if p.unchanged]
+
+        def remainder(bundle: Bundle) -> Bundle:
+            low, high = bundle.keys
+            near = {s.stem for s, (first, last) in reusing if first <= high and low <= last}
+            unchanged = [rows for stem in near for rows in _unchanged(storage, stem, low, high)]
+            own = pa.concat_tables(unchanged) if unchanged else None
+            return superseded(storage, manifest.kept, bundle, paths, own)
+
         old = list(bundles_holding(manifest, sources))
-        return old, [without_sources(storage, manifest.kept, bundle, sources) for bundle in old]
+        return old, list(side_by_side(remainder, old))
 
     def _drop_obsolete(self) -> None:
         """The rows of files that were overwritten by another source's content."""
@@ -138,6 +157,7 @@ def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
         for piece in found.pieces:
             counts.update(piece.tally._asdict())
             counts.update(duplicates=piece.outcome.duplicates, deleted=piece.outcome.deleted)
+            counts.update(unchanged=piece.unchanged)
         totals += Totals.model_construct(
             shards=bool(found.pieces),
             counts=counts,
@@ -155,6 +175,15 @@ def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:
     progress = {"totals": totals, "done": tuple(done), "done_weight": weight}
     remarks = {"first_reject": first_reject, "doubts": doubts}
     return run.model_copy(update={**progress, **remarks, "updated": time.time()})
+
+
+def _unchanged(storage: Storage, stem: str, low: int, high: int) -> Iterator[pa.Table]:
+    """The key and the position of each unchanged document of a shard, between two keys."""
+    for rows in read_batches(storage, work_file(stem, DECISIONS)):
+        rows = rows.filter(pc.equal(rows["fate"], UNCHANGED))
+        keys, positions = rows["new_key"].to_numpy(), rows["key"].to_numpy() % KEYS_PER_SOURCE
+        near = (low <= keys) & (keys <= high)
+        yield pa.table({"doc_key": keys[near], "position": positions[near]})
 
 
 def _is_slice(shard: Shard) -> bool:
@@ -177,12 +206,16 @@ def _withdrawn(result: ShardResult) -> ShardResult:
 
 def _entered(entry: SourceEntry, pieces: list[Piece], job: Job) -> SourceEntry:
     first, had = pieces[0], entry.documents
-    if first.replaces or entry.state == "new":
+    in_place = first.in_place and (entry.in_place or not first.after)
+    if first.after:
+        entry = entry.at(first.source)._replace(places=(), last_place=-1)
+    elif first.replaces or entry.state == "new":
         entry = entry.at(first.source).emptied("new")
     counts = Counter({name: getattr(entry, name) for name in TALLIES})
     for piece in pieces:
         counts.update(piece.tally._asdict())
         counts.update(piece.outcome._asdict())
+        counts.update(documents=piece.unchanged)
     places = [*entry.places, *(piece.place for piece in pieces)]
     last = max([entry.last_place, *(piece.place for piece in pieces if piece.last)])
     whole = len(places) == last + 1
@@ -197,7 +230,7 @@ def _entered(entry: SourceEntry, pieces: list[Piece], job: Job) -> SourceEntry:
             options_id=job.options_id,
             imported=job.importing,
             top=max([entry.top, *(piece.outcome.top for piece in pieces)]),
-            in_place=first.in_place,
+            in_place=in_place,
             cut_bytes=first.cut_bytes,
             places=() if whole else places,
             last_place=last,

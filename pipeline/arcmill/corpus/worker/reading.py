@@ -82,7 +82,8 @@ class ShardReader:
         self._job, self._interpreter = job, Interpreter(job.options, job.language)
         self._decisions = None
         if shard.decisions:
-            [self._decisions] = read_batches(self._storage, work_file(shard.stem, DECISIONS))
+            stored = read_batches(self._storage, work_file(shard.stem, DECISIONS))
+            self._decisions = pa.concat_batches(list(stored))
         # The pieces that the last reading got through, each with its tally.
         self.read: list[Piece] = []
         # The records that it left out, by their source's number and their fate.
@@ -117,16 +118,23 @@ class ShardReader:
     def _records(self, pieces: Sequence[Piece]) -> Iterator[Record]:
         for piece in pieces:
             counts, content = Counts(), piece.fingerprint or fingerprint(piece.source)
-            yield from self._interpreter.read(piece.source, piece.span, counts)
+            yield from self._interpreter.read(piece.source, piece.span, counts, piece.after)
             self.read.append(piece._replace(tally=counts.total(), fingerprint=content))
 
     def _decided(self, records: pa.RecordBatch) -> pa.RecordBatch:
         if self._decisions is None:
             return records
-        decided = self._decisions.take(pc.index_in(records["doc_key"], self._decisions["key"]))
+        decided = self._decisions.take(_places(records["doc_key"], self._decisions["key"]))
         out = decided.drop_null()
         sources = (out["key"].to_numpy() // KEYS_PER_SOURCE).tolist()
         self.dropped.update(zip(sources, out["fate"].to_pylist(), strict=True))
         place = records.schema.get_field_index("doc_key")
         keys = pc.coalesce(decided["new_key"], records["doc_key"])
         return records.set_column(place, "doc_key", keys).filter(pc.is_null(decided["fate"]))
+
+
+def _places(keys: pa.Array, ordered: pa.Array) -> pa.Array:
+    """`pc.index_in`, which would hash all of `ordered` for each batch."""
+    wanted, known = keys.to_numpy(), ordered.to_numpy()
+    places = np.searchsorted(known, wanted) % len(known)
+    return pa.array(places, mask=known[places] != wanted)

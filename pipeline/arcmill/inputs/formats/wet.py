@@ -45,7 +45,7 @@ class _Bounded(io.BufferedReader):
 
 class WetReader(Reader):
     extensions: tuple[str, ...] = (".wet",)
-    fixed_text = True
+    fixed_text = appendable = True
 
     @classmethod
     def dialect(cls, path: str) -> Dialect:
