@@ -4,10 +4,13 @@ import gzip
 import json
 import random
 import shutil
+import threading
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from itertools import count
 
 import pytest
 
-from arcmill.corpus.plan import index, partitions
+from arcmill.corpus.plan import index, partitions, sharding
 from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError
 from arcmill.inputs.records import Interpreter
@@ -122,3 +125,49 @@ def test_the_index_spares_reading_the_corpus_and_may_be_lost(space, monkeypatch,
     else:
         monkeypatch.setattr(index, "read_batches", None)
     assert space.rerun().figures()["duplicates"] == 1
+
+
+class ThreadPool:
+    """Two workers. Their tasks may wait for each other."""
+
+    room = 2
+
+    def __init__(self, *_):
+        self.threads, self.running = ThreadPoolExecutor(3), {}
+
+    def submit(self, key, task):
+        self.running[self.threads.submit(task.function, *task.arguments)] = key
+
+    def wait(self, _):
+        done = wait(self.running, 0.01, FIRST_COMPLETED).done
+        return [(self.running.pop(future), future.result()) for future in done]
+
+    def close(self):
+        self.threads.shutdown()
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_compressed_file_is_parsed_while_it_is_still_being_cut(space, monkeypatch, changes):
+    content = "".join(json.dumps(record) + "\n" for record in records(*"abcd")).encode()
+    file = space.write("a.jsonl.gz", gzip.compress(content))
+    expected, parsed = space.fresh_rows(), threading.Event()
+    predict, take_records, cuts = stages.predict, sharding.take_records, count()
+
+    def waiting(*arguments):
+        if next(cuts) == 1:
+            assert parsed.wait(60)
+            file.touch() if changes else None
+        return take_records(*arguments)
+
+    monkeypatch.setattr("arcmill.corpus.run.driver.open_pool", ThreadPool)
+    monkeypatch.setattr(stages, "predict", lambda *given: parsed.set() or predict(*given))
+    monkeypatch.setattr(sharding, "take_records", waiting)
+    summary = space.parse(shard_mb=0.00001)
+    if changes:
+        assert "changed during the run" in summary.faults()[0] and summary.faulty_inputs
+        summary = space.parse()
+    else:
+        assert summary.run.planned_shards == 4
+        assert summary.run.planned_weight == summary.run.done_weight
+    assert not summary.faulty_inputs
+    assert_same_rows(space.rows(), expected)

@@ -24,13 +24,18 @@ class ShardProgress:
         self._idle = False
         self._bar = _start_bar(title, weight) if sys.stderr.isatty() else None
 
+    def expect(self, shards: int, weight: int) -> None:
+        if self._bar and weight != self._weight:
+            self._bar.update(self._bar.task_ids[0], total=weight)
+        self._shards, self._weight = shards, weight
+
     def advance(self, weight: int, words: int) -> None:
         self._shards_done += 1
         self._weight_done += weight
         self._words += words
         elapsed = time.monotonic() - self._started
         self._rate = self._words / elapsed
-        self._left = elapsed * (self._weight - self._weight_done) / self._weight_done
+        self._left = elapsed * max(self._weight - self._weight_done, 0) / self._weight_done
 
     def tick(self, workers: int) -> None:
         if not workers and not self._idle:

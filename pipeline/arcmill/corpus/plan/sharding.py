@@ -5,7 +5,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from arcmill.corpus.format.faults import InputFault, unreadable
-from arcmill.corpus.format.hashes import fingerprint
+from arcmill.corpus.format.hashes import Fingerprint, fingerprint
 from arcmill.corpus.format.manifest import Manifest
 from arcmill.corpus.format.parts import Draft
 from arcmill.corpus.format.shards import (
@@ -22,19 +22,22 @@ from arcmill.corpus.job import Job
 from arcmill.errors import UsageError
 from arcmill.inputs.options import MIB
 from arcmill.inputs.reader import open_reader
-from arcmill.inputs.records import Counts, Interpreter, Tally, batches, take_records
-from arcmill.inputs.sources import SourceError, open_source
+from arcmill.inputs.records import Counts, Interpreter, Record, Tally, batches, take_records
+from arcmill.inputs.sources import Source, SourceError, open_source
 from arcmill.settings import Settings
 from arcmill.storage.folders import Storage
 
 PLAN_FILE = f"{WORK}/plan.json"
 # A file is cut only if that gives shards worth having.
 _CUT_ABOVE = 1.5
+_ANNOUNCEMENT = "cut.json"
 
 
 class Plan(Settings):
     job: Job
     shards: tuple[Shard, ...]
+    # The files that are cut while the run parses.
+    uncut: tuple[Piece, ...] = ()
 
 
 class Outline(NamedTuple):
@@ -77,35 +80,67 @@ def kept_columns(manifest: Manifest, wanted: dict[str, str], out: str) -> dict[s
     return manifest.kept | wanted
 
 
-def cut(job: Job, whole: Piece, published: Collection[int]) -> list[Shard] | InputFault:
-    """The shards of about `cut_bytes` whose places are not `published`; or why there are none."""
+def cut(
+    job: Job, whole: Piece, published: Collection[int], announcing: bool = False
+) -> list[Shard] | InputFault:
+    """The shards of about `cut_bytes` whose places are not `published`; or why there are none.
+
+    When `announcing`, each copied one is `announced` at once, and the file is not hashed first.
+    """
     source = whole.source
     try:
-        whole = whole._replace(fingerprint=whole.fingerprint or fingerprint(source))
+        if not announcing:
+            whole = whole._replace(fingerprint=whole.fingerprint or fingerprint(source))
         with open_source(source) as stream:
             spans = open_reader(source.format, stream, job.options).spans(whole.cut_bytes)
         if spans is None:
-            pieces = list(_copy(job, whole, published))
-        else:
-            spans = spans[sum(span.first_position <= whole.after + 1 for span in spans[1:]) :]
-            last = len(spans) - 1
-            pieces = [whole._replace(place=i, last=i == last, span=s) for i, s in enumerate(spans)]
+            return list(_copy(job, whole, published, announcing))
     except SourceError as error:
         return unreadable(error)
-    weight = whole.weight // len(pieces) + 1
-    return [
-        Shard(name=shard_name([piece], job.signature), pieces=(piece,), weight=weight)
-        for piece in pieces
-        if piece.place not in published
-    ]
+    spans = spans[sum(span.first_position <= whole.after + 1 for span in spans[1:]) :]
+    last, weight = len(spans) - 1, whole.weight // len(spans) + 1
+    pieces = (whole._replace(place=i, last=i == last, span=s) for i, s in enumerate(spans))
+    return [_shard(job, piece, weight) for piece in pieces if piece.place not in published]
 
 
-def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]:
-    storage, counts, before = Storage(job.out), Counts(), Tally()
-    records = Interpreter(job.options, job.language).read(whole.source, None, counts, whole.after)
-    ahead = next(records, None)
+def hashed(source: Source) -> Fingerprint | InputFault:
+    try:
+        return fingerprint(source)
+    except SourceError as error:
+        return unreadable(error)
+
+
+def announced(
+    storage: Storage, job: Job, whole: Piece, published: Collection[int], first: int
+) -> Shard | None:
+    """The first shard from that place on, if it has been cut by now."""
+    place = next(place for place in count(first) if place not in published)
+    name = shard_name([whole._replace(place=place)], job.signature)
+    return storage.load(work_file(name, _ANNOUNCEMENT), Shard)
+
+
+def _shard(job: Job, piece: Piece, weight: int) -> Shard:
+    return Shard(name=shard_name([piece], job.signature), pieces=(piece,), weight=weight)
+
+
+def _copy(job: Job, whole: Piece, published: Collection[int], announcing: bool) -> Iterator[Shard]:
+    storage, counts, before, source = Storage(job.out), Counts(), Tally(), whole.source
+    # How far the file has been read, in its own bytes, is all that tells a shard's share of it.
+    reached = 0
+
+    def read() -> Iterator[Record]:
+        nonlocal reached
+        with open_source(source) as stream:
+            reader = open_reader(source.format, stream, job.options)
+            for record in interpreter.interpret(reader, source, counts, whole.after):
+                reached = stream.file.tell()
+                yield record
+
+    interpreter = Interpreter(job.options, job.language)
+    ahead = next(records := read(), None)
+    start = min(reached, source.size - 1) if whole.after else 0
+    scale = whole.weight / max(source.size - start, 1)
     for place in count():
-        piece = whole._replace(place=place)
         with Draft() as draft:
             own = take_records(chain(filter(None, [ahead]), records), whole.cut_bytes)
             for batch in batches(own, job.options):
@@ -113,10 +148,14 @@ def _copy(job: Job, whole: Piece, published: Collection[int]) -> Iterator[Piece]
             after = counts.total()
             if (ahead := next(records, None)) is None:
                 after = counts.total()
+            tally = Tally(*(late - early for late, early in zip(after, before, strict=True)))
+            piece = whole._replace(place=place, last=ahead is None, tally=tally)
+            shard = _shard(job, piece, max(int((reached - start) * scale), 1))
             if place not in published:
-                draft.put(storage, work_file(shard_name([piece], job.signature), RECORDS))
-        tally = Tally(*(late - early for late, early in zip(after, before, strict=True)))
-        yield piece._replace(last=ahead is None, tally=tally)
+                draft.put(storage, work_file(shard.name, RECORDS))
+                if announcing:
+                    storage.save(work_file(shard.name, _ANNOUNCEMENT), shard)
+                yield shard
         if ahead is None:
             return
-        before = after
+        before, start = after, max(reached, start)

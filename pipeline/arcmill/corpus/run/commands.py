@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 from arcmill.corpus.compaction import compact_if_crowded
@@ -17,10 +18,11 @@ from arcmill.corpus.options import STAGES, ParseOptions, RunOptions, Stage
 from arcmill.corpus.plan.changes import mark_dependents
 from arcmill.corpus.plan.index import TEXTS, current_index
 from arcmill.corpus.plan.partitions import ranges
-from arcmill.corpus.plan.sharding import PLAN_FILE, Plan
+from arcmill.corpus.plan.sharding import PLAN_FILE, Outline, Plan
 from arcmill.corpus.remembered import recall
+from arcmill.corpus.run.cutting import Parsing
 from arcmill.corpus.run.driver import Driver
-from arcmill.corpus.run.lifecycle import end_run
+from arcmill.corpus.run.lifecycle import end_run, with_faults
 from arcmill.corpus.run.planner import Request, plan_run
 from arcmill.corpus.run.publishing import Publisher
 from arcmill.corpus.worker.shard import ShardResult, result_file
@@ -66,7 +68,7 @@ def plan_stage(
     with claimed(storage, run_id, options.lease) as claim:
         ledger = open_ledger(storage, claim.number, request.job.options.kept_types)
         with closing(Driver(options)) as driver:
-            plan = plan_run(ledger, driver, request, then_predicts=False)
+            plan = plan_run(ledger, driver, request, staged=True)
         storage.save(PLAN_FILE, plan)
         claim.outlasts_process = True
     run = RunRecord.of(ledger.manifest)
@@ -106,7 +108,7 @@ def run_claimed(ledger: Ledger, request: Request) -> Summary:
     """A whole run, by one who has opened the corpus."""
     job = request.job
     with closing(Driver(job.options)) as driver:
-        plan = plan_run(ledger, driver, request, then_predicts=not job.importing)
+        plan = plan_run(ledger, driver, request, staged=False)
         return publish(ledger, driver, plan, predicts=not job.importing)
 
 
@@ -151,27 +153,28 @@ def publish(ledger: Ledger, driver: Driver, plan: Plan, predicts: bool) -> Summa
     )
     left = [shard for shard in plan.shards if shard.name not in done]
     publisher = Publisher(ledger, job, run, left)
+    publisher.expect(0, sum(piece.weight for piece in plan.uncut))
+    parsing = Parsing(ledger, job, publisher, Outline(list(missing.values()), list(plan.uncut)))
     with publisher.publishing():
         for shard in (shard for shard in left if shard.name not in missing):
             receipt = ledger.storage.load(result_file(shard, "publish"), ShardResult)
             assert receipt is not None
             publisher.add(shard, receipt)
-        tasks = ((job, shard) for shard in missing.values())
-        weights = {name: shard.weight for name, shard in missing.items()}
-        title, parser = ("parse", job.options) if predicts else ("publish", None)
-        for name, result in driver.run(title, tasks, weights, "publish", parser, publisher.tick):
-            publisher.add(missing[name], result)
+        parsing.run(driver, predicts)
+    # Last, since a source's first rows take its earlier faults off the list.
+    run = with_faults(ledger.storage, publisher.run, parsing.faults)
     if job.options.dedup and left:
         # Now, so that the next run pays only for its own records.
-        driver.open(len(ranges(publisher.run.totals.count("documents"))), None)
+        driver.open(len(ranges(run.totals.count("documents"))), None)
         current_index(ledger, driver.map, TEXTS)
     driver.close()
-    if publisher.run.faults:
+    if run.faults:
         # What was dropped as a duplicate of a text that never came is read again.
-        unread = (p for s in left for p in s.pieces if not ledger.register.holds(p.source))
+        pieces = chain(plan.uncut, *(shard.pieces for shard in left))
+        unread = (piece for piece in pieces if not ledger.register.holds(piece.source))
         mark_dependents(ledger.register, {piece.source.number for piece in unread})
     compacted = compact_if_crowded(ledger, job.options.compact_above)
-    return end_run(ledger, publisher.run.model_copy(update={"compacted": compacted}))
+    return end_run(ledger, run.model_copy(update={"compacted": compacted}))
 
 
 def _missing(ledger: Ledger, plan: Plan, stage: Stage) -> list[Shard]:

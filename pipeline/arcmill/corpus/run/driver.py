@@ -48,12 +48,16 @@ def open_pool(options: RunOptions, tasks: int, gpus: list[str], needs_gpu: bool)
 
 
 def run_all(
-    pool: Pool, works: Iterable[Work], count: int, tick: Callable[[int], None]
+    pool: Pool, works: Iterable[Work | None], count: int, tick: Callable[[int], None]
 ) -> Iterator[tuple[str, Any]]:
-    """Each of `count` works' key and result, as they end. `tick` hears how many can run at once."""
+    """Each of about `count` works' key and result, as they end.
+
+    A None among them says that no more can start before one that runs has ended, or got further.
+    `tick` hears how many can run at once.
+    """
     waiting, again = iter(works), deque[Work]()
     running: dict[str, Work] = {}
-    while count:
+    while True:
         room = pool.room
         # A task in reserve spares a worker the wait for its next, but near the end it would be
         # one that another worker could have had.
@@ -61,6 +65,8 @@ def run_all(
         while len(running) < window and (work := again.popleft() if again else next(waiting, None)):
             running[work.key] = work
             pool.submit(work.key, work.attempts[0])
+        if not running:
+            return
         tick(room)
         for key, result in pool.wait(_WAIT_SECONDS):
             work = running.pop(key)
@@ -131,7 +137,7 @@ class Driver:
         if not weights:
             return
         pool, needs_gpu = self.open(len(weights), parser), bool(parser and parser.device == "cuda")
-        works = (_work(job, shard, stage, needs_gpu) for job, shard in tasks)
+        works = (shard_work(job, shard, stage, needs_gpu) for job, shard in tasks)
         with closing(ShardProgress(title, len(weights), sum(weights.values()))) as progress:
 
             def ticking(workers: int) -> None:
@@ -143,7 +149,7 @@ class Driver:
                 yield name, result
 
 
-def _work(job: Job, shard: Shard, stage: Stage, needs_gpu: bool) -> Work:
+def shard_work(job: Job, shard: Shard, stage: Stage, needs_gpu: bool) -> Work:
     plain, careful = (
         Task(function, (job, shard, stage), needs_gpu)
         for function in (run_shard, run_shard_carefully)

@@ -10,7 +10,7 @@ from arcmill.corpus.format.faults import InputFault
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.opening import set_columns, set_tables
 from arcmill.corpus.format.runs import RunRecord
-from arcmill.corpus.format.shards import Piece, Shard, pack
+from arcmill.corpus.format.shards import Piece, pack
 from arcmill.corpus.format.tables import chosen_tables
 from arcmill.corpus.job import Job
 from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
@@ -37,8 +37,8 @@ class Request(NamedTuple):
     recalled: Recalled | None = None
 
 
-def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bool) -> Plan:
-    """The plan of a run that has now begun."""
+def plan_run(ledger: Ledger, driver: Driver, request: Request, staged: bool) -> Plan:
+    """The plan of a run that has now begun. Unless it is `staged`, the same pool goes on to parse."""
     job, listing, recalled = request
     manifest, files = ledger.manifest, list(listing.sources.values())
     kept = kept_columns(manifest, job.options.kept_types, job.out)
@@ -70,7 +70,7 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
         duplicates = drop_duplicates(ledger, driver.map)
         driver.close()
     while True:
-        shards, faults, decisions = _shards(ledger, driver, job, changes, then_predicts)
+        (shards, uncut), faults, decisions = _shards(ledger, driver, job, changes, staged)
         if guard.intervenes(changes, decisions.leaving):
             files = [file for file in files if file.path not in guard.held]
         elif not mark_dependents(ledger.register, decisions.losing | changes.abandoned):
@@ -119,16 +119,18 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, then_predicts: bo
         options_by_id=manifest.options_by_id | job.options_by_id,
         remembered=remembered,
         newlines=recalled.newlines if recalled else manifest.newlines,
-        deduplicated=bool(recalled or unique) if job.options.dedup else unique and not shards,
+        deduplicated=bool(recalled or unique)
+        if job.options.dedup
+        else unique and not (shards or uncut),
     )
     for note in run.notes:
         say(note)
-    return Plan.model_construct(job=job, shards=tuple(shards))
+    return Plan.model_construct(job=job, shards=tuple(shards), uncut=tuple(uncut))
 
 
 def _shards(
-    ledger: Ledger, driver: Driver, job: Job, changes: Changes, then_predicts: bool
-) -> tuple[list[Shard], list[InputFault], Decisions]:
+    ledger: Ledger, driver: Driver, job: Job, changes: Changes, staged: bool
+) -> tuple[Outline, list[InputFault], Decisions]:
     """The shards, the inputs that could not be read, and what a survey of the records found."""
     everything = job.options.dedup or DELETED in ledger.manifest.lists
     reused = {entry.path for entry in ledger.register.retired()}
@@ -139,7 +141,7 @@ def _shards(
         )
 
     def open_pool(sketch: Outline, busy: bool) -> None:
-        if sketch.tasks and then_predicts:
+        if sketch.tasks and not (staged or job.importing):
             driver.open(sketch.tasks, job.options)
         elif sketch.uncut or (sketch.tasks and busy):
             driver.open(sketch.tasks if job.importing or busy else len(sketch.uncut), None)
@@ -153,13 +155,18 @@ def _shards(
             driver.close()
     open_pool(sketch := outline(job, changes.pending), needs_survey(changes.pending))
     shards, faults = sketch.shards, []
-    if sketch.uncut:
-        places = (
-            () if p.replaces else ledger.register[p.source.number].places for p in sketch.uncut
-        )
+    # A decision takes all records, and a replacement all of its shards.
+    streamed = [
+        piece
+        for piece in sketch.uncut
+        if piece.source.compression and not (staged or piece.replaces or needs_survey([piece]))
+    ]
+    numbers = {piece.source.number for piece in streamed}
+    if uncut := [piece for piece in sketch.uncut if piece.source.number not in numbers]:
+        places = (() if p.replaces else ledger.register[p.source.number].places for p in uncut)
         calls = {
             shown(piece.source.path): (job, piece, frozenset(published))
-            for piece, published in zip(sketch.uncut, places, strict=True)
+            for piece, published in zip(uncut, places, strict=True)
         }
         for _, result in driver.map("cut", cut, calls):
             if isinstance(result, InputFault):
@@ -173,7 +180,7 @@ def _shards(
         decisions, unread = surveyed(ledger, driver.map, job, wanted)
         faults += unread
         shards = [*(shard for shard in shards if shard.name not in names), *decisions.shards]
-    return sorted(shards, key=lambda shard: shard.name), faults, decisions
+    return Outline(sorted(shards, key=lambda shard: shard.name), streamed), faults, decisions
 
 
 def _checked_tails(

@@ -71,6 +71,12 @@ class Publisher:
                 done[:] = [(shard, _withdrawn(result)) for shard, result in done]
             self._replacements.waiting += self._slices.pop(number)
 
+    def expect(self, shards: int, weight: int) -> None:
+        """Beyond the plan's."""
+        planned = self.run.planned_shards + shards, self.run.planned_weight + weight
+        sizes = dict(zip(("planned_shards", "planned_weight"), planned, strict=True))
+        self.run = self.run.model_copy(update=sizes)
+
     def tick(self) -> None:
         self._commit(queue for queue in (self._additions, self._replacements) if queue.is_due())
 
