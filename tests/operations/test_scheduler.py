@@ -12,6 +12,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import psutil
+import pyarrow.parquet as pq
 import pytest
 import requests
 
@@ -140,6 +141,7 @@ def test_a_feed_parses_only_what_is_new_and_equals_a_fresh_parse(stack, tiny_mod
     [event] = second.events()
     assert event["name"] == "corpus_news"
     assert (event["extra"]["documents"], event["extra"]["output"]) == (3, str(corpus))
+    assert pq.read_table(event["extra"]["changes"])["change"].to_pylist().count("added") == 3
 
     options = ["--segmenter=udpipe", "--tagger=udpipe", "--keep=topic", "--workers=1"]
     call_arcmill("parse", inbox, "--out", stack.root / "fresh", "--model", tiny_model, *options)

@@ -82,7 +82,8 @@ class _FeedTasks:
             raise AirflowFailException(fault.message)
         watch_feed(self._feed, figures, alerter, context)
         figures["faulty_inputs"] = figures["faulty_inputs"][:_FILES_IN_AN_EVENT]
-        context["outlet_events"][self._corpus].extra = {"output": self._feed.output, **figures}
+        places = {"output": self._feed.output, "changes": _changes(self._feed, figures)}
+        context["outlet_events"][self._corpus].extra = places | figures
         return figures
 
     def _review(self, _: str, context: Context) -> None:
@@ -94,6 +95,15 @@ class _FeedTasks:
         program = program_for(self._feed, context["ti"].task_id)
         run_arcmill(self._feed.command("release", _run_id(context)), program)
         write_metrics(self._feed, program)
+
+
+def _changes(feed: Feed, figures: dict[str, Any]) -> str | None:
+    """The folder of the keys that the run added and removed."""
+    # Not at the top, where each reading of the DAG's file would pay for Arrow.
+    from arcmill.corpus.format.change_log import change_folder
+
+    number = figures.get("change")
+    return f"{feed.output.rstrip('/')}/{change_folder(number)}" if number else None
 
 
 def _run_id(context: Any) -> str:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     import dask.dataframe
     import pyarrow.dataset
 
+    from arcmill.corpus.changes import Changes
+
 
 def open_corpus(location: str | os.PathLike[str]) -> "Corpus":
     """The corpus that `arcmill parse` or `arcmill import` wrote to a folder or fsspec URL."""
@@ -86,6 +88,12 @@ class Corpus:
                 return pa.table({}) if rows is None else rows.to_arrow_table()
 
         return restarting(self._stored, read)
+
+    def changes(self, since: int | None = None) -> "Changes":
+        """The documents that came and went after the change `since`; by default, in the latest."""
+        from arcmill.corpus.changes import read_changes
+
+        return read_changes(self._stored, since)
 
     def search(
         self,

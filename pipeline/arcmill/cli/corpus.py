@@ -1,4 +1,4 @@
-"""Commands that make a corpus: parse, import, status, acknowledge and stage."""
+"""Commands that make a corpus: parse, import, status, changes, acknowledge and stage."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -113,6 +113,41 @@ def status(directory: Directory, as_json: FiguresAsJson = False) -> None:
         facts.append(f"{timedelta(seconds=run['seconds_left'])} left")
     for line in (f"Latest run, {run['run_id']}: {', '.join(facts)}", *run["faults"]):
         print(printable(line))
+
+
+@app.command()
+def changes(
+    directory: Directory,
+    since: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="The last change that you have. Default: all but the latest."
+        ),
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Write removed.parquet and each table's new rows here."),
+    ] = None,
+    tables: Annotated[
+        str, typer.Option(metavar="TABLE,...", help="The tables that --out gets. Default: all.")
+    ] = "",
+    as_json: FiguresAsJson = False,
+) -> None:
+    """Tell which documents came and went, and write out their rows."""
+    from arcmill.corpus.changes import read_changes, write_changes
+    from arcmill.corpus.format.folder import open_folder
+
+    if tables and not out:
+        raise UsageError("--tables needs --out")
+    found = read_changes(open_folder(directory), since)
+    if out:
+        write_changes(found, out, [name.strip() for name in tables.split(",") if name.strip()])
+    counts = {"added": len(found.added), "removed": len(found.removed)}
+    if as_json:
+        print(json.dumps({"latest": found.latest, **counts, "folders": found.folders}))
+    else:
+        added = plural(counts["added"], "documents")
+        print(f"{added} added and {counts['removed']:,} removed, up to change {found.latest}")
 
 
 def _describe_run(run: dict[str, Any]) -> str:

@@ -38,6 +38,8 @@ class CorpusSnapshot:
     # As in the manifest.
     tables: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
+    # For each bundle, the least and the greatest `doc_key`. Format 1 has none.
+    keys: tuple[tuple[int, int], ...] = ()
 
     def files(self, table: str) -> list[str]:
         return [bundle[table] for bundle in self.bundles if table in bundle]
@@ -71,7 +73,12 @@ def take_snapshot(storage: Storage) -> CorpusSnapshot:
                 for bundle in manifest.bundles
             ]
             return CorpusSnapshot(
-                manifest.kept, bundles, manifest.columns, manifest.tables, manifest.added_columns
+                manifest.kept,
+                bundles,
+                manifest.columns,
+                manifest.tables,
+                manifest.added_columns,
+                tuple(bundle.keys for bundle in manifest.bundles),
             )
         except DamagedCorpus:
             if latest_edition(storage) in (edition, Edition()):

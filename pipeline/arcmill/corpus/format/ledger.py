@@ -12,6 +12,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from arcmill.corpus.format.change_log import (
+    KEPT_CHANGES,
+    Entry,
+    change_file,
+    forget_change,
+    write_entries,
+)
 from arcmill.corpus.format.claim import check_claim
 from arcmill.corpus.format.manifest import (
     COPIES,
@@ -48,12 +55,17 @@ class Ledger:
         *,
         staged: bool = True,
         lists: Mapping[str, pa.Table] | None = None,
+        logged: Iterable[Entry] = (),
+        last: bool = False,
         **changes: Any,
     ) -> None:
-        """Make one change, with all that was put in the register. `changes` are the manifest's."""
+        """Make one change, with all that was put in the register. `changes` are the manifest's.
+
+        `logged` goes into the change log, whose change a command's `last` commit finishes.
+        """
         storage, before, earlier = self.storage, self.manifest, self._edition
         added, removed = list(added), list(removed)
-        self.write(added, removed, lists or {}, changes)
+        self.write(added, removed, lists or {}, changes | self._log(logged, last))
         check_claim(storage, self.claim)
         leaving, coming = _parts(removed), _parts(added)
         if before.columns != self.manifest.columns or before.kept != self.manifest.kept:
@@ -70,6 +82,19 @@ class Ledger:
         self._set_placeholders()
         outdated = _bookkeeping(earlier, before) - _bookkeeping(self._edition, self.manifest)
         storage.remove(sorted(outdated))
+
+    def _log(self, entries: Iterable[Entry], last: bool) -> dict[str, int]:
+        """A file whose commit never came is overwritten by the next, or removed by the last."""
+        storage, number, files = self.storage, self.manifest.change + 1, self.manifest.change_files
+        if entries or (last and files):
+            check_claim(storage, self.claim)
+            files += write_entries(storage, change_file(number, files), entries)
+        if not (last and files):
+            return {"change_files": files}
+        storage.remove([change_file(number, files)])
+        if number > KEPT_CHANGES:
+            forget_change(storage, number - KEPT_CHANGES)
+        return {"change": number, "change_files": 0}
 
     def write(
         self,

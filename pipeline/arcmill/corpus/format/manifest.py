@@ -112,6 +112,9 @@ class Manifest(Settings):
     deduplicated: bool = False
     # Whether some `text_hash` is a loose one.
     loose: bool = False
+    # The number of the latest finished change in the change log, and the files of the next so far.
+    change: int = 0
+    change_files: int = 0
     # The latest run: a `ledger.summary.RunRecord`.
     run: dict[str, Any] | None = None
 

@@ -108,6 +108,8 @@ class RunRecord(Settings):
     doubts: dict[str, str] = Field(default_factory=dict)
     # The parts a table that its compaction merged.
     compacted: int = 0
+    # The number of what it added and removed in the change log, if it did either.
+    change: int | None = None
     started: float
     planned: float
     # When it last published, and when it ended.
@@ -150,6 +152,7 @@ class Summary:
             "unchanged": totals.count("unchanged"),
             UNPARSED_FIGURE: sum(totals.unparsed.values()),
             "compacted": run.compacted,
+            "change": run.change,
             "seconds": round(seconds, 2),
             "words_per_second": round(words / seconds) if seconds else 0,
             "stage_seconds": {stage: round(spent, 3) for stage, spent in totals.seconds.items()},
@@ -232,7 +235,10 @@ _MOST_RUNS = 1000
 
 def read_history(storage: Storage) -> list[dict[str, Any]]:
     """What `--json` printed for each run that did or lost something, the oldest first."""
-    return [{"removed": 0, "unchanged": 0} | json.loads(line) for line in _lines(storage)[0]]
+    return [
+        {"removed": 0, "unchanged": 0, "change": None} | json.loads(line)
+        for line in _lines(storage)[0]
+    ]
 
 
 def history_is_whole(storage: Storage) -> bool:

@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.format.change_log import REMOVED
 from arcmill.corpus.format.claim import check_claim
 from arcmill.corpus.format.deleted import DELETED, DELETED_IDS, IDENTITY, take_out
 from arcmill.corpus.format.faults import InputFault
@@ -236,7 +237,8 @@ def drop_duplicates(ledger: Ledger, mapper: Mapper) -> int:
         entry = ledger.register[source]
         ledger.register.put(entry._replace(depends_on=sorted({*entry.depends_on, holder})))
     if len(found):
-        ledger.commit(*take_out(ledger, np.sort(found["key"].to_numpy()), "duplicates"))
+        keys = np.sort(found["key"].to_numpy())
+        ledger.commit(*take_out(ledger, keys, "duplicates"), logged=[(REMOVED, pa.array(keys))])
     return len(found)
 
 

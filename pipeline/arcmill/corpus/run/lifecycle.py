@@ -87,10 +87,11 @@ def end_run(ledger: Ledger, run: RunRecord) -> Summary:
     storage = ledger.storage
     if not run.finished:
         ended = {"finished": time.time(), "done": (), "closing_notes": tuple(_closing_notes(run))}
-        run = run.model_copy(update=ended)
+        change = ledger.manifest.change + 1 if ledger.manifest.change_files else None
+        run = run.model_copy(update={**ended, "change": change})
         if run.files or run.faults or any(run.totals.counts.values()):
             record_run(storage, Summary(run).figures())
-        ledger.commit(run=run.model_dump())
+        ledger.commit(last=True, run=run.model_dump())
     clear_work(ledger)
     return Summary(run, tuple(open_faults(storage)))
 

@@ -4,10 +4,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.format.change_log import ADDED, differences, keys_in
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle
 from arcmill.corpus.format.parts import read_batches
@@ -116,10 +118,13 @@ class Publisher:
             if own[0].replaces or before.state == "new":
                 read.append(after.path)
         old, new = self._without(replaced, [shard for shard, _ in finished])
-        new += (result.bundle for _, result in finished if result.bundle)
+        parsed = [result.bundle for _, result in finished if result.bundle]
+        logged = chain(
+            differences(ledger.storage, old, new), keys_in(ledger.storage, ADDED, parsed, staged)
+        )
         self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read)
         self.run = self.run.counting(removed=removed)
-        ledger.commit(new, old, staged=staged, run=self.run.model_dump())
+        ledger.commit(new + parsed, old, staged=staged, logged=logged, run=self.run.model_dump())
 
     def _without(
         self, sources: set[int], shards: Sequence[Shard] = ()
@@ -149,7 +154,8 @@ class Publisher:
                 emptied = emptied._replace(removed=entry.removed + entry.documents)
                 register.put(emptied._replace(copy_of=entry.copy_of, digest=entry.digest))
             self.run = self.run.counting(removed=sum(entry.documents for entry in obsolete))
-            self._ledger.commit(new, old, run=self.run.model_dump())
+            logged = differences(self._ledger.storage, old, new)
+            self._ledger.commit(new, old, logged=logged, run=self.run.model_dump())
 
 
 def advanced(run: RunRecord, finished: Iterable[Finished]) -> RunRecord:

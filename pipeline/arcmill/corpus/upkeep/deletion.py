@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from arcmill.corpus.format.change_log import REMOVED
 from arcmill.corpus.format.deleted import (
     DELETED,
     DELETED_IDS,
@@ -55,7 +56,14 @@ def delete(ledger: Ledger, keys: np.ndarray, ids: Sequence[str] = ()) -> None:
     }
     remaining, old = take_out(ledger, keys, "deleted")
     run = _without_traces(ledger, {shown(entry.path) for entry in register.hidden()})
-    ledger.commit(remaining, old, lists=lists, run=run.model_dump() if run else None)
+    ledger.commit(
+        remaining,
+        old,
+        lists=lists,
+        logged=[(REMOVED, pa.array(keys))],
+        last=True,
+        run=run.model_dump() if run else None,
+    )
 
 
 def _unquote_rejects(ledger: Ledger) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from arcmill.corpus.format.change_log import REMOVED, keys_in
 from arcmill.corpus.format.claim import claimed, new_run_id
 from arcmill.corpus.format.deleted import LISTS, read_deleted
 from arcmill.corpus.format.faults import InputFault, update_faults
@@ -159,7 +160,9 @@ class _Repair:
         if old:
             kept = [bundle for bundle in ledger.manifest.bundles if bundle not in old]
             self._count_as_lost([*kept, *new], old)
-            ledger.commit(new, old)
+            lost = (b for b in old if b.without_rejects() not in new and self._has_sound_keys(b))
+            logged = keys_in(ledger.storage, REMOVED, lost, staged=False)
+            ledger.commit(new, old, logged=logged, last=True)
 
     def _sources_of(self, bundle: Bundle) -> Iterator[SourceEntry]:
         """Without its `documents`, all that it may hold."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.compaction import compact_if_crowded
+from arcmill.corpus.format.change_log import ADDED, REMOVED
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle, staged_file
 from arcmill.corpus.format.parts import Draft, check_parts, read_batches, rows_of
@@ -252,5 +254,8 @@ class _Swaps:
             old = [self._plan[place][0] for place in parsed]
             new += map(self._remainder, old, map(np.concatenate, parsed.values()))
             self.run = advanced(self.run, finished)
-            self._ledger.commit(new, old, run=self.run.model_dump())
+            keys = [pa.array(np.concatenate(own)) for own in parsed.values()]
+            self._ledger.commit(
+                new, old, logged=product((REMOVED, ADDED), keys), run=self.run.model_dump()
+            )
             storage.remove(work_file(shard.name, RECORDS) for shard, _ in finished)
