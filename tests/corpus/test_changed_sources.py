@@ -131,7 +131,8 @@ def test_a_compressed_source_is_not_parsed_again(space, source, keep):
 
 
 def test_a_file_and_its_compressed_twin_that_arrive_together_are_one(space):
-    compress(space.write("app.jsonl", *records(*IDS)), keep=True)
+    packed = compress(space.write("app.jsonl", *records(*IDS)), keep=True)
+    packed.rename(space.inbox / "backup.jsonl.gz")
     assert space.parse().figures()["copies"] == 1 and space.doc_ids() == IDS
 
 
@@ -163,6 +164,14 @@ def test_a_source_whose_folder_moved_before_it_changed_stands_once(space, source
     space.write("app.jsonl", *records(*IDS[: None if change == "append" else -1], "late"))
     assert not space.parse().faults()
     assert space.doc_ids() == [*IDS[: None if change == "append" else -1], "late"]
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_a_moved_source_is_known_by_its_records_when_its_start_was_edited(space, source, same):
+    space.inbox = space.inbox.rename(space.folder / "moved")
+    space.write("app.jsonl", *records("early", *IDS[: None if same else 2]))
+    assert not space.parse().faults()
+    assert space.doc_ids() == sorted([*IDS, "early", *IDS[: 0 if same else 2]])
 
 
 def test_a_backup_stays_a_copy_when_its_original_grows(space, source):

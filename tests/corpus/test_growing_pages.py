@@ -58,3 +58,14 @@ def test_a_crawl_keeps_each_page_s_url_date_and_title_with_no_option(space):
         ("https://example.org/bees", 2026, "On bees"),
         ("https://example.org/owls", 2026, "On owls"),
     ]
+
+
+def test_a_deleted_page_with_no_id_stays_out_when_pages_are_read_in_another_way(space):
+    space.write("a.jsonl", *({"text": page(name)} for name in "abc"))
+    space.parse()
+    delete(space, ":2")
+    space.parse(html="keep", on_model_change="reparse")
+    space.write("a.jsonl", *({"text": page(name)} for name in "dabc"))
+    space.rerun()
+    texts = "".join(text for (text,) in space.query("sentences", "text"))
+    assert len(space.doc_ids()) == texts.count("Home") == 3 and "Boat b" not in texts

@@ -1,12 +1,13 @@
 """The options and the model that a corpus remembers, which apply wherever a run gives none."""
 
 import shlex
+from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from arcmill.corpus.format.manifest import Manifest, Remembered, read_description
+from arcmill.corpus.format.manifest import Manifest, Remembered, read_description, read_manifest
 from arcmill.corpus.format.sources import Register
 from arcmill.corpus.format.state import read_state
 from arcmill.corpus.options import REMEMBERED, ParseOptions
@@ -68,12 +69,20 @@ class Recalled(NamedTuple):
 
 def recall(storage: Storage, given: ParseOptions, command: str = "parse") -> Recalled:
     """`parse` and `import` each have their own options."""
-    if read_description(storage) is None:
+    if (description := read_description(storage)) is None:
         return Recalled(given)
-    state = read_state(storage)
-    remembered = _remembered(state.manifest, state.register, command)
+    manifest = read_manifest(storage)[1] if description.version > 1 else None
+    if manifest and command in manifest.remembered and manifest.documents_by_model():
+        # The list of sources may be long, and then has nothing to add.
+        remembered, totals = (
+            manifest.remembered[command],
+            Counter(documents=manifest.documents_by_model().total()),
+        )
+    else:
+        manifest, register, *_ = read_state(storage)
+        remembered, totals = _remembered(manifest, register, command), Counter(register.totals())
     own = given.model_dump(include=given.model_fields_set & ParseOptions.model_fields.keys())
-    dropped, totals = {*own, *given.forget}, state.register.totals()
+    dropped = {*own, *given.forget}
     if 0 < totals["records"] == totals["rejects"]:
         dropped |= _DECODING
     if own.get("model", AUTO) != AUTO:
@@ -86,13 +95,13 @@ def recall(storage: Storage, given: ParseOptions, command: str = "parse") -> Rec
         if name in remembered.options
     }
     # If it always took fields as they were, a file that grows must give the texts that it gave.
-    took_pages = any("html" in stored for stored in state.manifest.options_by_id.values())
+    took_pages = any("html" in stored for stored in manifest.options_by_id.values())
     as_before = totals["documents"] + totals["deleted"] and not took_pages
     usual = {"html": "keep"} if as_before and "html" not in given.forget else {}
     options = ParseOptions.checked(
         usual | inherited | own, f"with the options that {storage.url} remembers"
     )
-    newlines = "auto" if "newlines" in given.forget else state.manifest.newlines
+    newlines = "auto" if "newlines" in given.forget else manifest.newlines
     return Recalled(options, newlines, inherited.keys(), remembered.overruled)
 
 

@@ -3,17 +3,22 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.format.deleted import read_deleted
+from arcmill.corpus.format.hashes import text_hashes
 from arcmill.corpus.format.ledger import Ledger
+from arcmill.corpus.format.parts import rows_of
+from arcmill.corpus.format.rewriting import bundles_holding
 from arcmill.corpus.format.runs import RunRecord
 from arcmill.corpus.format.shards import Piece
 from arcmill.corpus.format.sources import Register, SourceEntry
+from arcmill.corpus.format.tables import provenance_columns
 from arcmill.corpus.job import Job
 from arcmill.corpus.plan.models import CHOICE, sources_awaiting, sources_of_other_models
 from arcmill.corpus.plan.recognition import Recogniser
@@ -21,9 +26,11 @@ from arcmill.errors import UsageError
 from arcmill.inputs.archives import member_of
 from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.reader import reader_class
+from arcmill.inputs.records import Counts, Interpreter
 from arcmill.inputs.sources import KEYS_PER_SOURCE, Source
 
 _UNFINISHED = ["new", "partial", "obsolete"]
+_SAMPLED = 50
 
 
 @dataclass
@@ -70,7 +77,9 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
         return set(np.unique(read_deleted(ledger)["key"].to_numpy() // KEYS_PER_SOURCE).tolist())
 
     doubtful, numbers = _doubtful(register, job, files, outdated)
-    found = Recogniser(register, numbers, alike).recognise(doubtful, job.options.keep_copies)
+    found = Recogniser(register, numbers, alike, partial(_resembles, ledger, job)).recognise(
+        doubtful, job.options.keep_copies
+    )
     changes = Changes(moved=found.moved, copies=found.copies, held_back=len(held_back))
     changes.overwritten = found.overwritten
     if job.options.on_overwrite == "replace":
@@ -121,6 +130,25 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
             register.put(entry._replace(renamed=True))
         changes.pending.append(piece)
     return changes
+
+
+def _resembles(ledger: Ledger, job: Job, entry: SourceEntry, file: Source) -> bool:
+    """Whether nine in ten of a source's first texts are among the file's first."""
+    columns, stored = (
+        ["doc_key", provenance_columns(ledger.manifest.kept)["text_hash"]],
+        list[str](),
+    )
+    bundles = bundles_holding(ledger.manifest, [entry.number])
+    for rows in (r for b in bundles for r in rows_of(ledger.storage, b, "documents", columns)):
+        own = rows.column(1).filter(rows["doc_key"].to_numpy() // KEYS_PER_SOURCE == entry.number)
+        stored += own[: _SAMPLED - len(stored)].to_pylist()
+        if len(stored) == min(_SAMPLED, entry.documents):
+            break
+    unsorted = job.options.model_copy(update={"languages": ()})
+    records = Interpreter(unsorted, detecting=False).read(file, None, Counts())
+    texts = pa.array([record.text for record in islice(records, 10 * _SAMPLED)], pa.large_string())
+    lacking = set(stored) - set(text_hashes(texts).to_pylist())
+    return len(set(stored)) > 1 and 10 * len(lacking) <= len(set(stored))
 
 
 def _id_field(ledger: Ledger, entry: SourceEntry) -> str:

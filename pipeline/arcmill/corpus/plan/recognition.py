@@ -24,6 +24,8 @@ from arcmill.inputs.sources import Source, SourceError, bare_name, modified, ope
 # Two notes of a few words that arrive together may well read the same, and still be two.
 _SHORT_TEXT_BYTES = 1024
 _DOWNLOADS = 16
+# A name such as part-00000.json comes back every day, so only its latest sources are looked at.
+_NAMESAKES = 3
 
 Found = TypeVar("Found")
 
@@ -47,14 +49,19 @@ class Recognition:
 class Recogniser:
     """`numbers` has the number of each path that the register knows.
 
-    A file may stand as a copy of a source only if that one was read `alike`.
+    A file may stand as a copy of a source only if that one was read `alike`. One that `resembles`
+    a source starts with nearly the same records.
     """
 
     def __init__(
-        self, register: Register, numbers: Mapping[str, int], alike: Callable[[SourceEntry], bool]
+        self,
+        register: Register,
+        numbers: Mapping[str, int],
+        alike: Callable[[SourceEntry], bool],
+        resembles: Callable[[SourceEntry, Source], bool],
     ) -> None:
         self._register, self._numbers, self._alike = register, dict(numbers), alike
-        self._found = Recognition()
+        self._found, self._resembles = Recognition(), resembles
         # The sources whose files are accounted for, and those that lost their path to another.
         self._placed, self._displaced = set[int](), set[int]()
         # By path: the sources whose whole content a file begins with, the longest first.
@@ -86,6 +93,7 @@ class Recogniser:
         by_length = sorted(unplaced, key=lambda file: -self._fingerprint(file).length)
         moved = {file for file in by_length if self._moved(file)}
         moved |= {file for file in unplaced if file not in moved and self._moved_and_edited(file)}
+        moved |= self._moved_and_edited_early([file for file in unplaced if file not in moved])
         first: dict[tuple[str, str], int] | None = None if keep_copies else {}
         for file in unplaced:
             if file not in moved:
@@ -135,15 +143,16 @@ class Recogniser:
     def _candidates(self, files: list[Source]) -> dict[Source, list[SourceEntry]]:
         """The files that are worth reading whole, each with the sources that it may hold."""
         rows, kin, changed = self._register.rows, defaultdict(list), self._rewritten
-        heads = _each(head_hashes, files) if self._register.count_with_rows() else {}
+        # A compressed file's size tells nothing of its content.
+        packed = files[1:] and any(file.compression for file in files)
+        heads = _each(head_hashes, files) if packed or self._register.count_with_rows() else {}
         wanted = pa.array({head for own in heads.values() for head in own}, pa.string())
         for entry in self._with_rows(pc.is_in(rows["head"], wanted), "copy"):
             kin[entry.head].append(entry)
         # Format 2 kept no heads, so there a size or a name has to hint at a source.
         sizes = pa.array({file.size for file in files}, pa.int64())
         stems = pa.array({_stem(file.path) for file in files}, pa.large_binary())
-        stem = pc.struct_field(pc.extract_regex(rows["path"], "(?P<stem>[^/.]*)[^/]*$"), 0)
-        hinted = pc.or_(pc.is_in(rows["size"], sizes), pc.is_in(stem, stems))
+        hinted = pc.or_(pc.is_in(rows["size"], sizes), pc.is_in(_stems(rows), stems))
         hinted = pc.or_(hinted, pc.is_in(rows["number"], pa.array(changed, pa.int64())))
         hints: dict[object, list[SourceEntry]] = defaultdict(list)
         for entry in self._with_rows(pc.and_(pc.equal(rows["head"], ""), hinted)):
@@ -151,12 +160,12 @@ class Recogniser:
                 hints[hint].append(entry)
 
         # Files that arrive together may be copies of each other.
-        looks = Counter(look for file in files for look in _arrival(file))
+        looks = Counter(look for file in files for look in _arrival(file, heads.get(file)))
         candidates = {}
         for file in files:
             own = [entry for head in heads.get(file, ()) for entry in kin.get(head, ())]
             own += (o for hint in (file.size, _stem(file.path), None) for o in hints.get(hint, ()))
-            if own or any(looks[look] > 1 for look in _arrival(file)):
+            if own or any(looks[look] > 1 for look in _arrival(file, heads.get(file))):
                 candidates[file] = list({entry.number: entry for entry in own}.values())
         return candidates
 
@@ -211,6 +220,37 @@ class Recogniser:
         self._take_path(gone[0], file)
         self._found.sources.append(file._replace(number=gone[0].number))
         return True
+
+    def _moved_and_edited_early(self, files: list[Source]) -> set[Source]:
+        """Those that have the name and nearly all of the first records of a source that is gone."""
+        files = [
+            f
+            for f in files
+            if not self._entry(f) and not self._within.get(f.path) and not _is_short_text(f)
+        ]
+        if not files or not self._register.count_with_rows():
+            return set()
+        rows, namesakes = self._register.rows, defaultdict(list)
+        stems = pa.array({_stem(file.path) for file in files}, pa.large_binary())
+        large = pc.and_(
+            pc.greater_equal(rows["length"], _SHORT_TEXT_BYTES), pc.greater(rows["documents"], 1)
+        )
+        for entry in self._with_rows(pc.and_(large, pc.is_in(_stems(rows), stems))):
+            if entry.path not in self._numbers and not entry.retired and self._alike(entry):
+                namesakes[bare_name(entry.path), entry.format].append(entry)
+
+        def origin(file: Source) -> SourceEntry | None:
+            latest = namesakes[bare_name(file.path), file.format][: -_NAMESAKES - 1 : -1]
+            return next((o for o in latest if self._is_free(o) and self._resembles(o, file)), None)
+
+        moved = set()
+        named = [file for file in files if (bare_name(file.path), file.format) in namesakes]
+        for file, holder in _each(origin, named).items():
+            if holder and holder.number not in self._placed:
+                self._take_path(self._register[holder.number], file)
+                self._found.sources.append(file._replace(number=holder.number))
+                moved.add(file)
+        return moved
 
     def _is_whole(self, holder: SourceEntry, file: Source) -> bool:
         return holder.digest == self._fingerprint(file).digest
@@ -329,11 +369,15 @@ def _stem(path: str) -> bytes:
     return os.fsencode(posixpath.basename(path).partition(".")[0])
 
 
-def _arrival(file: Source) -> list[object]:
+def _stems(rows: pa.Table) -> pa.ChunkedArray:
+    return pc.struct_field(pc.extract_regex(rows["path"], "(?P<stem>[^/.]*)[^/]*$"), 0)
+
+
+def _arrival(file: Source, heads: list[str] | None) -> list[object]:
     """What a file shares with its copy, or with its compressed twin."""
     if not file.size or _is_short_text(file):
         return []
-    return [file.size, (posixpath.dirname(file.path), bare_name(file.path))]
+    return [file.size, *(heads or ())[-1:]]
 
 
 def _is_short_text(file: Source) -> bool:

@@ -20,6 +20,7 @@ from arcmill.corpus.plan.kept_columns import fill_kept_columns
 from arcmill.corpus.plan.models import check_model_change
 from arcmill.corpus.plan.overwrites import OverwriteGuard
 from arcmill.corpus.plan.partitions import each, ranges
+from arcmill.corpus.plan.rereading import remember_other_texts
 from arcmill.corpus.plan.sharding import Outline, Plan, cut, kept_columns, outline, shard_bytes
 from arcmill.corpus.progress import say
 from arcmill.corpus.remembered import Recalled
@@ -155,6 +156,7 @@ def _shards(
             driver.close()
     open_pool(sketch := outline(job, changes.pending), needs_survey(changes.pending))
     shards, faults = sketch.shards, []
+    remember_other_texts(ledger, driver.map, job, changes.pending)
     # A decision takes all records, and a replacement all of its shards.
     streamed = [
         piece
