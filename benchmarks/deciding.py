@@ -69,7 +69,7 @@ def timed(job: Job, tasks: int, work: Callable[[Driver], Any]) -> tuple[Any, dic
 
 
 def decide_among(ledger: Ledger, job: Job, serials: range) -> dict[str, float]:
-    shards, calls = list[Shard](), []
+    shards, calls = list[Shard](), list[tuple[Any, ...]]()
     for first in range(0, len(serials), _SHARD_RECORDS):
         source = ledger.register.add(Source(f"{serials[first]}.jsonl", "jsonl", 0, "")).source
         shards.append(Shard(name=f"{source.number:09d}", pieces=(Piece(source),), weight=1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,7 @@ def _as_read_now(
     waiting: dict[tuple[str, str], list[int]] = {}
     for key, *identity in sorted(known):
         waiting.setdefault((identity[0], identity[1]), []).append(key)
-    hashes, keys, found = deleted["hash"].combine_chunks(), dict[int, int](), []
+    hashes, keys, found = deleted["hash"].combine_chunks(), dict[int, int](), list[Any]()
     # Whoever reads the file next reports its fault.
     with suppress(SourceError):
         for rows in _records(source, before):

@@ -71,17 +71,14 @@ class Parsing:
                     progress.advance(shard.weight, result.words)
                     self._parsed((shard, result))
                 else:
-                    self._read(*key.split(), result=result)
+                    self._read(key, result)
 
     def _works(self, needs_gpu: bool) -> Iterator[Work | None]:
         """None while there is nothing to do but wait."""
         while True:
             # Cutting is much faster than parsing, so few files at a time keep all workers busy.
-            if (
-                self._unopened
-                and len(self._ready) < self._room + 1
-                and 4 * len(self._open) <= self._room
-            ):
+            hungry = len(self._ready) <= self._room or len(self._unopened) == len(self._files)
+            if self._unopened and hungry and 4 * len(self._open) <= self._room:
                 yield from self._opening(self._unopened.popleft())
                 continue
             for file in () if self._ready else self._open.values():
@@ -90,7 +87,7 @@ class Parsing:
                 ):
                     self._add(file, shard)
             ready = self._ready.popleft() if self._ready else None
-            yield ready and shard_work(self._job, ready, "publish", needs_gpu)
+            yield shard_work(self._job, ready, "publish", needs_gpu) if ready else None
 
     def _opening(self, number: int) -> Iterator[Work]:
         self._open[number] = file = self._files[number]
@@ -111,7 +108,8 @@ class Parsing:
         self._weight += weight
         self._publisher.expect(shards, weight)
 
-    def _read(self, task: str, number: str, result: Any) -> None:
+    def _read(self, key: str, result: Any) -> None:
+        task, number = key.split()
         file = self._files[int(number)]
         if isinstance(result, InputFault):
             self.faults.append(result)

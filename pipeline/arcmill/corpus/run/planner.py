@@ -39,7 +39,7 @@ class Request(NamedTuple):
 
 
 def plan_run(ledger: Ledger, driver: Driver, request: Request, staged: bool) -> Plan:
-    """The plan of a run that has now begun. Unless it is `staged`, the same pool goes on to parse."""
+    """The plan of a run that has now begun. Unless it is `staged`, its pool goes on to parse."""
     job, listing, recalled = request
     manifest, files = ledger.manifest, list(listing.sources.values())
     kept = kept_columns(manifest, job.options.kept_types, job.out)
