@@ -1,4 +1,4 @@
-"""Times the step that decides duplicates, on short records that are made up and never parsed.
+"""Times the step that decides duplicates, on the hashes of records that are made up.
 
     python -m benchmarks.deciding 3000000 30000000 [--workers 2]
 
@@ -22,17 +22,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from arcmill.corpus.format.claim import claimed
-from arcmill.corpus.format.hashes import text_hashes
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle, StoredPart, part_file
 from arcmill.corpus.format.opening import open_ledger
 from arcmill.corpus.format.parts import Draft, read_batches
-from arcmill.corpus.format.shards import DECISIONS, Piece, Shard, work_file
+from arcmill.corpus.format.shards import DECISIONS, WORK, Piece, Shard, work_file
+from arcmill.corpus.format.tables import in_schema
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.plan.dedup import Scope, Survey, decide, hashed_records
+from arcmill.corpus.plan.dedup import Survey, decide
+from arcmill.corpus.plan.dedup_sql import LAYOUTS
 from arcmill.corpus.plan.index import TEXTS, current_index
-from arcmill.corpus.plan.partitions import each
+from arcmill.corpus.plan.partitions import as_numbers, each, placed, write_sorted
 from arcmill.corpus.run.driver import Driver
 from arcmill.inputs.sources import KEYS_PER_SOURCE, Source
 from arcmill.storage.folders import Storage
@@ -41,22 +42,30 @@ from arcmill.storage.folders import Storage
 _SHARD_RECORDS, _LATER_RECORDS = 150_000, 10_000
 
 
-def made_up(job: Job, shard: Shard, number: int, serials: range) -> tuple[Survey, Bundle]:
+def hashes_of(numbers: np.ndarray) -> pa.Array:
+    """As evenly spread as SHA-256's, and far quicker to make. No two numbers have the same."""
+    mixed = np.column_stack([2 * numbers + 1, 2 * numbers + 2]).astype(np.uint64)
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    digits = pa.py_buffer(mixed.tobytes().hex().encode())
+    return pa.Array.from_buffers(pa.binary(32), len(numbers), [None, digits]).cast(pa.string())
+
+
+def made_up(out: str, shard: Shard, number: int, serials: range) -> tuple[Survey, Bundle]:
     """A shard's survey, and as much of its `documents` as later decisions read."""
-    own, positions = np.arange(serials.start, serials.stop), np.arange(1, len(serials) + 1)
-    repeats = own % 10 == 9
-    texts = pa.array(np.where(repeats, own // 20 * 10, own)).cast("string")
-    keys = shard.pieces[0].source.number * KEYS_PER_SOURCE + positions
-    columns = {"doc_key": keys, "doc_id": pa.array(own).cast("string"), "position": positions}
-    columns |= {"source": pa.repeat("", len(own)), "reason": pa.nulls(len(own))}
-    records = pa.record_batch(columns | {"text": texts})
+    storage, source = Storage(out), shard.pieces[0].source.number
+    own = np.arange(serials.start, serials.stop)
+    keys, repeats = source * KEYS_PER_SOURCE + np.arange(1, len(own) + 1), own % 10 == 9
+    texts, no = hashes_of(np.where(repeats, own // 20 * 10, own)), pa.repeat(False, len(own))
+    columns = {"key": pa.array(keys), "shard": pa.repeat(number, len(own)), "dead": no}
+    columns |= {"unchanged": no, "id": as_numbers(hashes_of(own)), "hash": as_numbers(texts)}
+    rows = placed(pa.table(in_schema(columns, LAYOUTS["matched"].schema)), "hash")
+    survey = Survey({"matched": write_sorted(storage, WORK, [rows])}, {source: len(own)}, [])
     with Draft() as draft:
-        stored = pa.record_batch({"doc_key": keys, "text_hash": text_hashes(texts)})
-        draft.add(stored.filter(~repeats))
-        part = StoredPart(
-            shard.name, *draft.put(Storage(job.out), part_file("documents", shard.name))
-        )
-    return hashed_records(job, shard, number, Scope(), [records]), Bundle(parts={"documents": part})
+        draft.add(pa.record_batch({"doc_key": keys, "text_hash": texts}).filter(~repeats))
+        part = StoredPart(shard.name, *draft.put(storage, part_file("documents", shard.name)))
+    return survey, Bundle(parts={"documents": part})
 
 
 def timed(job: Job, tasks: int, work: Callable[[Driver], Any]) -> tuple[Any, dict[str, float]]:
@@ -73,7 +82,7 @@ def decide_among(ledger: Ledger, job: Job, serials: range) -> dict[str, float]:
     for first in range(0, len(serials), _SHARD_RECORDS):
         source = ledger.register.add(Source(f"{serials[first]}.jsonl", "jsonl", 0, "")).source
         shards.append(Shard(name=f"{source.number:09d}", pieces=(Piece(source),), weight=1))
-        calls.append((job, shards[-1], len(calls), serials[first : first + _SHARD_RECORDS]))
+        calls.append((job.out, shards[-1], len(calls), serials[first : first + _SHARD_RECORDS]))
     made, _ = timed(job, len(shards), lambda driver: each(driver.map, "survey", made_up, calls))
     surveys, bundles = zip(*made, strict=True)
     decisions, figures = timed(

@@ -114,20 +114,20 @@ class Scope(NamedTuple):
 
 
 def survey(job: Job, shard: Shard, number: int, scope: Scope) -> Survey:
+    """`number` is the shard's place among those that are decided on together."""
     reader = ShardReader(job, shard)
     while True:
         try:
-            hashed = hashed_records(job, shard, number, scope, (batch for batch, _ in reader))
+            hashed = _hashed(job, shard, number, scope, (batch for batch, _ in reader))
             counts = {p.source.number: hashed.records.get(p.source.number, 0) for p in reader.read}
             return Survey(hashed.tables, counts, reader.failures)
         except SourceError as error:
             reader.leave_out(error)
 
 
-def hashed_records(
+def _hashed(
     job: Job, shard: Shard, number: int, scope: Scope, batches: Iterable[pa.RecordBatch]
 ) -> Survey:
-    """`number` is the shard's place among those that are decided on together."""
     found, counts = defaultdict[str, list[pa.Table]](list), Counter[int]()
     in_place = [piece.source.number for piece in shard.pieces if piece.in_place]
     kept = {field.column: f"kept_{i}" for i, field in enumerate(job.options.kept_fields)}

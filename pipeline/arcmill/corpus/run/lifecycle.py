@@ -58,14 +58,22 @@ def close_interrupted_run(ledger: Ledger) -> None:
 
 
 def with_faults(
-    storage: Storage, run: RunRecord, faults: Iterable[InputFault], read: Iterable[str] = ()
+    storage: Storage,
+    run: RunRecord,
+    faults: Iterable[InputFault],
+    read: Iterable[str] = (),
+    resumed: Iterable[str] = (),
 ) -> RunRecord:
-    """List the faults that the run has met, and take those of the files that it `read` off."""
+    """List the faults that the run has met, and take those of the files that it `read` off.
+
+    A file that it `resumed` to its end is no longer unreadable, but may be damaged as before.
+    """
     met = [
         fault.model_copy(update={"run_id": run.run_id, "since": run.started}) for fault in faults
     ]
-    if (mended := set(map(shown, read))) or met:
-        update_faults(storage, met, lambda fault: fault.source in mended)
+    mended, readable = set(map(shown, read)), {(shown(path), "unreadable") for path in resumed}
+    if mended or readable or met:
+        update_faults(storage, met, lambda f: f.source in mended or (f.source, f.kind) in readable)
     by_source = {fault.source: fault for fault in (*run.faults, *met)}
     return run.model_copy(update={"faults": tuple(by_source.values())})
 

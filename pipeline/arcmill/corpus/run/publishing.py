@@ -108,7 +108,7 @@ class Publisher:
             for piece in result.counts.pieces:
                 pieces[piece.source.number].append(piece)
         faults = [fault for _, result in finished for fault in result.counts.faults]
-        replaced, read, removed = set(), [], 0
+        replaced, read, resumed, removed = set(), [], [], 0
         for number, own in pieces.items():
             before = ledger.register[number]
             ledger.register.put(after := _entered(before, own, self._job))
@@ -117,12 +117,14 @@ class Publisher:
                 removed += after.removed - before.removed
             if own[0].replaces or before.state == "new":
                 read.append(after.path)
+            elif after.state == "whole":
+                resumed.append(after.path)
         old, new = self._without(replaced, [shard for shard, _ in finished])
         parsed = [result.bundle for _, result in finished if result.bundle]
         logged = chain(
             differences(ledger.storage, old, new), keys_in(ledger.storage, ADDED, parsed, staged)
         )
-        self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read)
+        self.run = with_faults(ledger.storage, advanced(self.run, finished), faults, read, resumed)
         self.run = self.run.counting(removed=removed)
         ledger.commit(new + parsed, old, staged=staged, logged=logged, run=self.run.model_dump())
 
