@@ -11,7 +11,7 @@ import pytest
 from arcmill import compiling, linking
 from arcmill.arrays import kernel
 from arcmill.compiling import INSTRUCTIONS_VARIABLE, NOTICE
-from tests.support import ROOT
+from tests.support import ROOT, call_arcmill, run_arcmill
 
 PROGRAM = """
 import sys
@@ -97,3 +97,15 @@ def test_code_that_cannot_be_linked_runs_through_numba(tmp_path, monkeypatch):
     monkeypatch.setattr(linking, "export", lambda compiled: compiled.renamed_in_a_later_release)
     assert [kernel(successor)(1) for _ in range(2)] == [2, 2]
     assert list(tmp_path.glob("**/*.nbi"))
+
+
+def test_a_parse_imports_nothing_heavy(tmp_path):
+    (tmp_path / "a.txt").write_text("Ada Byron said that she had sold the “mill”.\nBees hum in it.")
+    call_arcmill("parse", tmp_path / "a.txt", "--out", tmp_path / "compiling")
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    log = run_arcmill(
+        "parse", tmp_path / "a.txt", "--out", tmp_path / "out", env=environment
+    ).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "arcmill.facts.rows" in imported
+    assert not imported & {"numba", "pandas.core", "duckdb", "distributed", "tokenizers", "torch"}

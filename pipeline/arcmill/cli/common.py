@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from arcmill.cli.process import prepare_for_parsing
 from arcmill.corpus.pools import ONE_THREAD
 from arcmill.corpus.progress import say
 from arcmill.errors import ArcmillError, UsageError
@@ -142,6 +143,7 @@ def running() -> Iterator[None]:
         os.environ.setdefault(name, value)
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        prepare_for_parsing()
         yield
     except KeyboardInterrupt:
         raise ArcmillError("interrupted: the same command goes on from here") from None
