@@ -12,7 +12,7 @@ from arcmill.models.locate import locate_model
 from arcmill.network.batching import WordTypes
 from arcmill.network.config import SpellingConfig
 from arcmill.network.lookups import SpellingLookup, spelling_features
-from arcmill.network.subwords import Subwords, Unigrams, is_plain_unigram
+from arcmill.network.subwords import SubwordLookup, Subwords, Unigrams, WordPieces, is_plain_unigram
 from arcmill.string_table import StringTable, code_points, utf8_bytes
 
 # Case that changes the length or depends on the place, ligatures, accents apart, and spaces.
@@ -50,6 +50,20 @@ def test_unigrams(language):
     compounds = ("".join(chance.choices(pieces[1:], k=3)) for _ in range(3000))
     forms = [*filter(None, compounds), *(f for f in random_forms(2) if "▁" not in f)]
     assert split(*Unigrams(stored)(forms)) == [list(library(form)) for form in forms]
+
+
+def test_word_pieces():
+    text = (locate_model("en") / "subwords.json").read_text("utf-8")
+    library, lookup = Subwords(Tokenizer.from_str(text)), SubwordLookup(locate_model("en"))
+    assert isinstance(lookup._cut, WordPieces) and lookup.rows == library.count
+    pieces, chance = (
+        [p.removeprefix("##") for p in json.loads(text)["model"]["vocab"]],
+        random.Random(4),
+    )
+    compounds = ("".join(chance.choices(pieces, k=3)) for _ in range(3000))
+    characters = (f"a{chr(code)}s" for code in [*range(0x300), *range(0x2000, 0x20B0)])
+    forms = [*compounds, *characters, *random_forms(4), "", "[SEP]", "##s", "a" * 100, "a" * 101]
+    assert split(*lookup(WordTypes(forms, [], None))) == [list(library(form)) for form in forms]
 
 
 @pytest.mark.parametrize("encode", [code_points, lambda each: utf8_bytes(pa.array(each, "string"))])

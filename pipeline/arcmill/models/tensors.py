@@ -30,10 +30,10 @@ def save_tensors(tensors: Mapping[str, NDArray[Any]], path: Path, bits: WeightBi
     path.write_bytes(save({name: np.asarray(v, order="C") for name, v in stored.items()}))
 
 
-def load_tensors(path: Path) -> Tensors:
+def load_tensors(path: Path, as_stored: tuple[str, ...] = ()) -> Tensors:
+    """A matrix whose name begins with one of `as_stored` keeps its 8 bits, and its scales."""
     stored = load_file(path)
-    return {
-        name: values * stored[name + _SCALES] if name + _SCALES in stored else values
-        for name, values in stored.items()
-        if not name.endswith(_SCALES)
-    }
+    for name in [name for name in stored if name + _SCALES in stored]:
+        if not name.startswith(as_stored):
+            stored[name] = stored[name] * stored.pop(name + _SCALES)
+    return stored

@@ -35,7 +35,7 @@ def load_inference(
         if device == "cpu" and precision == "int8" and not config.needs_torch:
             from arcmill.network.int8.inference import Int8Inference
 
-            weights = load_tensors(folder / WEIGHTS_FILE)
+            weights = load_tensors(folder / WEIGHTS_FILE, as_stored=("lexers.",))
             vocabularies = Vocabularies.load(folder / VOCABULARIES_FILE)
             return Int8Inference(config, vocabularies, weights, folder, max_word_chars)
         network = load_network(config, folder)

@@ -59,6 +59,19 @@ class DistinctWords:
 
 def distinct_words(sentences: Sentences, tag_column: str | None, max_chars: int) -> DistinctWords:
     """Words are one type when their forms agree, and their tags too if the network reads tags."""
+    forms = sentences.words["form"]
+    # The segmenter has numbered them already.
+    if (
+        not tag_column
+        and pa.types.is_dictionary(forms.type)
+        and len(forms.dictionary) <= len(forms)
+    ):
+        capped = pc.utf8_slice_codeunits(forms.dictionary.cast(pa.large_string()), 0, max_chars)
+        return DistinctWords(capped, None, np.array(forms.indices, np.int64))
+    return _in_first_order(sentences, tag_column, max_chars)
+
+
+def _in_first_order(sentences: Sentences, tag_column: str | None, max_chars: int) -> DistinctWords:
     names = ["form", tag_column] if tag_column else ["form"]
     (forms, *tags), type_of_word = distinct_rows([sentences.words[name] for name in names])
     capped = pc.utf8_slice_codeunits(forms, 0, max_chars)
@@ -66,7 +79,7 @@ def distinct_words(sentences: Sentences, tag_column: str | None, max_chars: int)
 
 
 def word_types(sentences: Sentences, tag_column: str | None, max_chars: int) -> WordTypes:
-    return distinct_words(sentences, tag_column, max_chars).as_types()
+    return _in_first_order(sentences, tag_column, max_chars).as_types()
 
 
 def cut_into_batches(

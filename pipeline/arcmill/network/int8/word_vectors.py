@@ -1,10 +1,12 @@
 """Each distinct word's quantised vector: its rows of each embedding table, summed, side by side."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from arcmill.arrays import Offsets, Scores, kernel
 from arcmill.network.batching import DistinctWords, WordTypes
@@ -36,12 +38,13 @@ class WordVectors:
         if config.subwords:
             lookups["subwords"] = SubwordLookup(folder)
         self._tables = [
-            (lookup, weights[f"lexers.{name}.table"].astype(np.float32))
-            for name, lookup in lookups.items()
+            (lookup, *_table(weights, f"lexers.{name}.table")) for name, lookup in lookups.items()
         ]
-        if any(len(table) != lookup.rows for lookup, table in self._tables):
+        if any(
+            not len(table) == len(scales) == lookup.rows for lookup, table, scales in self._tables
+        ):
             raise ValueError("a table has another number of rows than its vocabulary")
-        self.size = sum(table.shape[1] for _, table in self._tables)
+        self.size = sum(table.shape[1] for _, table, _ in self._tables)
         self._words = DistinctSpans(np.uint8)
         self._vectors = Rows.blank(_CACHE_BYTES // self.size, self.size)
 
@@ -71,23 +74,37 @@ class WordVectors:
 
     def _embed(self, types: WordTypes) -> Scores:
         vectors, start = padded(len(types.forms), self.size), 0
-        for lookup, table in self._tables:
-            _sum_bags(table, *lookup(types), isinstance(lookup, SubwordLookup), vectors, start)
+        for lookup, table, scales in self._tables:
+            mean = isinstance(lookup, SubwordLookup)
+            _sum_bags(table, scales, *lookup(types), mean, vectors, start)
             lookup.forget()
             start += table.shape[1]
         return vectors
 
 
+def _table(weights: Weights, name: str) -> tuple[NDArray[Any], Scores]:
+    """With a scale for each row. One stored in 8 bits stays so, in a quarter of the room."""
+    if (scales := weights.get(f"{name}/scales")) is not None:
+        return weights[name], scales.ravel()
+    return weights[name].astype(np.float32), np.ones(len(weights[name]), np.float32)
+
+
 @kernel
 def _sum_bags(
-    table: Scores, ids: Offsets, offsets: Offsets, mean: bool, vectors: Scores, start: int
+    table: NDArray[Any],
+    scales: Scores,
+    ids: Offsets,
+    offsets: Offsets,
+    mean: bool,
+    vectors: Scores,
+    start: int,
 ) -> None:
     for bag in range(len(offsets) - 1):
         total, count = vectors[bag, start : start + table.shape[1]], offsets[bag + 1] - offsets[bag]
         for place in range(offsets[bag], offsets[bag + 1]):
-            row = table[ids[place]]
+            row, scale = table[ids[place]], scales[ids[place]]
             for i in range(len(total)):
-                total[i] += row[i]
+                total[i] += np.float32(row[i]) * scale
         if mean and count > 1:
             for i in range(len(total)):
                 total[i] /= np.float32(count)
