@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
+from arcmill.corpus.format import parts
 from arcmill.corpus.format.tables import tables
 from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
@@ -145,8 +146,13 @@ def test_a_long_document_goes_on_in_slices_that_do_not_show(space, monkeypatch):
     space.write("dump.jsonl", *LINES, {"id": "x" * 500, "text": "Tides turn. " * 100})
     expected = space.fresh_rows()
     monkeypatch.setattr(stages, "_SLICE_WORDS", 50)
+    monkeypatch.setattr(parts, "_LEAST_GROUP_BYTES", 1000)
     space.parse()
-    assert pq.ParquetFile(next(space.out.glob("arcs/*"))).num_row_groups > 20
+    arcs, sentences = (
+        pq.read_metadata(next(space.out.glob(f"{t}/*"))) for t in ("arcs", "sentences")
+    )
+    # A slice has enough arcs for a row group, and too few sentences.
+    assert 1 < sentences.num_row_groups < 20 < arcs.num_row_groups
     assert_same_rows(space.rows(), expected)
 
 

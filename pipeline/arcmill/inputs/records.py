@@ -43,7 +43,7 @@ from arcmill.languages.codes import UNDETERMINED, language_code
 from arcmill.languages.detection import detect_language
 
 # About 50,000 words: enough for the network to sort by length, and little to hold.
-BATCH_CHARS = 1 << 18
+BATCH_CHARS = 1 << 19
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
 _HUGE_CHARS = 1 << 22

@@ -30,11 +30,16 @@ _IN_MEMORY_BYTES = 8 << 20
 _ORDERED = ("doc_key", "position")
 # Each value of these is near the one before.
 _RISING = (
-    *("start_char", "end_char"),
+    *("start_char", "end_char", "head"),
     *(f"{role}_{edge}" for role in ("subject", "predicate", "object") for edge in ("start", "end")),
 )
-# Nearly every value of these is another one, so a dictionary would be built in vain.
-_UNIQUE = ("text", "statement", "quotation", "confidence", *_RISING)
+# These compress as well without a dictionary, which takes time to build.
+_UNIQUE = (
+    *("text", "statement", "quotation", "subject", "object", "subject_name", "object_name", "name"),
+    *("confidence", "word", *_RISING),
+)
+# A table's batches wait until they hold so much. Smaller row groups cost time to write and to read.
+_LEAST_GROUP_BYTES = 2 << 20
 _NOTHING = pa.schema([("nothing", pa.bool_())])
 
 
@@ -45,15 +50,18 @@ class Part(NamedTuple):
 
 
 class Draft:
-    """A Parquet file that no reader can see yet. Each batch becomes a row group.
+    """A Parquet file that no reader can see yet.
 
-    A batch may hold the `schema`'s strings dictionary-encoded. Readers get plain ones.
+    A row group is as few whole batches as hold `least_bytes`. A batch may hold the `schema`'s
+    strings dictionary-encoded. Readers get plain ones.
     """
 
-    def __init__(self, schema: pa.Schema | None = None) -> None:
+    def __init__(self, schema: pa.Schema | None = None, least_bytes: int = 0) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         self._schema = schema
         self._writer: pq.ParquetWriter | None = None
+        self._held: list[pa.RecordBatch] = []
+        self._room = self._least_bytes = least_bytes
         self.rows = 0
 
     def __enter__(self) -> Self:
@@ -68,11 +76,19 @@ class Draft:
         if self._writer is None:
             self._writer = self._open(batch.schema)
         if len(batch):
-            self._writer.write_batch(_typed(batch, self._writer.schema))
-            self.rows += len(batch)
+            self._held.append(_typed(batch, self._writer.schema))
+            self.rows, self._room = self.rows + len(batch), self._room - batch.nbytes
+            if self._room <= 0:
+                self._write_held(self._writer)
+
+    def _write_held(self, writer: pq.ParquetWriter) -> None:
+        if held := self._held:
+            writer.write_batch(pa.concat_batches(held) if held[1:] else held[0])
+        self._held, self._room = [], self._least_bytes
 
     def put(self, storage: Storage, name: str) -> Part:
         self._writer = self._writer or self._open(self._schema or _NOTHING)
+        self._write_held(self._writer)
         self._writer.close()
         size = self._file.tell()
         storage.write(name, self._file)
@@ -92,9 +108,10 @@ class Draft:
             column_encoding={
                 field.name: "DELTA_BINARY_PACKED"
                 for field in schema
-                if field.name in _RISING and field.type == pa.int64()
+                if field.name in _RISING and field.type in (pa.int32(), pa.int64())
             },
             write_statistics=[name for name in schema.names if name in _ORDERED],
+            write_batch_size=1 << 14,
             store_schema=not hides_encoding,
         )
         if hides_encoding:
@@ -170,7 +187,8 @@ class Drafts:
 
     def _draft(self, table: str) -> Draft:
         if table not in self._drafts:
-            self._drafts[table] = self._stack.enter_context(Draft(self.schemas[table]))
+            draft = Draft(self.schemas[table], _LEAST_GROUP_BYTES)
+            self._drafts[table] = self._stack.enter_context(draft)
         return self._drafts[table]
 
 
@@ -202,7 +220,7 @@ def reject_sources(bundle: Bundle) -> np.ndarray:
 def read_batches(
     storage: Storage, name: str, columns: list[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
-    """The batches that were added to a draft, one for one."""
+    """Its row groups. Those of a plain `Draft` are the batches that were added to it."""
     with open_part(storage, name) as file:
         for group in range(file.num_row_groups):
             rows = file.read_row_group(group, columns, use_threads=False)

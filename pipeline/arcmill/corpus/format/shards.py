@@ -12,7 +12,8 @@ from arcmill.inputs.sources import Source
 from arcmill.settings import Settings
 
 # Enough shards for a small input to keep many cores busy, and parts of a good size for a large one.
-_WANTED_SHARDS, _SMALLEST_BYTES, _LARGEST_BYTES = 64, MIB // 4, 16 * MIB
+# The smallest is about a second of work. Less would not pay for a worker, or for its own files.
+_WANTED_SHARDS, _SMALLEST_BYTES, _LARGEST_BYTES = 64, MIB, 16 * MIB
 # About what text gains when it is decompressed.
 _EXPANSION = 3
 # What opening a file counts for, which bounds the number of files in a shard.
