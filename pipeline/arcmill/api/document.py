@@ -1,7 +1,7 @@
 """The parse of one text."""
 
 from collections import defaultdict, namedtuple
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,19 +10,21 @@ import pyarrow as pa
 
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.analytics.words import Entity
-from arcmill.arrays import ranges
 from arcmill.corpus.format.tables import (
     ARCS,
     ARGUMENTS,
     FACTS,
     NOUN_PHRASES,
     QUOTATIONS,
+    SENTENCES,
     ParsedBatch,
     Table,
 )
 from arcmill.errors import require_extra
 from arcmill.languages.detection import detect_language
 from arcmill.languages.options import Expected
+from arcmill.models.passages import Batch, in_order
+from arcmill.models.prose import with_prose
 from arcmill.trees.sentences import Sentences
 
 if TYPE_CHECKING:
@@ -35,38 +37,75 @@ Argument: Any = namedtuple("Argument", ARGUMENTS.schema.names)  # type: ignore[m
 Quotation: Any = namedtuple("Quotation", QUOTATIONS.schema.names)  # type: ignore[misc]
 NounPhrase: Any = namedtuple("NounPhrase", NOUN_PHRASES.schema.names)  # type: ignore[misc]
 _ROWS = {"facts": Fact, "arguments": Argument, "quotations": Quotation, "noun_phrases": NounPhrase}
+_NO_TREES = Sentences(
+    np.zeros(1, np.int64),
+    *(
+        {field.name: pa.array([], field.type) for field in table.schema}
+        for table in (ARCS, SENTENCES)
+    ),
+)
 
 
-class _BatchRows:
-    """The tables of a batch whose documents have their places for keys."""
+class ModelOutput:
+    """The texts of a batch that have one main model. What few callers want is made on demand.
 
-    def __init__(self, parsed: ParsedBatch) -> None:
-        batch, language = parsed.trees, parsed.language
-        documents = batch.info["document"].to_numpy()
-        keys, counts = pa.array(documents, pa.int64()), np.bincount(documents)
-        numbers = ranges(np.ones_like(counts), counts)
-        trees = batch.with_info(doc_key=keys, doc_id=keys.cast(pa.string()), sentence=numbers)
-        # A passage in another language is read with the words of that language.
-        given = batch.info.get("language", pa.nulls(len(batch))).cast(pa.string())
-        languages = np.array(given.fill_null(language or "").to_pylist())
-        self._parsed = [
-            ParsedBatch(
-                trees.take(np.flatnonzero((languages == code) & (trees.lengths > 0))), code or None
-            )
-            for code in set(languages[trees.lengths > 0].tolist())
-        ]
+    `places` are those of its texts. They count from 0, as the column `document` does.
+    """
+
+    def __init__(
+        self, model: str | None, language: str | None, places: list[int], batches: list[Batch]
+    ) -> None:
+        self.model, self.language, self.places, self.batches = model, language, places, batches
         self._tables: dict[str, pa.Table] = {}
 
-    def of(self, table: Table, key: int) -> pa.Table:
+    def rows(self, table: Table, place: int) -> pa.Table:
+        """Those of one text. One computation serves all the texts."""
         if table.name not in self._tables:
-            batches = [table.batch(parsed).cast(table.schema) for parsed in self._parsed]
-            rows = pa.Table.from_batches(batches, table.schema)
-            self._tables[table.name] = rows.sort_by(
-                [(n, "ascending") for n in ("doc_key", "sentence")]
-            )
+            parsed = (own for batch in self._parsed for own in batch.values())
+            self._tables[table.name] = whole_table(table, parsed)
         rows = self._tables[table.name]
-        start, end = np.searchsorted(rows["doc_key"].to_numpy(), [key, key + 1])
+        start, end = np.searchsorted(rows["doc_key"].to_numpy(), [place + 1, place + 2])
         return rows[start:end]
+
+    @cached_property
+    def trees(self) -> Sentences:
+        """In the order of the text, and as a corpus gives them back."""
+        from arcmill.facts.names import with_names
+
+        named = (
+            {
+                key: with_names(own.trees, own.names)
+                if own.trees.has_values("entity")
+                else own.trees
+                for key, own in batch.items()
+            }
+            for batch in self._parsed
+        )
+        return in_order(*with_prose(named)) if self.batches else _NO_TREES
+
+    @cached_property
+    def _parsed(self) -> list[dict[str, ParsedBatch]]:
+        return [{key: keyed(own, key) for key, own in batch.items()} for batch in self.batches]
+
+
+def keyed(
+    trees: Sentences, language: str, done: int = 0, ids: pa.Array | None = None
+) -> ParsedBatch:
+    """A text's `doc_key` is its place from 1, after `done` others. So is its id, without `ids`."""
+    own = trees.info["document"].to_numpy()
+    keys = pa.array(own + done + 1, pa.int64())
+    named = keys if ids is None else ids.take(own)
+    trees = trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()))
+    return ParsedBatch(trees, language or None, "deps" in trees.words)
+
+
+def whole_table(table: Table, batches: Iterable[ParsedBatch]) -> pa.Table:
+    wanted = (b for b in batches if b.trees.word_count or (table is SENTENCES and len(b.trees)))
+    rows = pa.Table.from_batches([table.batch(b).cast(table.schema) for b in wanted], table.schema)
+    # Each model's rows come together.
+    if (np.diff(rows["doc_key"].to_numpy() << 32 | rows["sentence"].to_numpy()) < 0).any():
+        return rows.sort_by([("doc_key", "ascending"), ("sentence", "ascending")])
+    return rows
 
 
 class Document:
@@ -77,17 +116,16 @@ class Document:
         text: str,
         number: int,
         expected: Expected,
-        model: str | None,
-        batch: ParsedBatch,
+        batch: ModelOutput,
+        place: int,
         own: range,
     ) -> None:
         self.text = text
         # Its place, from 1, among the texts of one call: its `doc_key` and its `doc_id`.
         self.number = number
         # None if its language has no model. It has no sentences then.
-        self.model = model
-        self._model_language, self._batch, self._own = batch.language, batch, own
-        self._expected = expected
+        self.model = batch.model
+        self._batch, self._place, self._own, self._expected = batch, place, own, expected
 
     @cached_property
     def language(self) -> str:
@@ -157,7 +195,7 @@ class Document:
         require_extra("spacy", "spacy")
         from arcmill.api.spacy_doc import blank_vocabulary, spacy_doc
 
-        vocab = blank_vocabulary(self._model_language or "xx") if vocab is None else vocab
+        vocab = blank_vocabulary(self._batch.language or "xx") if vocab is None else vocab
         return spacy_doc(self.text, self._trees, vocab)
 
     def to_svg(self) -> str:
@@ -170,30 +208,14 @@ class Document:
         return self.to_svg() if len(self) else None
 
     def _rows(self, table: Table) -> list[Any]:
-        """One computation serves all the documents of a batch."""
-        if not len(self):
-            return []
-        place = self._batch.trees.info["document"][self._own.start].as_py()
-        rows = self._batch.cached(_BatchRows).of(table, place)
+        rows = self._batch.rows(table, self._place)
         keys = {"doc_key": [self.number] * len(rows), "doc_id": [str(self.number)] * len(rows)}
         columns = rows.to_pydict() | keys
         return list(map(_ROWS[table.name], *columns.values()))
 
     @cached_property
     def _trees(self) -> Sentences:
-        return (
-            self._batch.cached(_with_names)
-            .take(self._own)
-            .with_info(
-                doc_key=np.full(len(self), self.number),
-                doc_id=pa.repeat(str(self.number), len(self)),
-                sentence=np.arange(1, len(self) + 1),
-            )
+        trees = self._batch.trees
+        return (trees if len(trees) == len(self) else trees.take(self._own)).with_info(
+            doc_key=np.full(len(self), self.number), doc_id=pa.repeat(str(self.number), len(self))
         )
-
-
-def _with_names(batch: ParsedBatch) -> Sentences:
-    """For all the documents of a batch at once, which is far cheaper than for each."""
-    from arcmill.facts.names import with_names
-
-    return with_names(batch.trees, batch.language)

@@ -10,16 +10,15 @@ from typing import Any, overload
 import numpy as np
 import pyarrow as pa
 
-from arcmill.api.document import Document
+from arcmill.api.document import Document, ModelOutput
 from arcmill.api.routing import OneModel, Router, warn_of
-from arcmill.api.tables import ModelOutput, Parsed, ParsedTables, documents_of, library_of
+from arcmill.api.tables import Parsed, ParsedTables, documents_of, library_of
 from arcmill.arrays import offsets_of
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.inputs.fields import well_formed
 from arcmill.models.locate import pinned
 from arcmill.models.options import AUTO, Device, ParserOptions
 from arcmill.models.passages import UNPARSED, Batch, find_passages, segment_passages, whole_texts
-from arcmill.models.prose import with_prose
 from arcmill.text.options import Engine, Newlines, Precision
 from arcmill.trees.sentences import Sentences
 
@@ -139,7 +138,7 @@ class Parser:
             else:
                 spaced = _spaced(own.texts.to_pylist(), [words[place] for place in places])
                 found = whole_texts(own, [model.adopt(spaced)])
-            batches = list(with_prose(map(partial(self._trees, np.array(places)), found)))
+            batches = list(map(partial(self._trees, np.array(places)), found))
             yield ModelOutput(model.model_id, model.config.language, places, batches)
 
     def _trees(self, places: np.ndarray, batch: Batch) -> Batch:

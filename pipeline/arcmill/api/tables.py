@@ -2,45 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from arcmill.api.document import Document
+from arcmill.api.document import Document, ModelOutput, keyed, whole_table
+from arcmill.arrays import offsets_of
 from arcmill.corpus.format.tables import (
-    ARCS,
     NOUN_PHRASES,
-    SENTENCES,
     ParsedBatch,
     Table,
     tables,
 )
 from arcmill.errors import UsageError
 from arcmill.languages.options import Expected
-from arcmill.models.passages import Batch, in_order
-from arcmill.trees.sentences import Sentences
+from arcmill.models.prose import with_prose
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
 _SLICE = 10_000
-_NO_TREES = Sentences(
-    np.zeros(1, np.int64),
-    *(
-        {field.name: pa.array([], field.type) for field in table.schema}
-        for table in (ARCS, SENTENCES)
-    ),
-)
-
-
-class ModelOutput(NamedTuple):
-    """The texts of a batch that have one main model."""
-
-    model: str
-    language: str | None
-    # The places of its texts. They count from 0, as the column `document` does.
-    places: list[int]
-    batches: list[Batch]
 
 
 class Parsed(NamedTuple):
@@ -111,20 +91,13 @@ class ParsedTables:
         batches, done = list[ParsedBatch](), 0
         for texts, parts, _ in self._parse(_values(self._texts)):
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
-            for batch in (batch for part in parts for batch in part.batches):
-                for key, own in batch.items():
-                    parsed = ParsedBatch(_keyed(own, done, named), key or None, "deps" in own.words)
-                    batches += [parsed] * bool(len(own))
+            for batch in (batch for part in parts for batch in with_prose(part.batches)):
+                batches += (keyed(own, key, done, named) for key, own in batch.items())
             done += len(texts)
         return batches
 
     def _table(self, declared: Table) -> Any:
-        wanted = (b for b in self._batches if b.trees.word_count or declared is SENTENCES)
-        batches = [declared.batch(own).cast(declared.schema) for own in wanted]
-        table = pa.Table.from_batches(batches, declared.schema)
-        # Each model's rows come together.
-        if (np.diff(table["doc_key"].to_numpy() << 32 | table["sentence"].to_numpy()) < 0).any():
-            table = table.sort_by([("doc_key", "ascending"), ("sentence", "ascending")])
+        table = whole_table(declared, self._batches)
         if self._library == "polars":
             import polars as pl
 
@@ -136,27 +109,19 @@ def _parsed_tables() -> dict[str, Table]:
     return {table.name: table for table in (*tables().values(), NOUN_PHRASES) if table.rows}
 
 
-def _keyed(trees: Sentences, done: int, ids: pa.Array | None) -> Sentences:
-    own = trees.info["document"].to_numpy()
-    keys = pa.array(own + done + 1, pa.int64())
-    named = keys if ids is None else ids.take(own)
-    return trees.with_info(doc_key=keys, doc_id=named.cast(pa.string()))
-
-
 def documents_of(batches: Iterable[Parsed]) -> Iterator[Document]:
-    done = 0
+    done, unparsed = 0, ModelOutput(None, None, [], [])
     for texts, parts, expected in batches:
-        found = {}
-        for model, language, places, own_batches in parts:
-            batch = ParsedBatch(trees := in_order(*own_batches), language)
-            edges = np.searchsorted(trees.info["document"], [*places, len(texts)])
-            for place, own in zip(places, starmap(range, pairwise(edges)), strict=True):
-                found[place] = model, batch, own
+        found: dict[int, tuple[ModelOutput, range]] = {}
+        for part in parts:
+            documents = (own.info["document"] for batch in part.batches for own in batch.values())
+            counts = sum(np.bincount(own.to_numpy(), minlength=len(texts)) for own in documents)
+            edges = offsets_of(np.asarray(counts)).tolist()
+            found |= {place: (part, range(*edges[place : place + 2])) for place in part.places}
         for place, text in enumerate(texts):
             done += 1
-            yield Document(
-                text, done, expected, *found.get(place, (None, ParsedBatch(_NO_TREES), range(0)))
-            )
+            part, own = found.get(place, (unparsed, range(0)))
+            yield Document(text, done, expected, part, place, own)
 
 
 def _column(frame: Any, names: Any, name: str, argument: str) -> Any:

@@ -325,17 +325,8 @@ class Phrases:
             ~self.set_off | c.complement | c.relative & w.lexicon.settings.comma_before_clauses
         )
         self.parts = self.modifiers | further & essential & ~c.tag
-        self.own_low, self.own_high = self._reach(self.parts)
-        self.short_low, self.short_high = self._reach(self.modifiers)
-
-    def _reach(self, parts: Flags) -> tuple[Offsets, Offsets]:
-        w = self._words
-        rows = np.flatnonzero(parts)
-        low, high = w.rows.copy(), w.rows.copy()
-        np.minimum.at(low, w.head[rows], self.low[rows])
-        np.maximum.at(high, w.head[rows], self.high[rows])
-        low[-1] = high[-1] = -1
-        return low, high
+        self.own_low, self.own_high = w.reach(self.parts, low, high)
+        self.short_low, self.short_high = w.reach(self.modifiers, low, high)
 
     def beside(self, heads: Offsets, verbs: Offsets) -> tuple[Offsets, Offsets]:
         """The phrases of `heads`, short of these words, which they may dominate or surround."""

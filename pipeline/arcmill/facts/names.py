@@ -146,11 +146,11 @@ def find_names(trees: Sentences, language: str | None) -> Names:
     return Names(*by_word, resolved, entities)
 
 
-def with_names(trees: Sentences, language: str | None) -> Sentences:
+def with_names(trees: Sentences, names: Names) -> Sentences:
     """As a corpus gives them back: with settled labels as tags, and the word column `name`."""
     if not trees.has_values("entity"):
         return trees
-    entities, (firsts, lasts, _) = find_names(trees, language).entities, entity_runs(trees)
+    entities, (firsts, lasts, _) = names.entities, entity_runs(trees)
     lengths, entity = lasts - firsts + 1, np.full(trees.word_count, -1)
     entity[ranges(firsts, lengths)] = np.repeat(np.arange(len(firsts)), lengths)
     own, tags = pa.array(entity, mask=entity < 0), trees.strings("entity")

@@ -19,7 +19,7 @@ from arcmill.facts.truth import WEAK_CONJUNCT, WEAK_SUBJECT, Truth
 from arcmill.facts.words import MODALITIES, Words, lexicon_of, nullable, spell, take, utf8
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language
-from arcmill.trees.enhancing.rules import enhance
+from arcmill.trees.columns import strings_of
 from arcmill.trees.entities import OUTSIDE
 from arcmill.trees.graphs import Edges, has_deps, read_deps, without_unreadable_deps
 from arcmill.trees.sentences import Sentences
@@ -74,6 +74,7 @@ def _given_subjects(trees: Sentences, language: str) -> Offsets:
     found = np.full(trees.word_count + 1, -1)
     if not has_deps(trees):
         return found
+    from arcmill.trees.enhancing.rules import enhance
 
     def keys(edges: Edges) -> Offsets:
         subjects = pc.match_substring_regex(
@@ -115,6 +116,7 @@ class _Batch:
         self.phrases, self.marks = Phrases(c), Marks(c)
         self.truth, self.names = Truth(c, self.marks.quoted), names
         self.resolved = np.append(names.resolved, False)
+        self._has_name = np.append(names.name.is_valid(), False)
         self.numbers = np.append(trees.positions, 0).astype(np.int32)
 
     def tables(self) -> Extracted:
@@ -363,10 +365,12 @@ class _Batch:
 
     def _roles(self, own: Offsets, word: Offsets) -> Offsets:
         c, w = self.clauses, self.words
-        labels = take(self.names.label, word).cast(pa.string())
+        labels = take(self.names.label, word)
+        known, numbers = strings_of(labels.dictionary), labels.indices.fill_null(-1).to_numpy()
 
         def labelled(*names: str) -> Flags:
-            return np.array(pc.is_in(labels, pa.array(names)), np.bool_)
+            found: Flags = np.array([label in names for label in (*known, None)]).take(numbers)
+            return found
 
         number = w.tagged("NUM|SYM")
         counted = w.has(w.related("nummod"))
@@ -428,7 +432,7 @@ class _Batch:
         w = self.words
         carrier, low, high = self._proper_names
         own = carrier[rows]
-        known = pc.coalesce(*(take(self.names.name, r).cast(pa.string()) for r in (rows, own)))
+        known = take(self.names.name, np.where(self._has_name[rows], rows, own)).cast(pa.string())
         proper = np.where(w.tagged("PROPN")[own], own, -1)
         written = w.cut(low[proper], high[proper])
         # A lemma undoes the case ending of a name, but some treebanks write it in lower case.

@@ -4,6 +4,8 @@ Words go by their row in the batch, and -1 is none. Every array has one more ent
 words, for none, so a rule can follow any link without a check.
 """
 
+import re
+from collections.abc import Callable
 from functools import cache, cached_property, lru_cache
 from typing import Any, get_args
 
@@ -91,29 +93,56 @@ class Strings:
 class _Tags:
     """A column of few distinct values."""
 
-    def __init__(self, trees: Sentences, name: str) -> None:
+    def __init__(self, trees: Sentences, name: str, test: "_Test") -> None:
         strings = Strings(trees, name)
-        self._values, self._ids = tuple(strings.values.to_pylist()), strings.ids
-        self._small = self._ids.astype(np.uint8 if len(self._values) <= 256 else np.int32)
+        self._matching, self._ids = _matching(test, tuple(strings_of(strings.values))), strings.ids
+        self._small = self._ids.astype(np.uint8 if len(strings.values) <= 256 else np.int32)
         self._found: dict[str, Flags] = {}
 
     def matches(self, pattern: str) -> Flags:
         if pattern not in self._found:
-            passes, numbers = _matching(pattern, self._values)
+            passes, numbers = self._matching(pattern)
             # A few comparisons are faster than one look-up.
-            found = passes.take(self._ids) if len(numbers) > 8 else np.zeros(len(self._ids), bool)
-            for number in numbers if len(numbers) <= 8 else ():
-                found |= self._small == number
+            if 0 < len(numbers) <= 12:
+                found = self._small == numbers[0]
+                for number in numbers[1:]:
+                    found |= self._small == number
+            else:
+                found = passes.take(self._ids) if numbers else np.zeros(len(self._ids), np.bool_)
             self._found[pattern] = found
         return self._found[pattern]
 
 
-@lru_cache(4096)
-def _matching(pattern: str, values: tuple[str | None, ...]) -> tuple[Flags, list[int]]:
+# From a pattern to what says whether a value matches it.
+_Test = Callable[[str], Callable[[str], Any]]
+
+
+def _is_relation(relations: str) -> Callable[[str], bool]:
+    starts = tuple(f"{name}:" for name in relations.split("|"))
+    return lambda value: f"{value}:".startswith(starts) or f"{value}$:" in starts
+
+
+def _is_tag(tags: str) -> Callable[[str], bool]:
+    return tags.split("|").__contains__
+
+
+def _has_feature(pattern: str) -> Callable[[str], Any]:
+    return re.compile(pattern).search
+
+
+@lru_cache(64)
+def _matching(
+    test: _Test, values: tuple[str | None, ...]
+) -> Callable[[str], tuple[Flags, list[int]]]:
     """A model's tags are the same in every batch."""
-    search = _compiled(pattern).search
-    passes = np.array([bool(value and search(value)) for value in values], np.bool_)
-    return passes, np.flatnonzero(passes).tolist()
+
+    @cache
+    def matching(pattern: str) -> tuple[Flags, list[int]]:
+        matches = test(pattern)
+        passes = np.array([bool(value and matches(value)) for value in values], np.bool_)
+        return passes, passes.nonzero()[0].tolist()
+
+    return matching
 
 
 _compiled = cache(regex.compile)
@@ -125,12 +154,12 @@ class Words:
         self.rows = np.append(np.arange(self.count), -1)
         self.head = np.append(trees.head_rows, -1)
         self.sentence = np.append(trees.sentence_of_word, -1)
-        self.first = np.diff(self.sentence, prepend=-2) != 0
-        self.last = np.append(self.first[1:], True)
+        self.first: Flags = np.zeros(self.count + 1, np.bool_)
+        self.first[trees.offsets] = True
+        self.last: Flags = np.append(self.first[1:], True)
         self._lengths = np.append(trees.lengths, 1)
-        self._deprel, self._upos, self._feats = (
-            _Tags(trees, name) for name in ("deprel", "upos", "feats")
-        )
+        self._deprel = _Tags(trees, "deprel", _is_relation)
+        self._upos, self._feats = _Tags(trees, "upos", _is_tag), _Tags(trees, "feats", _has_feature)
         self.forms, self.lemmas = Strings(trees, "form"), Strings(trees, "lemma")
         lacking = np.array(self.lemmas.values.is_null()).take(self.lemmas.ids[:-1]).nonzero()[0]
         self.lemmas.replace(lacking, self.forms.take(lacking))
@@ -142,10 +171,10 @@ class Words:
 
     def related(self, relations: str) -> Flags:
         """`a|b` takes in subtypes, and `a$` does not. Do not write to the result."""
-        return self._deprel.matches(f"^({relations})(:|$)")
+        return self._deprel.matches(relations)
 
     def tagged(self, tags: str) -> Flags:
-        return self._upos.matches(f"^({tags})$")
+        return self._upos.matches(tags)
 
     def featured(self, pattern: str) -> Flags:
         return self._feats.matches(pattern)
@@ -175,17 +204,19 @@ class Words:
 
     def before(self, among: Flags) -> Flags:
         """Whether the word before each, in its sentence, is among these."""
-        found: Flags = np.append(False, among[:-1]) & ~self.first
+        found = ~self.first
+        found[1:] &= among[:-1]
         return found
 
     def after(self, among: Flags) -> Flags:
-        found: Flags = np.append(among[1:], False) & ~self.last
+        found = ~self.last
+        found[:-1] &= among[1:]
         return found
 
     def has(self, among: Flags, heads: Offsets | None = None) -> Flags:
         """Whether each word has a dependent among these."""
         found = np.zeros(self.count + 1, np.bool_)
-        found[(self.head if heads is None else heads)[among.nonzero()[0]]] = True
+        found[(self.head if heads is None else heads).take(among.nonzero()[0])] = True
         found[-1] = False
         return found
 
@@ -198,10 +229,14 @@ class Words:
 
     def child(self, among: Flags, *, last: bool = False) -> Offsets:
         """Each word's first dependent among these, or its last."""
-        rows, found = among.nonzero()[0], np.full(self.count + 1, -1)
-        rows = rows if last else rows[::-1].copy()
-        found.put(self.head[rows], rows)
-        found[-1] = -1
+        found = np.empty_like(self.head)
+        _child(self.head, among.nonzero()[0], last, found)
+        return found
+
+    def reach(self, among: Flags, low: Offsets, high: Offsets) -> tuple[Offsets, Offsets]:
+        """The first and last word of each word with the extents of its dependents among these."""
+        found = self.rows.copy(), self.rows.copy()
+        _reach(self.head, among.nonzero()[0], low, high, *found)
         return found
 
     def in_sentence(self, among: Flags) -> Flags:
@@ -274,10 +309,10 @@ class Words:
         texts, starts = info["text"].cast(pa.string()), info["start_char"].to_numpy()
         lengths = pc.utf8_length(texts).to_numpy()
         gaps = np.append(starts[1:] != starts[:-1] + lengths[:-1], True)
-        data, _ = utf8(pc.binary_join_element_wise(texts, pc.if_else(gaps, " ", ""), ""))
+        data = utf8(pc.binary_join_element_wise(texts, pc.if_else(gaps, " ", ""), ""))[0].copy()
         shift = np.append(offsets_of(lengths + gaps)[:-1] - starts, 0)[self.sentence]
-        at = np.append(np.flatnonzero(data & 0xC0 != 0x80), len(data))
-        first, end = (at.take(edge + shift, mode="clip") for edge in self.spans)
+        first, end = (edge + shift for edge in self.spans)
+        _to_bytes(data, np.empty(len(data) + 1, np.int64), first, end)
         return data, first, end
 
     def cut(self, low: Offsets, high: Offsets) -> pa.Array:
@@ -313,9 +348,7 @@ def spell(
     between = np.frombuffer(gap.encode(), np.uint8)
     out = np.empty(int(np.maximum(ends - starts, 0).sum()) + len(between) * len(starts), np.uint8)
     offsets = np.zeros(len(groups), np.int64)
-    _spell(
-        np.array(data, copy=not data.flags.writeable), starts, ends, groups, between, out, offsets
-    )
+    _spell(data, starts, ends, groups, between, out, offsets)
     buffers = map(pa.py_buffer, (np.packbits(valid, bitorder="little"), offsets, out))
     return pa.Array.from_buffers(pa.large_string(), len(valid), list(buffers)).cast(pa.string())
 
@@ -349,6 +382,39 @@ def _spell(
                 target[at] = source[at]
             size += len(source)
         offsets[group + 1] = size
+
+
+@kernel
+def _to_bytes(data: Bytes, at: Offsets, starts: Offsets, ends: Offsets) -> None:
+    """From characters of the UTF-8 to its bytes. `at` is scratch."""
+    count = 0
+    for place in range(len(data)):
+        at[count] = place
+        count += data[place] & 0xC0 != 0x80
+    at[count] = len(data)
+    for word in range(len(starts)):
+        starts[word] = at[max(min(starts[word], count), 0)]
+        ends[word] = at[max(min(ends[word], count), 0)]
+
+
+@kernel
+def _child(heads: Offsets, rows: Offsets, last: bool, found: Offsets) -> None:
+    for word in range(len(found)):
+        found[word] = -1
+    for place in range(len(rows)):
+        row = rows[place if last else len(rows) - 1 - place]
+        found[heads[row]] = row
+    found[-1] = -1
+
+
+@kernel
+def _reach(
+    heads: Offsets, rows: Offsets, lows: Offsets, highs: Offsets, low: Offsets, high: Offsets
+) -> None:
+    for row in rows:
+        top = heads[row]
+        low[top], high[top] = min(low[top], lows[row]), max(high[top], highs[row])
+    low[-1] = high[-1] = -1
 
 
 @kernel

@@ -7,18 +7,20 @@ document then raise or lower. Notices are whole sentences, so they are told by t
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
-from arcmill.arrays import Flags
+from arcmill.arrays import Flags, Ids, Offsets, kernel
 from arcmill.languages.grammar import grammar_of
 from arcmill.models.passages import UNPARSED, Batch, gathered, ranks_of
 from arcmill.text.documents.windows import Documents
+from arcmill.trees.columns import strings_of
 from arcmill.trees.sentences import Sentences
 
 Features = dict[str, np.ndarray]
@@ -46,6 +48,7 @@ _REACH = max(_REACHES.values())
 _NOTICE_WORDS = 70
 _QUOTE = re.compile('["“„«「]')
 _NOTICE, _OF_ITS_TOPIC = 2, 1
+_MIX, _SLOT_SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(49)
 _ROW = np.dtype(
     [
         ("sentence", "i8"),
@@ -69,7 +72,18 @@ _TAGS = {
     "symbols": ("SYM", "X"),
 }
 _MARKS = {"separators": "|•·»›>/→©®™", "bars": "|•·›", "commas": ",、\uff0c"}
-_CODE = r"^[^@#:]*(?:[{}\\]|[a-zA-Z](?:_[a-zA-Z]|[(\[=])|\)=)|^(?:[=!<>+*]?=+|=>|->|::|&&|\(\))$|</"
+_CODE = re.compile(
+    r"^[^@#:]*(?:[{}\\]|[a-zA-Z](?:_[a-zA-Z]|[(\[=])|\)=)|^(?:[=!<>+*]?=+|=>|->|::|&&|\(\))\Z|</"
+)
+# What is counted of a word. `capitals`, `small` and `letter` tell of its first character.
+_COUNTED = (*_TAGS, *_MARKS, "capitals", "small", "letter", "bracket", "code", "subjects")
+_BIT = {name: 1 << place for place, name in enumerate(_COUNTED)}
+_BIT_COUNT = len(_BIT)
+_TAG_BITS = {tag: _BIT[name] for name, tags in _TAGS.items() for tag in tags}
+_MARK_BITS = {"(": _BIT["bracket"]} | {
+    mark: sum(_BIT[name] for name in _MARKS if mark in _MARKS[name])
+    for mark in "".join(_MARKS.values())
+}
 _STOPS = ".!?。\uff01\uff1f\u061f\u0964"
 _ENDINGS = {
     "full_stop": rf"""(?:^|[^.…\s]\s?)[{_STOPS}]+[\p{{Pe}}\p{{Pf}}\p{{Pi}}"'\s]*$""",
@@ -139,30 +153,23 @@ def weighed(features: Features, weights: Mapping[str, float]) -> np.ndarray:
 
 def own_features(trees: Sentences) -> Features:
     lengths, starts = trees.lengths, trees.offsets[:-1]
-
-    def count(flags: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(flags, starts, dtype=np.int32)
-
-    tags, relations, forms = (_Distinct(trees.words[name]) for name in ("upos", "deprel", "form"))
-    words = {name: tags.among(own) for name, own in _TAGS.items()}
-    words |= {name: forms.among(marks) for name, marks in _MARKS.items()}
-    initials = pc.utf8_slice_codeunits(forms.values, 0, 1)
-    words["capitals"] = forms.where(pc.utf8_is_upper(initials))
-    words["capitals"][starts] = False
-    opens_small = forms.where(pc.utf8_is_lower(initials))[starts]
+    forms = _bits(trees.words["form"], _form_bits)
+    bits = (
+        forms | _bits(trees.words["upos"], _tag_bits) | _bits(trees.words["deprel"], _relation_bits)
+    )
+    firsts = bits[starts]
+    bits[starts] &= ~(_BIT["capitals"] | _BIT["bracket"])
     # A bracket that touches a word, as in f(x).
-    calls = forms.among("(")
-    calls[starts] = False
-    rows = np.flatnonzero(calls)
+    rows = np.flatnonzero(bits & _BIT["bracket"] != 0)
     begins, ends = (trees.words[name].to_numpy() for name in ("start_char", "end_char"))
-    calls[rows] = (begins[rows] == ends[rows - 1]) & forms.where(pc.ascii_is_alpha(initials))[
-        rows - 1
-    ]
-    words["code"] = calls | forms.where(_matches(forms.values, _CODE))
-    verbal, subjects = words["verbs"], relations.where(_matches(relations.values, "subj|^expl"))
-    features = {name: count(flags) / lengths for name, flags in words.items()}
+    calls = (begins[rows] == ends[rows - 1]) & (forms[rows - 1] & _BIT["letter"] != 0)
+    bits[rows[calls]] |= _BIT["code"]
+    counted = np.zeros((len(trees), len(_BIT)), np.int32)
+    _count_bits(bits, trees.offsets.copy(), counted)
+    count, opens_small = dict(zip(_BIT, counted.T, strict=True)), firsts & _BIT["small"] != 0
+    features = {name: count[name] / lengths for name in (*_TAGS, *_MARKS, "capitals", "code")}
     features |= {name: flags.astype(np.float64) for name, flags in _endings(trees).items()}
-    has_verb, has_subject = count(verbal) > 0, count(subjects) > 0
+    has_verb, has_subject = count["verbs"] > 0, count["subjects"] > 0
     return features | {
         "always": np.ones(len(trees)),
         "length": np.log(np.minimum(lengths, 40)),
@@ -174,9 +181,9 @@ def own_features(trees: Sentences) -> Features:
         "bare": 1.0 * (~opens_small & (sum(features[name] for name in _ENDINGS) == 0)),
         "verb": 1.0 * has_verb,
         "clause": 1.0 * (has_verb & has_subject),
-        "opens_with_verb": 1.0 * verbal[starts],
+        "opens_with_verb": 1.0 * (firsts & _BIT["verbs"] != 0),
         "whole": features["full_stop"] * has_verb,
-        "bar_count": np.minimum(count(words["bars"]), 3),
+        "bar_count": np.minimum(count["bars"], 3),
     }
 
 
@@ -235,20 +242,43 @@ def _around(rows: np.ndarray, values: np.ndarray, reach: int) -> tuple[np.ndarra
     return before, after
 
 
-class _Distinct:
-    """A column of words, tested once for each distinct value."""
+def _bits(column: pa.Array, of_values: Callable[[pa.Array], ArrayLike]) -> Ids:
+    """Each word's, worked out once for each distinct value. A null has none."""
+    encoded = column.dictionary_encode()
+    table = np.append(of_values(encoded.dictionary.cast(pa.string())), 0).astype(np.int32)
+    indices = encoded.indices.fill_null(len(table) - 1) if encoded.null_count else encoded.indices
+    found: Ids = table.take(indices.to_numpy())
+    return found
 
-    def __init__(self, column: pa.Array) -> None:
-        encoded = column.dictionary_encode()
-        self.values = encoded.dictionary.cast(pa.string())
-        self._numbers = encoded.indices.fill_null(len(self.values)).to_numpy().astype(np.intp)
 
-    def where(self, flags: pa.Array | Flags) -> Flags:
-        found: Flags = np.append(np.asarray(flags, np.bool_), False).take(self._numbers)
-        return found
+def _tag_bits(tags: pa.Array) -> list[int]:
+    return [_TAG_BITS.get(tag, 0) for tag in strings_of(tags)]
 
-    def among(self, values: Iterable[str]) -> Flags:
-        return self.where(pc.is_in(self.values, pa.array(list(values), pa.string())))
+
+def _relation_bits(relations: pa.Array) -> list[int]:
+    names = (name or "" for name in strings_of(relations))
+    return [_BIT["subjects"] * ("subj" in name or name.startswith("expl")) for name in names]
+
+
+def _form_bits(forms: pa.Array) -> np.ndarray:
+    initials = pc.utf8_slice_codeunits(forms, 0, 1)
+    tests = {"capitals": pc.utf8_is_upper, "small": pc.utf8_is_lower, "letter": pc.ascii_is_alpha}
+    bits = np.sum([np.asarray(test(initials)) * _BIT[name] for name, test in tests.items()], axis=0)
+    rows = np.flatnonzero(~np.asarray(pc.utf8_is_alnum(forms)))
+    bits[rows] += np.fromiter(map(_sign_bits, strings_of(forms.take(rows))), np.int64, len(rows))
+    return np.asarray(bits)
+
+
+def _sign_bits(form: str) -> int:
+    return _MARK_BITS.get(form, 0) | _BIT["code"] * bool(_CODE.search(form))
+
+
+@kernel
+def _count_bits(bits: Ids, offsets: Offsets, counts: Ids) -> None:
+    for sentence in range(len(counts)):
+        for word in range(offsets[sentence], offsets[sentence + 1]):
+            for place in range(_BIT_COUNT):
+                counts[sentence, place] += bits[word] >> place & 1
 
 
 def _matches(texts: pa.Array, pattern: str) -> Flags:
@@ -262,12 +292,12 @@ def _endings(trees: Sentences) -> dict[str, Flags]:
 
 def _notices(trees: Sentences, language: str) -> np.ndarray:
     """A set formula, or a notice's topic in the site's own voice. Neither counts in a quotation."""
-    hints, formulas, topics, voices = _wordings(language)
     texts, kinds = trees.info["text"], np.zeros(len(trees), np.int8)
     texts = pc.ascii_lower(texts) if language == "en" else pc.utf8_lower(texts)
-    rows = _holding(texts, hints)
+    rows = _holding(texts, _hints(language))
     rows = rows[trees.lengths[rows] <= _NOTICE_WORDS]
-    for row, text in zip(rows, texts.take(rows).to_pylist(), strict=True):
+    for row, text in zip(rows, strings_of(texts.take(rows)), strict=True):
+        formulas, topics, voices = _patterns(language)
         spaced = " ".join(text.replace("\u2019", "'").split())
         unquoted, of_topic = _QUOTE.split(spaced, maxsplit=1)[0], bool(topics.search(spaced))
         plain = formulas.search(unquoted) or (of_topic and voices.search(unquoted))
@@ -275,50 +305,72 @@ def _notices(trees: Sentences, language: str) -> np.ndarray:
     return kinds
 
 
-def _holding(texts: pa.Array, hints: Iterable[np.ndarray]) -> np.ndarray:
-    """The texts that hold one of these runs of bytes, each given as a number.
+def _holding(texts: pa.Array, hints: "_Hints") -> np.ndarray:
+    """The texts that hold one of the hints.
 
     Arrow compiles a pattern at each call, and one of all the phrases costs 3% of a parse.
     """
-    run, places = Documents(texts), []
-    utf8 = np.append(run.utf8[: run.offsets[-1]], np.zeros(8, np.uint8))
-    utf8[utf8 == ord("\n")] = ord(" ")
-    for own in hints:
-        runs = np.ndarray(len(utf8) - 8, own.dtype, utf8, strides=1)
-        seen = np.zeros(1 << 16, np.bool_)
-        seen[_hashed(own)] = True
-        likely = np.flatnonzero(seen.take(_hashed(runs)))
-        places.append(likely[np.isin(runs[likely], own)])
-    return np.unique(np.searchsorted(run.offsets, np.concatenate(places), "right") - 1)
+    run, found = Documents(texts), np.zeros(len(texts), np.bool_)
+    _find_hints(run.utf8[: run.offsets[-1]].copy(), run.offsets.copy(), *hints, found)
+    return found.nonzero()[0]
 
 
-def _hashed(numbers: np.ndarray) -> np.ndarray:
-    return np.right_shift(numbers * np.uint64(0x9E3779B97F4A7C15), np.uint64(48)).view(np.int64)  # type: ignore[no-any-return]
+@kernel
+def _find_hints(
+    utf8: np.ndarray,
+    offsets: Offsets,
+    keys: np.ndarray,
+    masks: np.ndarray,
+    likely: Flags,
+    found: Flags,
+) -> None:
+    for text in range(len(found)):
+        run = np.uint64(0)
+        # Spaces follow its end, as they fill up a short hint.
+        for place in range(offsets[text], offsets[text + 1] + 3):
+            byte = utf8[place] if place < offsets[text + 1] else np.uint8(32)
+            run = run << np.uint64(8) | np.uint64(32 if byte == 10 else byte)
+            if likely[(run << np.uint64(32)) * _MIX >> _SLOT_SHIFT]:
+                for hint in range(len(keys)):
+                    found[text] |= run & masks[hint] == keys[hint]
 
 
-class _Wordings(NamedTuple):
-    # For a first pass over all sentences: eight bytes of each formula and topic, or else four.
-    hints: list[np.ndarray]
-    formulas: re.Pattern[str]
-    topics: re.Pattern[str]
-    voices: re.Pattern[str]
+class _Hints(NamedTuple):
+    """For a first pass over all sentences: eight bytes of each formula and topic, or else four."""
+
+    keys: np.ndarray
+    masks: np.ndarray
+    # By the hash of the last four.
+    likely: Flags
 
 
 @cache
-def _wordings(language: str) -> _Wordings:
-    """Pages in any language have notices in English."""
+def _phrases(language: str) -> list[list[str]]:
+    """The formulas, topics and voices. Pages in any language have notices in English."""
     lists = [grammar_of(code).prose for code in ("en", language)]
-    formulas, topics, voices = (
+    return [
         sorted({phrase.replace("_", " ") for own in lists for phrase in own.get(kind, ())})
         for kind in ("formulas", "topics", "voices")
-    )
-    hints = {8: b"", 4: b""}
+    ]
+
+
+@cache
+def _hints(language: str) -> _Hints:
+    (formulas, topics, _), hints = _phrases(language), []
     for phrase in formulas + topics:
         plain = max(re.split("[*']", phrase), key=len).encode()
         size = 8 if len(plain) >= 8 else 4
-        hints[size] += plain[max(len(plain) - size, 0) // 2 :][:size].ljust(size)
-    numbers = [np.frombuffer(own, f"u{size}") for size, own in hints.items()]
-    return _Wordings(numbers, *map(_any_of, (formulas, topics, voices)))
+        middle = plain[max(len(plain) - size, 0) // 2 :][:size].ljust(size)
+        hints.append((int.from_bytes(middle), 256**size - 1))
+    keys, masks = np.array(hints, np.uint64).T.copy()
+    likely = np.zeros(1 << 64 - int(_SLOT_SHIFT), np.bool_)
+    likely[(keys << np.uint64(32)) * _MIX >> _SLOT_SHIFT] = True
+    return _Hints(keys, masks, likely)
+
+
+@cache
+def _patterns(language: str) -> list[re.Pattern[str]]:
+    return list(map(_any_of, _phrases(language)))
 
 
 def _any_of(phrases: list[str]) -> re.Pattern[str]:

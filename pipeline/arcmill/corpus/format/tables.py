@@ -5,7 +5,7 @@ A change that an older reader would misread needs a new format version.
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -50,6 +50,12 @@ class ParsedBatch:
             self._results[function] = function(self)
         result: Result = self._results[function]
         return result
+
+    @cached_property
+    def names(self) -> "Names":
+        from arcmill.facts.names import find_names
+
+        return find_names(self.trees, self.language)
 
 
 class Added(NamedTuple):
@@ -148,7 +154,7 @@ def _sentences(parsed: ParsedBatch) -> Columns:
 
 
 def _entities(parsed: ParsedBatch) -> Columns | None:
-    return columns_of(parsed.cached(_names).entities) if "entity" in parsed.trees.words else None
+    return columns_of(parsed.names.entities) if "entity" in parsed.trees.words else None
 
 
 def _edges(parsed: ParsedBatch) -> Columns | None:
@@ -169,16 +175,10 @@ def _edges(parsed: ParsedBatch) -> Columns | None:
     }
 
 
-def _names(parsed: ParsedBatch) -> "Names":
-    from arcmill.facts.names import find_names
-
-    return find_names(parsed.trees, parsed.language)
-
-
 def _facts(parsed: ParsedBatch) -> dict[str, Columns]:
     from arcmill.facts.rows import extract
 
-    return extract(parsed.trees, parsed.language, parsed.cached(_names))._asdict()
+    return extract(parsed.trees, parsed.language, parsed.names)._asdict()
 
 
 def _extracted(table: str, parsed: ParsedBatch) -> Columns:
@@ -188,7 +188,7 @@ def _extracted(table: str, parsed: ParsedBatch) -> Columns:
 def _noun_phrases(parsed: ParsedBatch) -> Columns:
     from arcmill.facts.rows import noun_phrases
 
-    return noun_phrases(parsed.trees, parsed.cached(_names))
+    return noun_phrases(parsed.trees, parsed.names)
 
 
 ARCS = Table.of_sentences(
