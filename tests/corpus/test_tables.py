@@ -159,7 +159,7 @@ def test_a_long_document_goes_on_in_slices_that_do_not_show(space, monkeypatch):
 def test_small_files_share_a_part(space):
     for number in range(300):
         space.write(f"{number}.txt", "Bees hum.")
-    assert space.parse().figures()["documents"] == 300
+    assert space.parse(shard_mb=0.25).figures()["documents"] == 300
     assert len(list(space.out.glob("arcs/*"))) == 2
 
 
