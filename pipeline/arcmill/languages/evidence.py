@@ -36,6 +36,7 @@ _PASSAGE, _SYLLABLE, _LONGEST_WORD = 120, 3, 64
 _NEAR = NAT // 4
 # So many different n-grams of a passage are remembered, as a repeated one counts for less.
 _REMEMBERED = 1024
+_STRETCHES, _RUN_UP = 10, 5
 # A line is screened so many bytes at a time, until one side leads by so much.
 _SCREENED, _MOST_SCREENED, _SETTLED = 24, 480, 8 * COST_UNIT
 _LANGUAGES = COLUMNS - 2
@@ -169,6 +170,29 @@ def _read(points: ndarray, kind_of: ndarray, small: ndarray) -> Letters:
 
 
 @kernel
+def _walk(utf8: ndarray, moves: ndarray, rows: ndarray, states: ndarray) -> None:
+    """The automaton's state after each byte.
+
+    Each step waits for memory. A state tells of only the last few bytes, so stretches of the text
+    are walked side by side, each from a little before its start, and their joints then checked.
+    """
+    first, stretch = moves[rows[0], _BLANK], len(utf8) // _STRETCHES + 1
+    for start in range(0, len(utf8), stretch):
+        states[start] = first
+    for step in range(-_RUN_UP, stretch):
+        for start in range(0, len(utf8), stretch):
+            if 0 <= start + step < len(utf8):
+                state = states[start + max(step - 1, 0)]
+                states[start + max(step, 0)] = moves[rows[state], utf8[start + step]]
+    for start in range(stretch, len(utf8), stretch):
+        for place in range(start, len(utf8)):
+            state = moves[rows[states[place - 1]], utf8[place]]
+            if state == states[place]:
+                break
+            states[place] = state
+
+
+@kernel
 def _add_costs(
     text: Letters,
     start: int,
@@ -180,10 +204,10 @@ def _add_costs(
     """Of the passage's words in that script. Returns their size."""
     moves, rows, features, costs = model
     points, kinds, _, weights = text
-    seen, repeats = np.full(_REMEMBERED, -1, np.int32), np.empty(_REMEMBERED, np.int32)
-    state, size, weight = moves[rows[0], _BLANK], 0, _OF_A_WORD
-    found = np.empty(4 * (end + 1 - start), np.int32)
-    factors, count = np.empty(len(found), np.int16), 0
+    # By byte of UTF-8.
+    scratch = np.zeros((4, 4 * (end + 1 - start)), np.int32)
+    utf8, factors, states, found = scratch[0], scratch[1], scratch[2], scratch[3]
+    size, length, weight = 0, 0, _OF_A_WORD
     last = last_but_one = _BLANK
     for place in range(start, end + 1):
         point = _BLANK
@@ -200,18 +224,27 @@ def _add_costs(
         lead = (0xFF80 >> more) & 0xFF if more else 0
         for step in range(more + 1):
             bits = point >> 6 * (more - step)
-            state = moves[rows[state], 0x80 | bits & 0x3F if step else lead | bits]
-            feature = features[state]
-            if feature >= 0:
-                slot = feature & (_REMEMBERED - 1)
-                repeats[slot] = repeats[slot] + 1 if seen[slot] == feature else 0
-                seen[slot] = feature
-                found[count] = feature
-                factors[count] = 2 * weight // (2 + repeats[slot]) if repeats[slot] else weight
-                count += 1
-    own = np.zeros(COLUMNS, np.int32)
+            utf8[length], factors[length] = 0x80 | bits & 0x3F if step else lead | bits, weight
+            length += 1
+    _walk(utf8[:length], moves, rows, states)
+    for place in range(length):
+        found[place] = features[states[place]]
+    memory, count = np.zeros((3, _REMEMBERED), np.int32), 0
+    seen, repeats, own = memory[0], memory[1], memory[2]
+    for place in range(length):
+        feature, weight = found[place], factors[place]
+        if feature >= 0:
+            slot = feature & (_REMEMBERED - 1)
+            repeats[slot] = repeats[slot] + 1 if seen[slot] == feature + 1 else 0
+            seen[slot], found[count] = feature + 1, feature
+            factors[count] = 2 * weight // (2 + repeats[slot]) if repeats[slot] else weight
+            count += 1
+    # This only fetches their rows, many at a time.
     for place in range(count):
-        row, factor = costs[found[place]], factors[place]
+        row = costs[found[place]]
+        states[place] = row[0] | row[COLUMNS // 2] | row[COLUMNS - 1]
+    for place in range(count):
+        row, factor = costs[found[place]], np.int16(factors[place])
         for column in range(COLUMNS):
             own[column] += factor * np.int16(row[column])
     for column in range(COLUMNS):
