@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from arcmill.cli.process import prepare_for_parsing
 from arcmill.corpus.pools import ONE_THREAD
+from arcmill.corpus.pools.process import prepare_for_parsing
 from arcmill.corpus.progress import say
 from arcmill.errors import ArcmillError, UsageError
 

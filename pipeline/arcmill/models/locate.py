@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from arcmill.errors import ArcmillError, UsageError
@@ -88,6 +87,8 @@ def download_folder(url: str) -> Path:
         config = fs.cat_file(f"{root}/{CONFIG_FILE}")
         folder = user_cache_path("arcmill") / "models" / hashlib.sha256(config).hexdigest()[:24]
         folder.parent.mkdir(parents=True, exist_ok=True)
+        from filelock import FileLock
+
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 with appearing_whole(folder) as copy:

@@ -24,7 +24,12 @@ from arcmill.storage.urls import PASSWORDS
 
 _CONNECT_SECONDS = 10
 _LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-_WORKER = {**_LOOPBACK, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+_WORKER = {
+    **_LOOPBACK,
+    "memory_limit": 0,
+    "silence_logs": logging.CRITICAL,
+    "preload": ["arcmill.corpus.pools.process"],
+}
 _OWN_CLUSTER = {
     "logging.distributed": "critical",
     "distributed.scheduler.allowed-failures": 1,

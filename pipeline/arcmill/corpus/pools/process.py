@@ -1,6 +1,7 @@
-"""Sets up the command's own process for parsing. A program that imports Arcmill is left alone."""
+"""Sets up Arcmill's own processes for parsing. A program that imports Arcmill is left alone."""
 
 import ctypes
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -33,6 +34,12 @@ def prepare_for_parsing() -> None:
         pa.array([""])
     finally:
         sys.meta_path.remove(hider)
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each worker of the run's own cluster."""
+    gc.set_threshold(50_000)
+    prepare_for_parsing()
 
 
 class _PandasHider:
