@@ -1,14 +1,13 @@
 """The rows of a derived table, computed from stored trees a few documents at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import offsets_of, ranges
-from arcmill.corpus.format.parts import RowReader
+from arcmill.arrays import ranges
+from arcmill.corpus.format.parts import RowReader, in_groups, stored_sentences
 from arcmill.corpus.format.tables import (
     ARCS,
     EDGES,
@@ -26,7 +25,7 @@ from arcmill.trees.graphs import Edges, with_deps
 from arcmill.trees.sentences import Sentences
 
 _BATCH_WORDS = 100_000
-_NOT_OF_A_WORD = {"doc_key", "doc_id", "sentence", "word", "head_form", "head_lemma", "head_upos"}
+_NOT_OF_A_WORD = ["doc_key", "doc_id", "sentence", "word", "head_form", "head_lemma", "head_upos"]
 
 # The batches of one table of a bundle.
 PartReader = Callable[[str], Iterator[pa.RecordBatch]]
@@ -56,25 +55,18 @@ def _stored_trees(read: PartReader, language: str) -> Iterator[tuple[Sentences, 
         RowReader(map(table.completed, read(table.name)), table.schema)
         for table in (ARCS, SENTENCES, ENTITIES, EDGES)
     )
-    for batch in read("documents"):
-        groups = np.cumsum(batch["words"].to_numpy() + 1) // _BATCH_WORDS
-        for first, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(batch)]):
-            documents = batch.slice(first, end - first)
-            sizes, keys = documents["sentences"].to_numpy(), documents["doc_key"]
-            info = _columns(sentences.take(sizes.sum()))
-            words = _columns(arcs.take(documents["words"].to_numpy().sum()))
-            if not len(words["form"]):
-                continue
+    for documents in in_groups(read("documents"), _BATCH_WORDS):
+        sizes, keys = documents["sentences"].to_numpy(), documents["doc_key"]
+        words = arcs.take(documents["words"].to_numpy().sum()).drop_columns(_NOT_OF_A_WORD)
+        trees = stored_sentences(sentences.take(sizes.sum()), words)
+        if trees.word_count:
             document = np.repeat(np.arange(len(documents)), sizes)
-            trees = Sentences(
-                offsets_of(info.pop("words").to_numpy()),
-                {name: column for name, column in words.items() if name not in _NOT_OF_A_WORD},
-                info | {"document": pa.array(document)},
+            trees = _with_entities(
+                trees.with_info(document=document), entities.take_documents(keys)
             )
-            trees = _with_entities(trees, entities.take_documents(keys))
             trees = _with_edges(trees, edges.take_documents(keys))
             usual = _languages(columns_of(documents), language).take(document)
-            yield trees, pc.coalesce(info["language"], usual)
+            yield trees, pc.coalesce(trees.info["language"], usual)
 
 
 def _languages(documents: dict[str, pa.Array], detected: str) -> pa.Array:
@@ -112,7 +104,3 @@ def _sentence_index(trees: Sentences, rows: pa.Table | pa.RecordBatch) -> np.nda
     firsts = np.asarray(pc.index_in(rows["doc_key"], trees.info["doc_key"]), np.int64)
     index: np.ndarray = firsts + np.asarray(rows["sentence"]) - 1
     return index
-
-
-def _columns(rows: pa.Table) -> dict[str, pa.Array]:
-    return {name: rows[name].combine_chunks() for name in rows.column_names}

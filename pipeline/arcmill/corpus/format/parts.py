@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from arcmill.arrays import offsets_of
 from arcmill.corpus.format.manifest import (
     OF_REJECTS,
     Bundle,
@@ -22,8 +24,10 @@ from arcmill.corpus.format.manifest import (
     staged_file,
 )
 from arcmill.corpus.format.tables import NO_MODEL_FOR, table_schemas, tables
+from arcmill.errors import ArcmillError
 from arcmill.inputs.sources import KEYS_PER_SOURCE
 from arcmill.storage.folders import Storage
+from arcmill.trees.sentences import Sentences
 
 _IN_MEMORY_BYTES = 8 << 20
 # The columns by which a reader can skip row groups. Statistics of the others only cost time.
@@ -268,6 +272,26 @@ class RowReader:
             if own.false_count:
                 break
         return self.take(count)
+
+
+def in_groups(documents: Iterable[pa.RecordBatch], words: int) -> Iterator[pa.RecordBatch]:
+    """Rows of `documents`, as many at a time as have about so many words."""
+    for batch in documents:
+        groups = np.cumsum(batch["words"].to_numpy() + 1) // words
+        for first, end in pairwise([*np.flatnonzero(np.diff(groups, prepend=-1)), len(batch)]):
+            yield batch.slice(first, end - first)
+
+
+def stored_sentences(sentences: pa.Table, arcs: pa.Table) -> Sentences:
+    """From rows of these tables, in the same order. `sentences` has its column `words`."""
+    info, words = (
+        {name: table[name].combine_chunks() for name in table.column_names}
+        for table in (sentences, arcs)
+    )
+    offsets = offsets_of(info.pop("words").to_numpy())
+    if offsets[-1] != len(arcs):
+        raise ArcmillError("the arcs and sentences tables disagree: run arcmill verify")
+    return Sentences(offsets, words, info)
 
 
 def column_of(storage: Storage, bundle: Bundle, table: str, *names: str) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from arcmill.arrays import offsets_of
 from arcmill.corpus.format.hashes import loose_hashes
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import Bundle
-from arcmill.corpus.format.parts import RowReader, rows_of
+from arcmill.corpus.format.parts import RowReader, in_groups, rows_of, stored_sentences
 from arcmill.corpus.format.tables import ARCS, SENTENCES, provenance_columns
 from arcmill.corpus.job import AT_FIRST
 from arcmill.corpus.worker.rows import CARRIED, GUESSED, STORED_WORDS
@@ -21,7 +21,6 @@ from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.records import Counts, Interpreter, Record
 from arcmill.inputs.sources import KEYS_PER_SOURCE, SourceError
 from arcmill.languages.detection import detect_language
-from arcmill.trees.sentences import Sentences
 
 _BATCH_WORDS = 50_000
 _SENTENCES = pa.schema(
@@ -50,13 +49,10 @@ def read_stored(ledger: Ledger, bundle: Bundle, with_words: bool) -> Iterator[St
         rows_of(ledger.storage, bundle, "sentences", _SENTENCES.names), _SENTENCES
     )
     words = RowReader(rows_of(ledger.storage, bundle, "arcs", _WORDS.names), _WORDS)
-    for batch in rows_of(ledger.storage, bundle, "documents"):
-        sizes = np.cumsum(batch["words"].to_numpy() + 1) // _BATCH_WORDS
-        for first, end in pairwise([*np.flatnonzero(np.diff(sizes, prepend=-1)), len(batch)]):
-            documents = batch.slice(first, end - first)
-            counts = [pc.sum(documents[name]).as_py() for name in ("sentences", "words")]
-            own = words.take(counts[1]) if with_words else None
-            yield Stored(documents, sentences.take(counts[0]), own)
+    for documents in in_groups(rows_of(ledger.storage, bundle, "documents"), _BATCH_WORDS):
+        counts = [pc.sum(documents[name]).as_py() for name in ("sentences", "words")]
+        own = words.take(counts[1]) if with_words else None
+        yield Stored(documents, sentences.take(counts[0]), own)
 
 
 class RecordMaker:
@@ -118,11 +114,7 @@ def _joined(sentences: list[tuple[int, int, str]], spacing: str | None, blank: s
 def _nested_words(stored: Stored) -> pa.Array:
     """For each document, its sentences as `Sentences.to_arrow` has them."""
     assert stored.words is not None
-    info, words = (
-        {name: table[name].combine_chunks() for name in table.column_names}
-        for table in (stored.sentences, stored.words)
-    )
-    sentences = Sentences(offsets_of(info.pop("words").to_numpy()), words, info)
+    sentences = stored_sentences(stored.sentences, stored.words)
     offsets = offsets_of(stored.documents["sentences"].to_numpy())
     return pa.LargeListArray.from_arrays(offsets, sentences.to_arrow().to_struct_array())
 
