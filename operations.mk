@@ -3,7 +3,7 @@
 AIRFLOW_PORT ?= 8080
 MLFLOW_PORT ?= 5000
 
-.PHONY: airflow secrets drill stack-test stores-test
+.PHONY: airflow secrets drill hosts-drill stack-test stores-test
 
 airflow: .venv/.operations
 	@exec $(BIN)/arcmill schedule start --airflow-port $(AIRFLOW_PORT) --mlflow-port $(MLFLOW_PORT)
@@ -14,6 +14,9 @@ secrets:
 
 drill: .venv/.dev
 	$(BIN)/pytest --capture no --exitfirst tests/operations/check_drill.py
+
+hosts-drill: .venv/.dev
+	$(BIN)/python -m benchmarks.host_faults
 
 stack-test: .venv/.dev
 	$(BIN)/pytest --capture no tests/stack/check_compose.py

@@ -7,6 +7,8 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["DO_NOT_TRACK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# A test that stops a server wants the error, and one that wants the wait asks for it.
+os.environ["ARCMILL_OUTAGE_SECONDS"] = "0"
 # Test processes run side by side, so each keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
 

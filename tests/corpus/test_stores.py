@@ -6,11 +6,11 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 
 import fsspec
 import pytest
-from botocore.exceptions import ClientError
+from botocore.exceptions import ClientError, EndpointConnectionError
 from fsspec import AbstractFileSystem
 from fsspec.implementations.arrow import ArrowFSWrapper
 from fsspec.implementations.memory import MemoryFileSystem
@@ -20,6 +20,9 @@ from s3fs.errors import translate_boto_error
 from arcmill.corpus.format import claim
 from arcmill.corpus.pools import for_the_driver
 from arcmill.errors import ArcmillError, MachineFault, UsageError, is_for_the_user, is_machine_fault
+from arcmill.inputs.sources import Source, open_source
+from arcmill.inputs.stamps import size_and_stamp
+from arcmill.storage import outages
 from arcmill.storage.folders import Storage, exists, writing_whole
 from tests.corpus.readers.dumps import ftp_server
 
@@ -230,3 +233,83 @@ def test_a_host_of_the_same_name_does_not_take_a_live_claim_for_dead(tmp_path, m
     monkeypatch.setattr(Path, "read_text", lambda path: "other" if path == boot else read(path))
     with pytest.raises(ArcmillError, match="in use by the run 'one'"):
         claim.claimed(storage, "two", 60).__enter__()
+
+
+@pytest.fixture
+def flaky(monkeypatch):
+    """A store, and a list of the errors that its next requests raise."""
+    errors = []
+
+    def failing(method):
+        def request(*arguments, **options):
+            if errors:
+                raise errors.pop(0)
+            return method(*arguments, **options)
+
+        return request
+
+    def opened(fs, path, mode="rb", **options):
+        if mode != "rb":
+            return MemoryFileSystem._open(fs, path, mode)
+        file = io.BytesIO(MemoryFileSystem.cat_file(fs, path))
+        file.read = failing(file.read)
+        return file
+
+    monkeypatch.setenv(outages.PATIENCE, "60")
+    monkeypatch.setattr(outages, "_known", {})
+    monkeypatch.setattr(outages, "pause", lambda: None)
+    names = ("cat_file", "pipe_file", "ls", "info", "rm_file", "cp_file")
+    methods = {name: failing(getattr(MemoryFileSystem, name)) for name in names}
+    return store(_open=opened, **methods), errors
+
+
+DOWN = EndpointConnectionError(endpoint_url="http://127.0.0.1:9")
+
+
+@pytest.mark.parametrize("error", [DOWN, s3_error(503, "ServiceUnavailable"), TimeoutError()])
+def test_an_outage_is_waited_out_in_every_request(flaky, error, capsys):
+    storage, errors = flaky
+    storage.write_json("a", 1)
+    source = Source(
+        f"trial://{storage.path('a')}", "text", *size_and_stamp(storage.fs.info(storage.path("a")))
+    )
+
+    def after_an_outage(request, *arguments):
+        errors.extend([error] * 3)
+        result = request(*arguments)
+        assert not errors
+        return result
+
+    with ExitStack() as stack:
+        stream = after_an_outage(stack.enter_context, open_source(source))
+        assert after_an_outage(stream.read) == b"1"
+    after_an_outage(storage.write_json, "a", 22)
+    after_an_outage(storage.create, "b", b"")
+    after_an_outage(storage.move, "a", "c")
+    after_an_outage(storage.remove, ["b"])
+    assert after_an_outage(storage.exists, "c") and after_an_outage(storage.read_json, "c") == 22
+    assert after_an_outage(storage.sizes, "") == {"c": 2}
+    assert after_an_outage(after_an_outage(storage.open, "c").read) == b"22"
+    said = capsys.readouterr().err
+    assert said.count("does not answer") == said.count("answers again") == 11
+
+
+def test_no_wait_for_a_wrong_address_or_a_refusal_and_none_without_end(flaky, monkeypatch):
+    storage, errors = flaky
+
+    def fails_after(count, *coming):
+        errors[:] = coming
+        with pytest.raises(OSError):
+            storage.read_bytes("a")
+        assert len(coming) - len(errors) == count
+
+    fails_after(1, DOWN, DOWN)
+    errors.clear()
+    assert storage.read_bytes("a") is None
+    fails_after(1, s3_error(403, "AccessDenied"), DOWN)
+    clock = [0]
+    monkeypatch.setattr(outages, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(outages, "pause", lambda: clock.insert(0, clock[0] + 25))
+    fails_after(4, *[DOWN] * 9)
+    # The patience is the store's, and not each request's.
+    fails_after(1, DOWN, DOWN)

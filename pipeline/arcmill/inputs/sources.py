@@ -19,7 +19,7 @@ from arcmill.inputs.fields import well_formed
 from arcmill.inputs.options import FormatName
 from arcmill.inputs.stamps import INODE, local_info, size_and_stamp
 from arcmill.inputs.streams import DECOMPRESSORS, Stream
-from arcmill.storage.folders import locate
+from arcmill.storage.folders import ask, locate, open_to_read
 from arcmill.storage.urls import WEB, links, without_password
 
 # A `doc_key` is its source's number times this, plus its serial number there.
@@ -60,7 +60,7 @@ def open_source(source: Source) -> Iterator[Stream]:
     """The file's bytes. Raises `SourceError` if it changes between listing and the block's end."""
 
     def check() -> None:
-        info = local_info(path) if local else fs.info(path)
+        info = local_info(path) if local else ask(fs, fs.info, path)
         if modified(Source(path, source.format, *size_and_stamp(info))) != modified(source):
             raise SourceError(source, "changed during the run")
 
@@ -69,7 +69,7 @@ def open_source(source: Source) -> Iterator[Stream]:
             fs, path = _locate(source)
             local = isinstance(fs, LocalFileSystem)
             check()
-            opened = Path(path).open("rb") if local else fs.open(path, block_size=1 << 22)  # noqa: SIM115
+            opened = Path(path).open("rb") if local else open_to_read(fs, path, block_size=1 << 22)  # noqa: SIM115
             file = _WatchedFile(stack.enter_context(opened), source)
         try:
             yield Stream(cast("IO[bytes]", file), source.compression, source.path)

@@ -14,6 +14,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -25,9 +26,11 @@ from pydantic import ValidationError
 from arcmill.errors import UsageError, is_store_error, require_extra
 from arcmill.settings import Settings
 from arcmill.storage.drafts import appearing_whole
+from arcmill.storage.outages import http_status, patiently
 from arcmill.storage.urls import file_url, with_password, without_password
 
 Stored = TypeVar("Stored", bound=Settings)
+Result = TypeVar("Result")
 
 _AZURE = {"abfs", "abfss", "az"}
 # These have no rename, and need none: an object exists only once its upload is complete.
@@ -80,6 +83,29 @@ def _speaks(fs: AbstractFileSystem, protocols: set[str]) -> bool:
     return not protocols.isdisjoint([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol)
 
 
+def ask(
+    fs: AbstractFileSystem, request: Callable[..., Result], path: str, *more: Any, **options: Any
+) -> Result:
+    """Call a method of `fs`. An object store's outage is waited out: its requests hold no state."""
+    return _repeating(fs, path, request)(path, *more, **options)
+
+
+def open_to_read(fs: AbstractFileSystem, path: str, **options: Any) -> IO[bytes]:
+    """A file whose reads also wait out an outage. One that fails leaves its place as it was."""
+    file: IO[bytes] = ask(fs, fs.open, path, "rb", **options)
+    if is_object_store(fs):
+        file.read = _repeating(fs, path, file.read)  # type: ignore[method-assign]
+    return file
+
+
+def _repeating(
+    fs: AbstractFileSystem, path: str, request: Callable[..., Result]
+) -> Callable[..., Result]:
+    if not is_object_store(fs):
+        return request
+    return partial(patiently, url_of(fs, path.lstrip("/").partition("/")[0]), request)
+
+
 @contextmanager
 def writing_whole(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
     """A file that appears at `path` only if the block succeeds."""
@@ -88,7 +114,7 @@ def writing_whole(fs: AbstractFileSystem, path: str) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryDirectory(prefix="arcmill-") as folder:
             with (own := Path(folder, "upload")).open("wb") as file:
                 yield file
-            fs.put_file(str(own), path)
+            _repeating(fs, path, fs.put_file)(str(own), path)
     elif _speaks(fs, _FILE_SERVERS):
         # Their transactions need a writable /tmp on the server.
         draft = posixpath.join(posixpath.dirname(path), f".{uuid.uuid4().hex}.partial")
@@ -111,7 +137,7 @@ def exists(location: str) -> bool:
         return bool(fs.exists(path))
     # Their `exists` can take an outage for a no.
     with _failing_as_os_error(), suppress(FileNotFoundError):
-        return bool(fs.info(path))
+        return bool(ask(fs, fs.info, path))
     return False
 
 
@@ -130,14 +156,6 @@ def _failing_as_os_error() -> Iterator[None]:
             message = without_password(str(error)).strip().partition("\n")[0]
             raise OSError(message or type(error).__name__) from error
         raise
-
-
-def _http_status(error: BaseException) -> int | None:
-    """That of Azure's error, or of the error from botocore that s3fs has translated."""
-    response = getattr(error.__cause__, "response", None)
-    if isinstance(response, dict):
-        return response.get("ResponseMetadata", {}).get("HTTPStatusCode")  # type: ignore[no-any-return]
-    return getattr(error, "status_code", None)
 
 
 class Storage:
@@ -159,7 +177,7 @@ class Storage:
         """The files directly in `folder`, in order of name."""
         try:
             # Not `find`, which takes a folder that it failed to list for an empty one.
-            entries = self.fs.ls(self.path(folder), detail=True)
+            entries = ask(self.fs, self.fs.ls, self.path(folder), detail=True)
         except FileNotFoundError:
             return {}
         files = (entry for entry in entries if entry["type"] != "directory")
@@ -168,14 +186,13 @@ class Storage:
 
     @_failing_as_os_error()
     def open(self, name: str) -> IO[bytes]:
-        file: IO[bytes] = self.fs.open(self.path(name), "rb")
-        return file
+        return open_to_read(self.fs, self.path(name))
 
     @_failing_as_os_error()
     def read_bytes(self, name: str) -> bytes | None:
         """The file's content, or None when there is no such file."""
         try:
-            return bytes(self.fs.cat_file(self.path(name)))
+            return bytes(ask(self.fs, self.fs.cat_file, self.path(name)))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -212,7 +229,7 @@ class Storage:
         if self._renames:
             self._write_and_rename(self.path(name), content)
         elif size <= _ONE_REQUEST_BYTES:
-            self.fs.pipe_file(self.path(name), content.read())
+            ask(self.fs, self.fs.pipe_file, self.path(name), content.read())
         else:
             with writing_whole(self.fs, self.path(name)) as file:
                 shutil.copyfileobj(content, file)
@@ -221,7 +238,7 @@ class Storage:
     def exists(self, name: str) -> bool:
         try:
             # Not `isfile`, which takes an outage for a no.
-            return bool(self.fs.info(self.path(name))["type"] != "directory")
+            return bool(ask(self.fs, self.fs.info, self.path(name))["type"] != "directory")
         except (FileNotFoundError, NotADirectoryError):
             return False
 
@@ -246,9 +263,9 @@ class Storage:
                 with self.fs.open(path, "xb") as file:
                     file.write(content)
             else:
-                self.fs.pipe_file(path, content, mode="create")
+                ask(self.fs, self.fs.pipe_file, path, content, mode="create")
         except Exception as error:
-            status = _http_status(error)
+            status = http_status(error)
             if status in (409, 412) or getattr(error, "errno", None) == errno.EEXIST:
                 raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path) from None
             unknown_mode = isinstance(error, TypeError | ValueError) and "mode" in str(error)
@@ -287,7 +304,7 @@ class Storage:
         """Remove files in the order given; one that is already gone is no error."""
         for name in names:
             with suppress(FileNotFoundError):
-                self.fs.rm_file(self.path(name))
+                ask(self.fs, self.fs.rm_file, self.path(name))
 
     @_failing_as_os_error()
     def move(self, name: str, target: str) -> None:
@@ -302,11 +319,11 @@ class Storage:
             # Azure copies in the background, and shows an empty target until it is done.
             with self.open(name) as content:
                 self.write(target, content)
-            self.fs.rm_file(self.path(name))
+            self.remove([name])
         else:
             # Not `mv`, which would take the folder's name for a pattern.
-            self.fs.cp_file(self.path(name), self.path(target))
-            self.fs.rm_file(self.path(name))
+            ask(self.fs, self.fs.cp_file, self.path(name), self.path(target))
+            self.remove([name])
 
     def clear(self, folder: str, keep: Callable[[str], bool] = lambda name: False) -> None:
         self.remove(f"{folder}/{name}" for name in self.sizes(folder) if not keep(name))

@@ -9,6 +9,7 @@ from distributed import Client, Worker
 from distributed.core import Status
 
 from arcmill.corpus.progress import say
+from arcmill.storage.outages import Outage
 
 # A worker gets no more tasks once this many in a row have failed on it and succeeded on another.
 _STRIKES = 2
@@ -39,7 +40,8 @@ class Failures:
         self._failing.discard(worker)
         del self._strikes[worker]
         for other, error in self._tried.pop(key, {}).items():
-            self._strikes[other] += other in self._failing
+            # An outage fails all workers, and the first to get through would retire the rest.
+            self._strikes[other] += other in self._failing and not isinstance(error, Outage)
             if self._strikes[other] >= _STRIKES and other not in self._retired:
                 self._retired.add(other)
                 say(f"the worker {other} fails what others can do, and gets no more: {error}")
