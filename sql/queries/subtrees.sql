@@ -4,12 +4,18 @@
 --   head       only under a head with this lemma
 --   top        how many rows (default all)
 
-SELECT doc_id, sentence, word, head_lemma, subtree_text(doc_key, sentence, word) AS text
+-- Arcmill reads a view of this name a range of documents at a time, which bounds its memory.
+CREATE OR REPLACE VIEW by_document AS
+SELECT doc_key, doc_id, sentence, word, head_lemma, subtree_text(doc_key, sentence, word) AS text
 FROM (
     FROM arcs
     WHERE deprel = getvariable('relation')
         AND (getvariable('head') IS NULL OR head_lemma = getvariable('head'))
     ORDER BY doc_key, sentence, word
     LIMIT getvariable('top')::BIGINT
-)
-ORDER BY doc_key, sentence, word;
+);
+
+SELECT * EXCLUDE (doc_key)
+FROM by_document
+ORDER BY doc_key, sentence, word
+LIMIT getvariable('top')::BIGINT;

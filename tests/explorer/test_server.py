@@ -3,10 +3,12 @@
 import asyncio
 import os
 import re
+import shutil
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import httpx
 import psutil
@@ -14,12 +16,14 @@ import pytest
 from starlette.testclient import TestClient
 
 from arcmill.errors import UsageError
+from arcmill.explorer import names
 from arcmill.explorer.address import Address, link
 from arcmill.explorer.answers import answering
 from arcmill.explorer.guards import Access
 from arcmill.explorer.messages import OUT_OF_MEMORY, CorpusFiles, PageRequest
 from arcmill.explorer.server import application
 from arcmill.explorer.workers import Limits, Workers
+from tests.analytics.support import rows
 from tests.explorer.support import DOCUMENTS, ENDLESS, add_documents, serving
 from tests.support import ROOT, call_arcmill
 
@@ -218,13 +222,7 @@ def test_a_taken_port_and_a_missing_corpus_are_explained(explored, tmp_path):
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_corpus_of_an_earlier_format_is_served(version):
     corpus = ROOT / f"tests/formats/version_{version}/corpus"
-    answer = answering(CorpusFiles(str(corpus)), 300)
-
-    def page(address):
-        parts = list(answer(PageRequest(address)))
-        assert {part.status for part in parts} == {200}, parts[-1].html
-        return "".join(part.html for part in parts)
-
+    page = partial(text_of, answering(CorpusFiles(str(corpus)), 300))
     overview = page(Address(""))
     word = re.search(r'href="search\?q=(\w+)"', overview)[1]
     key = re.search(r'href="tree\?key=(\d+)', page(link("search", q=word)))[1]
@@ -232,3 +230,31 @@ def test_a_corpus_of_an_earlier_format_is_served(version):
     assert 'class="form"' in page(link("tree", key=key))
     assert 'class="sketch"' in page(link("word", lemma=word, min=1))
     page(link("name"))
+
+
+def text_of(answer, address):
+    parts = list(answer(PageRequest(address)))
+    assert {part.status for part in parts} == {200}, parts[-1].html
+    return "".join(part.html for part in parts)
+
+
+def test_a_corpus_without_facts_computes_them_for_a_bounded_number_of_words(monkeypatch):
+    corpus = ROOT / "tests/formats/version_2/corpus"
+    answer = answering(CorpusFiles(str(corpus)), 300)
+    page = text_of(answer, link("name", name="baker", role="did"))
+    [(verb,), *_] = rows(corpus, "SELECT predicate FROM facts WHERE subject_name = 'baker'")
+    assert f">{verb}<" in page and "only for the first" not in page
+    monkeypatch.setattr(names, "_COMPUTED_WORDS", 0)
+    page = text_of(answer, link("name", name="baker", role="did"))
+    assert f">{verb}<" not in page and "only for the first 0 of the 1 documents" in page
+
+
+def test_shared_totals_give_the_same_collocates_and_follow_the_corpus(tmp_path):
+    corpus = shutil.copytree(ROOT / "tests/formats/version_3/corpus", tmp_path / "corpus")
+    plain, shared = (answering(CorpusFiles(str(corpus)), 300, each) for each in (None, tmp_path))
+    whole = link("word", lemma="the", min=1, **{"vs.doc_id": "a"})
+    before = text_of(plain, whole)
+    assert text_of(shared, whole) == text_of(shared, whole) == before
+    assert len(list(tmp_path.glob("totals-*/head_counts"))) == 2
+    call_arcmill("delete", corpus, "--where", "doc_id = 'd'")
+    assert text_of(shared, whole) == text_of(plain, whole) != before

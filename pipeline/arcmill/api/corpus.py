@@ -12,6 +12,7 @@ from arcmill.analytics.database.connection import Connection, connect, explained
 from arcmill.analytics.database.queries import run_query
 from arcmill.analytics.database.reading import all_sentences
 from arcmill.analytics.search.concordance import Sort, View
+from arcmill.analytics.search.fields import connect_for
 from arcmill.analytics.search.matches import Match, Search
 from arcmill.analytics.sentence import Sentence, unpack
 from arcmill.corpus.format.folder import CorpusFolder, open_folder
@@ -83,8 +84,8 @@ class Corpus:
         aliases = None if own else parameters.pop("aliases", None)
 
         def read() -> pa.Table:
-            with self.to_duckdb(aliases=aliases) as connection:
-                rows = run_query(connection, query, parameters)
+            with connect_for(self._stored, query, parameters) as connection:
+                rows = run_query(apply_aliases(connection, aliases), query, parameters)
                 return pa.table({}) if rows is None else rows.to_arrow_table()
 
         return restarting(self._stored, read)

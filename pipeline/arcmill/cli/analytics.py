@@ -83,10 +83,11 @@ def sql(
 ) -> None:
     """Query the tables and their views with DuckDB."""
     from arcmill.analytics.database.aliases import apply_aliases
-    from arcmill.analytics.database.connection import connect, explained, restarting
+    from arcmill.analytics.database.connection import explained, restarting
     from arcmill.analytics.database.formats import begin_rows, first_rows
     from arcmill.analytics.database.queries import ready_queries, run_query
     from arcmill.analytics.output import is_terminal
+    from arcmill.analytics.search.fields import connect_for
     from arcmill.corpus.format.folder import open_folder
     from arcmill.trees.files import read_text
 
@@ -111,11 +112,10 @@ def sql(
     paged = is_terminal(out) and limit is None and not (named and "top" in parameters)
 
     def begin() -> tuple[Callable[[], None], int] | None:
-        connection, left_out = connect(corpus), 0
-        if filters or languages:
-            from arcmill.analytics.search.fields import narrow
-
-            narrow(connection, corpus, _filters(filters, languages))
+        connection, left_out = (
+            connect_for(corpus, query, parameters, _filters(filters, languages)),
+            0,
+        )
         apply_aliases(connection, aliases)
         if (rows := run_query(connection, query, parameters)) is None:
             return None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from arcmill.analytics.database.connection import restarting
 from arcmill.analytics.database.formats import write_rows
@@ -30,14 +31,19 @@ _PAGES: dict[str, type[BasePage]] = {
 }
 
 
-def answering(source: CorpusFiles, query_mb: int) -> Callable[[PageRequest], Iterator[Fragment]]:
-    return partial(_answer, Served(source.location, source.aliases, query_mb))
+def answering(
+    source: CorpusFiles, query_mb: int, scratch: Path | None = None
+) -> Callable[[PageRequest], Iterator[Fragment]]:
+    return partial(_answer, Served(source.location, source.aliases, query_mb, scratch))
 
 
 def _answer(served: Served, job: PageRequest) -> Iterator[Fragment]:
     try:
         corpus = open_folder(served.location)
         with closing(_PAGES[job.address.page](served, corpus, job.address)) as page:
+            if job.ahead and isinstance(page, WordPage):
+                page.with_totals([])
+                return
             if job.file:
                 restarting(corpus, lambda: write_rows(page.download(), "csv", job.file))
                 return

@@ -16,6 +16,8 @@ class PageRequest(NamedTuple):
     # A download is written here; a page has none.
     file: str | None = None
     form_only: bool = False
+    # Nobody has asked yet: do only the work that every visit to this page shares.
+    ahead: bool = False
 
 
 class Fragment(NamedTuple):

@@ -1,10 +1,17 @@
 """What a person or organisation did, what was done to it and what it said."""
 
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
+from arcmill.analytics.database.aliases import unaliased
 from arcmill.analytics.database.connection import Connection
+from arcmill.analytics.database.reading import WINDOW_WORDS, computed_rows
 from arcmill.analytics.search.fields import grouped
+from arcmill.corpus.format.tables import tables
 from arcmill.errors import UsageError
 from arcmill.explorer.page import BasePage, Rows, Statement, records
 
@@ -15,7 +22,7 @@ _NAMES = """
     SELECT name, mode(label ORDER BY label) AS label, count(*) AS count FROM entities
     WHERE contains(lower(name), lower($part)) GROUP BY name ORDER BY count DESC, name
 """
-# One pass over `facts`, which a corpus of an earlier format computes as it is read.
+# One pass over `facts`.
 _TOLD = """
     SELECT doc_key, sentence, predicate_word AS word,
         unnest(list_filter(['did', 'undergone'], lambda role: if(role = 'did',
@@ -28,6 +35,15 @@ _TOLD = """
     UNION ALL SELECT doc_key, sentence, head_word, 'named', NULL, NULL, text, start_char, end_char
     FROM entities WHERE name = $name
 """
+_NAMING = """
+    SELECT doc_key, (sum(words) OVER (ORDER BY doc_key) - words)::BIGINT AS before FROM documents
+    WHERE doc_key IN (
+        SELECT doc_key FROM entities WHERE name = $name
+        UNION SELECT doc_key FROM sentences WHERE contains(lower(text), lower($name))
+    )
+"""
+# A corpus that stores no facts computes them for at most so many words a visit.
+_COMPUTED_WORDS = 2_000_000
 _ORDER = "doc_key, sentence, word, role, text, verb, modality"
 
 
@@ -82,6 +98,7 @@ class NamePage(BasePage):
                 size=_LISTED,
                 export=self.export(listing, rows="names"),
             )
+        read, naming = self._compute_facts(connection)
         self.run(Statement(_TOLD, {"name": name}), connection).create("told")
         counts = dict(connection.sql("SELECT role, count(*) FROM told GROUP BY 1").fetchall())
         # What was only asked for or possible is counted apart from what happened, and after it.
@@ -120,8 +137,30 @@ class NamePage(BasePage):
             by=by,
             periods=periods,
             timeline=self._timeline(connection, by) if by else [],
-            computed=self.corpus.snapshot().must_compute("facts"),
+            read=read,
+            naming=naming,
         )
+
+    def _compute_facts(self, connection: Connection) -> tuple[int, int]:
+        """Where the corpus stores none: for how many documents, and how many have the name."""
+        if not (lacking := list(filter(self.shown.must_compute, ("facts", "quotations")))):
+            return 0, 0
+        naming = connection.sql(_NAMING, params={"name": self._name}).to_arrow_table()
+        groups = naming["before"].to_numpy() // WINDOW_WORDS
+        wanted, found = groups < _COMPUTED_WORDS // WINDOW_WORDS, defaultdict(list)
+        for group in np.unique(groups[wanted]):
+            keys = naming["doc_key"].filter(groups == group).to_pylist()
+            with self.connect("aliases", keys=keys) as own:
+                for table, rows in computed_rows(own, self.shown, lacking):
+                    found[table].append(rows)
+        for table in lacking:
+            rows = pa.Table.from_batches(found[table], tables()[table].schema)
+            # The filters may leave only some of a document's sentences.
+            passing = connection.from_arrow(rows).join(
+                connection.view("sentences"), "doc_key, sentence", "semi"
+            )
+            passing.create_view(unaliased(table) if self.served.aliases else table)
+        return int(wanted.sum()), len(naming)
 
     def _with_sentences(self, connection: Connection, rows: Rows) -> Rows:
         """Each row with its sentence, cut in three at its verb, quotation or name."""

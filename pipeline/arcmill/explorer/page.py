@@ -5,15 +5,17 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from arcmill.analytics.database.aliases import apply_aliases
-from arcmill.analytics.database.connection import Connection, Relation, connect, quote_name
+from arcmill.analytics.database.connection import Connection, Relation, Subset, connect, quote_name
 from arcmill.analytics.database.queries import run_query
+from arcmill.analytics.database.subsets import of_keys
 from arcmill.analytics.search.fields import (
     Key,
+    filtered,
     grouped,
-    narrow,
     part_of_corpus,
     pointing_into,
     read_key,
@@ -45,6 +47,8 @@ class Served:
     location: str
     aliases: str | None
     query_mb: int
+    # A folder that all workers share, and that goes with the server.
+    scratch: Path | None = None
     snapshot: CorpusSnapshot | None = None
     known: dict[str, Any] = field(default_factory=dict)
 
@@ -79,6 +83,8 @@ class BasePage:
 
     # The files of `sql/views` that its statements need.
     views: tuple[str, ...] = ("aliases",)
+    # The state of the corpus that the latest connection shows.
+    shown: CorpusSnapshot
 
     def __init__(self, served: Served, corpus: CorpusFolder, at: Address) -> None:
         self.served, self.corpus, self.at = served, corpus, at
@@ -99,17 +105,25 @@ class BasePage:
     def download(self) -> Iterable[Relation]:
         return [self.run(self.statement())]
 
-    def connect(self, *views: str, filters: Iterable[tuple[str, str]] = ()) -> Connection:
-        connection = connect(self.corpus, *views)
-        self._connections.append(connection)
-        # Each thread needs memory of its own, however many cores there are.
-        [(cores,)] = connection.sql("SELECT current_setting('threads')").fetchall()
-        threads = max(min(cores, self.served.query_mb // 150), 1)
-        connection.execute(
-            f"SET memory_limit = '{self.served.query_mb}MB'; SET threads = {threads}"
-        )
-        if filters := list(filters):
-            narrow(connection, self.corpus, filters)
+    def connect(
+        self, *views: str, filters: Iterable[tuple[str, str]] = (), keys: list[int] | None = None
+    ) -> Connection:
+        """It sees what passes the filters, or the documents with these keys."""
+
+        def choose(connection: Connection, snapshot: CorpusSnapshot) -> Subset:
+            self._connections.append(connection)
+            self.shown = snapshot
+            # Each thread needs memory of its own, however many cores there are.
+            [(cores,)] = connection.sql("SELECT current_setting('threads')").fetchall()
+            threads = max(min(cores, self.served.query_mb // 150), 1)
+            connection.execute(
+                f"SET memory_limit = '{self.served.query_mb}MB'; SET threads = {threads}"
+            )
+            if keys is not None:
+                return of_keys(snapshot, keys)
+            return filtered(self.corpus, list(filters), connection, snapshot)
+
+        connection = connect(self.corpus, *views, choose=choose)
         return apply_aliases(connection, self.served.aliases)
 
     def close(self) -> None:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from markupsafe import Markup
 
-from arcmill.analytics.database.connection import Connection, quote_name
-from arcmill.analytics.database.reading import read_sentences
+from arcmill.analytics.database.connection import Connection
+from arcmill.analytics.database.reading import computed_rows, read_sentences
 from arcmill.analytics.draw.diagram import draw_svg
 from arcmill.analytics.sentence import unpack
-from arcmill.corpus.format.derived import derived_rows
-from arcmill.corpus.format.tables import provenance_columns, tables
+from arcmill.corpus.format.tables import provenance_columns
 from arcmill.explorer.page import BasePage, NotFound, Rows, Statement, records
 
 _SENTENCES = 200
@@ -31,14 +30,7 @@ class _OfDocument(BasePage):
 
     def open(self) -> tuple[Connection, dict[str, Any]]:
         """A connection that sees this document alone, and its row."""
-        connection, snapshot = self.connect("trees"), self.corpus.snapshot()
-        for name, table in tables().items():
-            if "doc_key" in table.schema.names and not snapshot.must_compute(name):
-                connection.execute(
-                    f"ALTER VIEW {quote_name(name)} RENAME TO {quote_name(f'all_{name}')};"
-                    f"CREATE VIEW {quote_name(name)} AS FROM {quote_name(f'all_{name}')} "
-                    f"WHERE doc_key = {self.doc_key}"
-                )
+        connection = self.connect("trees", keys=[self.doc_key])
         if not (found := records(connection.sql("FROM documents"))):
             raise NotFound("There is no such document. It may have been deleted or replaced.")
         return connection, found[0]
@@ -89,16 +81,9 @@ class DocumentPage(_OfDocument):
 
     def _quotations(self, connection: Connection) -> Rows:
         """A corpus that has not stored them computes this document's, and no others."""
-        snapshot = self.corpus.snapshot()
-        if not snapshot.must_compute("quotations"):
+        if not self.shown.must_compute("quotations"):
             return records(connection.sql("FROM quotations"))
-
-        def read(name: str) -> Iterator[pa.RecordBatch]:
-            schema = snapshot.schema(name) if name == "documents" else tables()[name].schema
-            rows = connection.table(name).to_arrow_table().select(schema.names).cast(schema)
-            yield from rows.combine_chunks().to_batches()
-
-        found = derived_rows(read, snapshot.kept, [tables()["quotations"]])
+        found = computed_rows(connection, self.shown, ["quotations"])
         return [row for _, batch in found for row in batch.to_pylist()]
 
 

@@ -1,22 +1,31 @@
 """The concordance with its chart, and a word's collocates."""
 
+import glob
+import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from arcmill.analytics.database.connection import Relation
+from filelock import FileLock
+
+from arcmill.analytics.database.connection import Connection, Relation
 from arcmill.analytics.search.matches import Search, View
 from arcmill.analytics.search.pattern import collocate_pattern
+from arcmill.corpus.format.shards import short_digest
 from arcmill.errors import UsageError
 from arcmill.explorer.address import Address, link
 from arcmill.explorer.overview import examples
 from arcmill.explorer.page import BasePage, Export, Filters, Rows, Statement, records
+from arcmill.storage.drafts import appearing_whole
 
 _LINES, _BARS, _BARS_IN_ORDER, _COLLOCATES = 30, 20, 400, 10
 _SORTS = ("left", "right", "match")
 # These relations are the most frequent and say the least, so they come last.
 _FUNCTION_WORDS = ("aux", "case", "cc", "clf", "cop", "det", "expl", "mark")
 _OF_THE_MATCH = ("match.form", "match.lemma", "match.upos")
+_TOTALS, _KEPT_TOTALS = ("head_counts", "dependent_counts"), 12
 
 
 class SearchPage(BasePage):
@@ -154,11 +163,36 @@ class WordPage(BasePage):
     def _side(self, statement: Statement, name: str | None) -> Side:
         top = {**statement.parameters, "top": self.at.number("top", _COLLOCATES, most=1000)}
         groups = defaultdict(list)
-        for row in records(self.run(statement._replace(parameters=top))):
+        connection = self.with_totals(list(statement.filters))
+        for row in records(self.run(statement._replace(parameters=top), connection)):
             groups[row["relation"], row["role"]].append(row)
         self.close()
         export = self.export(statement, rows=name)
         return Side(top["lemma"], list(statement.filters), export, dict(groups))
+
+    def with_totals(self, filters: Filters) -> Connection:
+        """Two of the three passes over `arcs` are the same for any word, so workers share them."""
+        connection = self.connect(*self.views, filters=filters)
+        if not (scratch := self.served.scratch):
+            return connection
+        state, part = (short_digest(ascii(each)) for each in (self.shown, sorted(filters)))
+        folder = scratch / f"totals-{state}-{part}"
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                with appearing_whole(folder) as draft:
+                    draft.mkdir()
+                    for view in _TOTALS:
+                        totals = connection.view(view).aggregate("lemma, deprel, count(*) AS count")
+                        totals.to_parquet(str(draft / view))
+            os.utime(folder)
+        with FileLock(scratch / "lock"):
+            kept = sorted(filter(Path.is_dir, scratch.glob("totals-*")), key=os.path.getmtime)
+            for old in kept[:-_KEPT_TOTALS]:
+                shutil.rmtree(old)
+        for view in _TOTALS:
+            file = glob.escape(str(folder / view))
+            connection.read_parquet(file, hive_partitioning=False).create_view(view)
+        return connection
 
     def _lemmas_of(self, typed: str) -> list[str]:
         query = """

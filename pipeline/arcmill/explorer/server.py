@@ -44,9 +44,11 @@ class _Pages:
     @asynccontextmanager
     async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
         self._workers = Workers(self._source, self._limits)
+        ahead = self._begin(PageRequest(Address("word"), ahead=True)).task
         try:
             yield
         finally:
+            ahead.cancel()
             self._workers.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -139,7 +139,7 @@ def _work(pipe: "Connection[Any, Any]", source: CorpusFiles, query_mb: int, fold
     # The server itself needs none of what this imports.
     from arcmill.explorer.answers import answering
 
-    answer = answering(source, query_mb)
+    answer = answering(source, query_mb, Path(folder).parent)
     with suppress(EOFError, ConnectionError):
         while True:
             for part in answer(pipe.recv()):

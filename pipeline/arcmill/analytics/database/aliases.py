@@ -37,10 +37,15 @@ def apply_aliases(connection: Connection, file: str | os.PathLike[str] | None) -
             for n, c in enumerate(columns)
         )
         connection.execute(
-            f"ALTER VIEW {view} RENAME TO unaliased_{view};"
-            f"CREATE VIEW {view} AS SELECT t.* REPLACE ({named}) FROM unaliased_{view} t {joins}"
+            f"ALTER VIEW {view} RENAME TO {unaliased(view)};"
+            f"CREATE VIEW {view} AS SELECT t.* REPLACE ({named}) FROM {unaliased(view)} t {joins}"
         )
     return connection
+
+
+def unaliased(view: str) -> str:
+    """The view that has the names as they are stored, once aliases are applied."""
+    return f"unaliased_{view}"
 
 
 def _main_names(connection: Connection, file: str) -> pa.Table:

@@ -7,10 +7,10 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import duckdb
 import pyarrow as pa
@@ -18,7 +18,7 @@ from pydantic import ByteSize, TypeAdapter
 
 from arcmill.analytics.printable import printable
 from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
-from arcmill.corpus.format.tables import tables
+from arcmill.corpus.format.tables import keyed_tables, tables
 from arcmill.errors import ArcmillError, CorpusChanged, UsageError
 
 Connection = duckdb.DuckDBPyConnection
@@ -34,8 +34,24 @@ _THREAD_BYTES = 256 << 20
 _NEEDS = re.compile(r"^-- Needs: (.+)", re.MULTILINE)
 
 
-def connect(corpus: CorpusFolder, *views: str) -> Connection:
-    """The tables of one manifest as views, with the named files of `sql/views`, or all of them."""
+class Subset(NamedTuple):
+    """Some of a corpus: the bundles that hold it, and conditions on their rows."""
+
+    snapshot: CorpusSnapshot
+    # On `doc_key`; and on that and `sentence`, for the tables that have both.
+    of_documents: str = ""
+    of_sentences: str = ""
+
+
+# It may make views of the tables that it needs, and tables of its own.
+Chooser = Callable[[Connection, CorpusSnapshot], Subset]
+
+
+def connect(corpus: CorpusFolder, *views: str, choose: Chooser | None = None) -> Connection:
+    """The tables of one manifest as views, with the named files of `sql/views`, or all of them.
+
+    With `choose`, they hold only that subset, and no other part is opened.
+    """
     storage, snapshot = corpus.storage, corpus.snapshot()
     connection = duckdb.connect(
         config={
@@ -51,13 +67,41 @@ def connect(corpus: CorpusFolder, *views: str) -> Connection:
     # The progress bar would go to stdout, and dates would depend on the machine.
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     connection.execute("SET VARIABLE corpus = ?", [glob.escape(storage.url)])
-    names = views or sorted(file.name.removesuffix(".sql") for file in (SQL / "views").iterdir())
+    # Each view and each scan would read its parts' footers again.
+    connection.execute("SET parquet_metadata_cache = true")
     with explained():
-        for table in tables():
-            table_rows(connection, corpus, snapshot, table, snapshot.bundles).create_view(table)
-        for text in view_files(names).values():
+        show_tables(
+            connection, corpus, choose(connection, snapshot) if choose else Subset(snapshot)
+        )
+        show_tables(connection, corpus, Subset(snapshot), tables().keys() - set(keyed_tables()))
+        for text in view_files(views or _every_view()).values():
             connection.execute(text)
     return connection
+
+
+def show_tables(
+    connection: Connection, corpus: CorpusFolder, subset: Subset, names: Iterable[str] | None = None
+) -> None:
+    """Point these views at a subset; by default, those of every table that has `doc_key`."""
+    snapshot = subset.snapshot
+    for table in keyed_tables() if names is None else names:
+        rows = _table_rows(connection, corpus, snapshot, table)
+        of_sentences = subset.of_sentences if table != "documents" else ""
+        for condition in filter(None, (subset.of_documents, of_sentences)):
+            rows = rows.filter(condition)
+        rows.create_view(table)
+
+
+def _every_view() -> list[str]:
+    return sorted(file.name.removesuffix(".sql") for file in (SQL / "views").iterdir())
+
+
+@cache
+def view_names() -> tuple[set[str], set[str]]:
+    """The views and the macros that `sql/views` makes."""
+    text = "".join(view_files(_every_view()).values())
+    views, macros = (set(re.findall(rf"REPLACE {kind} (\w+)", text)) for kind in ("VIEW", "MACRO"))
+    return views, macros
 
 
 def _limit_memory(connection: Connection) -> None:
@@ -88,14 +132,11 @@ def view_files(names: Iterable[str]) -> dict[str, str]:
     return texts
 
 
-def table_rows(
-    connection: Connection,
-    corpus: CorpusFolder,
-    snapshot: CorpusSnapshot,
-    table: str,
-    bundles: list[dict[str, str]],
+def _table_rows(
+    connection: Connection, corpus: CorpusFolder, snapshot: CorpusSnapshot, table: str
 ) -> Relation:
-    """The rows of these bundles, with all that an earlier format lacks."""
+    """With all that an earlier format lacks."""
+    bundles = snapshot.bundles
     if snapshot.must_compute(table):
         return connection.from_arrow(_Stream(partial(corpus.computed, snapshot, table, bundles)))
     if paths := [glob.escape(bundle[table]) for bundle in bundles if table in bundle]:

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from arcmill.analytics.database.connection import SQL, Connection, Relation, quote_name
+from arcmill.analytics.database.windows import fill_by_windows
 from arcmill.errors import UsageError
 
 # A ready query's opening comment lists its parameters, one on each indented line.
@@ -15,6 +16,8 @@ _PARAMETER = re.compile(r"^--   (\w+) +(.*)$", re.MULTILINE)
 _VARIABLE = re.compile(r"getvariable\(\s*'([^']+)'\s*\)", re.IGNORECASE)
 # The views read this one, so every query has it.
 _ALL_TEXT = "all_text"
+# A ready query's view of this name builds lists or recurses, and DuckDB cannot spill those.
+_BY_DOCUMENT = "by_document"
 _SILENT = {
     getattr(duckdb.StatementType, name) for name in ("COPY", "CREATE", "DROP", "INSERT", "SET")
 }
@@ -60,7 +63,7 @@ def run_query(connection: Connection, query: str, parameters: Mapping[str, Any])
     `query` is SQL or the name of a ready query. A parameter is read as `$name` or as
     `getvariable('name')`.
     """
-    if re.fullmatch(r"[\w-]+", query):
+    if is_ready := re.fullmatch(r"[\w-]+", query):
         query = _ready_text(query, parameters)
     statements = connection.extract_statements(query)
     if not statements:
@@ -76,6 +79,8 @@ def run_query(connection: Connection, query: str, parameters: Mapping[str, Any])
     for statement in statements:
         values = {name: parameters[name] for name in statement.named_parameters}
         rows = connection.sql(statement.query, params=values or None)
+        if is_ready and f"VIEW {_BY_DOCUMENT} " in statement.query:
+            fill_by_windows(connection, _BY_DOCUMENT)
     return None if statements[-1].type in _SILENT else rows
 
 

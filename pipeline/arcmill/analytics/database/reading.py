@@ -5,9 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from arcmill.analytics.database.connection import Connection, connect, explained
+from arcmill.analytics.database.connection import Connection, connect, explained, show_tables
+from arcmill.analytics.database.subsets import of_keys
 from arcmill.analytics.database.windows import visit_windows
-from arcmill.corpus.format.folder import CorpusFolder
+from arcmill.corpus.format.derived import derived_rows
+from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
+from arcmill.corpus.format.tables import tables
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.trees.sentences import Sentences
 
@@ -61,7 +64,7 @@ def _columns(connection: Connection, query: str) -> dict[str, pa.Array]:
 def all_sentences(corpus: CorpusFolder) -> Iterator[Sentences]:
     """The whole corpus in input order, some whole documents at a time."""
     with explained(corpus), connect(corpus, "trees") as connection:
-        for _ in visit_windows(connection, corpus, WINDOW_WORDS):
+        for _ in visit_windows(connection, corpus, [WINDOW_WORDS]):
             yield read_sentences(connection)
 
 
@@ -84,4 +87,24 @@ def find_sentences(corpus: CorpusFolder, document: str | None, number: int) -> S
             raise UsageError(f"{corpus.storage.url} has no {wanted}")
         if number > (most := max(keys["sentences"].to_pylist())):
             raise UsageError(f"there is no sentence {number}: the document has {most}")
+        show_tables(connection, corpus, of_keys(corpus.snapshot(), keys["doc_key"].to_pylist()))
         return read_sentences(connection, keys)
+
+
+def computed_rows(
+    connection: Connection, snapshot: CorpusSnapshot, names: list[str]
+) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Derived tables that a corpus lacks, for the few whole documents that the connection shows."""
+
+    def read(name: str) -> Iterator[pa.RecordBatch]:
+        schema = snapshot.schema(name) if name == "documents" else tables()[name].schema
+        order = [
+            key for key in ("doc_key", "sentence", "word", "first_word") if key in schema.names
+        ]
+        rows = connection.table(name).order("doc_key" if name == "documents" else ", ".join(order))
+        yield from (
+            rows.to_arrow_table().select(schema.names).cast(schema).combine_chunks().to_batches()
+        )
+
+    for table, rows in derived_rows(read, snapshot.kept, [tables()[name] for name in names]):
+        yield table.name, rows

@@ -3,25 +3,27 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from lark import Token
 
 from arcmill.analytics.database.connection import (
     Connection,
-    explained,
-    quote_name,
+    Subset,
+    connect,
     quote_text,
-    table_rows,
+    show_tables,
 )
+from arcmill.analytics.database.subsets import for_statement, passing
 from arcmill.analytics.search.bindings import Bindings, Value, all_of, any_of
 from arcmill.analytics.search.pattern import META, Field, PatternError, Term, parse_term
-from arcmill.corpus.format.folder import CorpusFolder
-from arcmill.corpus.format.tables import DOCUMENTS, PROVENANCE, keyed_tables, provenance_columns
+from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
+from arcmill.corpus.format.tables import DOCUMENTS, PROVENANCE, provenance_columns
 from arcmill.errors import UsageError
 
 # Pairs of a key and the value that it must have. Those with one key are alternatives.
@@ -198,33 +200,56 @@ def pointing_into(text: str, origin: str, example: str) -> Iterator[None]:
         raise error.pointing_into(text, origin, example) from None
 
 
-def widen(connection: Connection, corpus: CorpusFolder, among: str | None = None) -> None:
-    """Point the connection's tables at the corpus as it is now, or the keys in a table."""
-    snapshot = corpus.snapshot()
-    for table in keyed_tables():
-        rows = table_rows(connection, corpus, snapshot, table, snapshot.bundles)
-        if among:
-            rows = rows.filter(f"doc_key IN (FROM {quote_name(among)})")
-        rows.create_view(table)
+def passing_documents(
+    connection: Connection,
+    corpus: CorpusFolder,
+    snapshot: CorpusSnapshot,
+    conditions: list[KeyFilter],
+    *,
+    exactly: bool,
+) -> Subset:
+    """Those that meet the conditions, or have a sentence that does."""
+    part, _ = part_of_corpus([], conditions)
+    show_tables(connection, corpus, Subset(snapshot), ["documents", *_tables_of(conditions)])
+    check_bins(connection, (condition.key for condition in conditions))
+    return passing(connection, snapshot, f"SELECT DISTINCT doc_key {part}", exactly=exactly)
 
 
-def narrow(connection: Connection, corpus: CorpusFolder, filters: Filters) -> None:
-    """Leave in the connection's tables only the documents that pass."""
-    if not filters:
-        return
-    documents = corpus.schema("documents")
+def _tables_of(conditions: Iterable[KeyFilter]) -> set[str]:
+    return {table for condition in conditions for table in condition.key.tables} - {"documents"}
+
+
+def filtered(
+    corpus: CorpusFolder, filters: Filters, connection: Connection, snapshot: CorpusSnapshot
+) -> Subset:
+    """The documents that pass, and of their sentences those in the wanted languages."""
 
     def key_of(name: str) -> Key:
         with pointing_into(name, "--filter", "language=en"):
-            key = read_key(name, documents)
+            key = read_key(name, snapshot.schema("documents"))
             if "sentences" in key.tables and name.lower() != "language":
                 raise PatternError("expected language, or a field of documents", 0)
             return key
 
-    conditions = read_filters(filters, key_of)
-    with explained():
-        widen(connection, corpus)
-        check_bins(connection, (condition.key for condition in conditions))
-        part, _ = part_of_corpus([], conditions)
-        connection.execute(f"CREATE OR REPLACE TEMP TABLE passed AS SELECT DISTINCT doc_key {part}")
-        widen(connection, corpus, "passed")
+    if not (conditions := read_filters(filters, key_of)):
+        return Subset(snapshot)
+    subset = passing_documents(connection, corpus, snapshot, conditions, exactly=True)
+    if not _tables_of(conditions):
+        return subset
+    # Far fewer than those that pass, since most documents have one language.
+    [(others,)] = connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE left_out AS
+        SELECT doc_key AS left_key, sentences.sentence AS left_sentence
+        FROM sentences JOIN documents USING (doc_key) WHERE {subset.of_documents}
+        AND ({all_of(condition.sql for condition in conditions)}) IS NOT true
+    """).fetchall()
+    stays = "NOT EXISTS (FROM left_out WHERE left_key = doc_key AND left_sentence = sentence)"
+    return subset._replace(of_sentences=stays if others else "")
+
+
+def connect_for(
+    corpus: CorpusFolder, query: str, parameters: Mapping[str, Any], filters: Filters = ()
+) -> Connection:
+    """With every view, over the rows that the filters and the query's own WHERE can let through."""
+    choose = partial(filtered, corpus, filters) if filters else None
+    return connect(corpus, choose=choose or partial(for_statement, corpus, query, parameters))

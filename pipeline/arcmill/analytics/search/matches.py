@@ -9,10 +9,12 @@ import pyarrow as pa
 from arcmill.analytics.database.connection import (
     Connection,
     Relation,
+    Subset,
     connect,
     explained,
     quote_name,
     restarting,
+    show_tables,
 )
 from arcmill.analytics.database.reading import WINDOW_WORDS, read_sentences
 from arcmill.analytics.database.windows import visit_windows
@@ -26,7 +28,7 @@ from arcmill.analytics.search.fields import (
     kept_fields,
     order_of,
     part_of_corpus,
-    widen,
+    passing_documents,
 )
 from arcmill.analytics.sentence import Sentence, Word, unpack
 from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
@@ -80,16 +82,35 @@ class Search:
         # Whether the last counts are in the order of years or dates, and not the largest first.
         self.in_order = False
         self._has_spans = False
-        # The state of the corpus that the connection's tables show whole, if they do.
-        self._in_view: CorpusSnapshot | None = None if connection else corpus.snapshot()
-        self._connection = connection or restarting(corpus, lambda: connect(corpus, "trees"))
+        # The number of matches, if a page has run out of them.
+        self._total: int | None = None
+        # The latest state of the corpus, what the filters leave of it, and whether that is in view.
+        self._state: CorpusSnapshot | None = None
+        self._in_view = False
+
+        def opened() -> Connection:
+            return connect(corpus, "trees", choose=self._choose)
+
+        self._connection = connection or restarting(corpus, opened)
+        self._in_view = not connection
         restarting(corpus, self._check)
+
+    def _choose(self, connection: Connection, snapshot: CorpusSnapshot) -> Subset:
+        """The query has the filters too, so this only spares it the parts that cannot match."""
+        own = [each for each in self.compiled.filters if each.key.tables == {"documents"}]
+        self._subset = Subset(snapshot)
+        if own:
+            self._subset = passing_documents(connection, self._corpus, snapshot, own, exactly=False)
+        self._state = snapshot
+        return self._subset
 
     def _check(self) -> None:
         compiled = self.compiled
         keys = [*compiled.keys, *(condition.key for condition in compiled.filters)]
         if compiled.doubts or any(key.binned for key in keys):
-            self._widen()
+            # A query is right or wrong for the whole corpus, whatever the filters leave.
+            show_tables(self._connection, self._corpus, Subset(self._corpus.snapshot()))
+            self._in_view = False
         for key, error in compiled.doubts.items():
             probe = f"FROM arcs WHERE {feature_value('feats', key).sql} IS NOT NULL LIMIT 1"
             if not self._connection.execute(probe).fetchall():
@@ -102,7 +123,7 @@ class Search:
             self._gather("tallies", self.compiled.counts_sql)
             return self._number("SELECT sum(count) FROM tallies")
 
-        return restarting(self._corpus, total)
+        return restarting(self._corpus, total) if self._total is None else self._total
 
     def words(self) -> int:
         """The size of the part of the corpus that the filters leave."""
@@ -147,7 +168,7 @@ class Search:
             if in_input_order and view.limit is None:
                 skipped, query = view.offset, self.rows_sql(replace(view, offset=0))
                 words = _COUNTING_WORDS // 4 if self.compiled.is_one_word else WINDOW_WORDS
-                for _ in self._windows(words):
+                for _ in self._windows([words]):
                     rows = connection.sql(query).to_arrow_table()
                     yield rows.slice(skipped)
                     skipped = max(skipped - len(rows), 0)
@@ -155,9 +176,11 @@ class Search:
             concordance = Concordance(self.compiled, view, self._kept)
 
             def choose() -> None:
-                self._keep_spans()
-                enough = view.end if in_input_order and not self._has_spans else None
-                self._gather("chosen", concordance.candidates, enough, sorts=bool(view.sort))
+                if (enough := view.end if in_input_order else None) is None:
+                    self._keep_spans()
+                found = self._gather("chosen", concordance.candidates, enough, bool(view.sort))
+                if enough is not None and found < enough:
+                    self._total = found
                 rows = concordance.rows("FROM chosen")
                 connection.execute(f"CREATE OR REPLACE TEMP TABLE lines AS {rows}")
 
@@ -189,29 +212,39 @@ class Search:
             spans.rows, self._has_spans = "FROM spans SEMI JOIN documents USING (doc_key)", True
 
     def _widen(self) -> None:
-        if (now := self._corpus.snapshot()) != self._in_view:
-            widen(self._connection, self._corpus)
-            self._in_view = now
+        """Show all that the filters leave of the corpus as it is now."""
+        if (now := self._corpus.snapshot()) != self._state:
+            self._in_view = False
+            self._choose(self._connection, now)
+        if not self._in_view:
+            show_tables(self._connection, self._corpus, self._subset)
+            self._in_view = True
 
-    def _windows(self, words: int | None) -> Iterator[None]:
-        """Each run of so many words in turn, or all at once."""
+    def _windows(self, sizes: list[int]) -> Iterator[None]:
+        """Runs of so many words in turn, with the last size repeated. With none, all at once."""
         self._widen()
-        if words is None or self._number("SELECT sum(words) FROM documents") <= words:
+        if not sizes or self._number("SELECT sum(words) FROM documents") <= sizes[0]:
             return iter([None])
-        self._in_view = None
-        return visit_windows(self._connection, self._corpus, words)
+        self._in_view = False
+        return visit_windows(self._connection, self._corpus, sizes, self._subset)
 
     def _gather(
         self, table: str, query: str, enough: int | None = None, sorts: bool = False
-    ) -> None:
+    ) -> int:
         """Put the rows of each window in a table, and leave the whole corpus in view."""
-        at_once = (self.compiled.is_one_word or self._has_spans) and not sorts and enough is None
-        for window, _ in enumerate(self._windows(None if at_once else _COUNTING_WORDS)):
+        at_once = (self.compiled.is_one_word or self._has_spans) and not sorts
+        sizes = [] if at_once else [_COUNTING_WORDS]
+        if enough is not None and not self._has_spans:
+            # Most pages are full after a small window, and a rare word should not pay for many.
+            sizes = [_COUNTING_WORDS * 4**n // 4 for n in range(12 if at_once else 2)]
+        rows = 0
+        for window, _ in enumerate(self._windows(sizes)):
             into = f"INSERT INTO {table}" if window else f"CREATE OR REPLACE TEMP TABLE {table} AS"
-            self._connection.execute(f"{into} FROM ({query})")
-            if enough is not None and self._number(f"SELECT count(*) FROM {table}") >= enough:
+            rows += self._number(f"{into} FROM ({query})")
+            if enough is not None and rows >= enough:
                 break
         self._widen()
+        return rows
 
     def _rates_sql(self, tallies: str, stored: bool = False) -> str:
         """With `stored`, the SQL no longer reads the corpus, which a writer may change."""
