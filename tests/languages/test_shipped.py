@@ -1,11 +1,15 @@
 """Each shipped language, on model-written text that it has not seen."""
 
 import re
+import shutil
 from functools import cache
 
+import pyarrow as pa
 import pytest
 
 import arcmill
+from arcmill import caches
+from arcmill.api.routing import Router
 from arcmill.evaluation import evaluate
 from arcmill.models.loaded import LoadedModel
 from arcmill.models.locate import shipped_models
@@ -17,6 +21,7 @@ from tests.support import shared_data
 
 pytestmark = pytest.mark.xdist_group("languages")
 LANGUAGES = [name for name in shipped_models() if name != "en"]
+OTHERS = "bg da el et fi he hr hu ko lt lv no pl ro sk sl th tr uk vi"
 # Two sentences, and the lemmas of the first one's subject, verb and object.
 TEXTS = {
     "cs": ("Rybáři opravují staré sítě. Loď odplula 3. května ráno.", "rybář opravovat síť"),
@@ -85,6 +90,22 @@ def test_multiword_tokens(language, text, words):
 
 def test_a_worker_has_room_for_every_shipped_model():
     assert len(shipped_models()) <= MOST_LOADED
+
+
+def test_twenty_languages_load_each_model_once_and_share_the_room_for_caches(tmp_path, monkeypatch):
+    codes = OTHERS.split()
+    own = {code: str(shutil.copytree(shipped_models()["id"], tmp_path / code)) for code in codes}
+    loaded, load = [], Router._load
+    monkeypatch.setattr(Router, "_load", lambda *given: loaded.append(given[1]) or load(*given))
+    router = Router(ParserOptions(model_for=own, device="cpu"))
+    assert not loaded
+
+    monkeypatch.setattr(caches, "_ALLOWANCE", 20_000)
+    texts = pa.array([TEXTS["id"][0]])
+    rows = [router.model_for(code).parse(texts).to_arrow() for code in codes * 2]
+    assert all(each == rows[0] for each in rows)
+    assert len(loaded) == len(codes)
+    assert 0 < sum(size for _, size in caches._idle.values()) <= 20_000
 
 
 def test_auto_finds_each_model():

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from arcmill.caches import cache_of
 from arcmill.text.documents.cuts import Cuts
 from arcmill.text.documents.segmenting import segment_documents, segment_in_parts
 from arcmill.text.learned import cutter
@@ -84,6 +85,11 @@ def test_memory_for_a_huge_word_does_not_grow_with_it(text_model):
     assert peak(100000) < 1.2 * peak(10000)
 
 
+def chunks_of(segmenter):
+    with cache_of(segmenter._cutter, list) as known:
+        return len(known.spans)
+
+
 @pytest.mark.parametrize("limit", ["_CACHED_CHUNKS", "_CACHED_CHARACTERS"])
 def test_the_cache_is_bounded_and_forgetting_changes_nothing(text_model, monkeypatch, limit):
     batches = [
@@ -91,12 +97,12 @@ def test_the_cache_is_bounded_and_forgetting_changes_nothing(text_model, monkeyp
     ]
     remembering = NetworkSegmenter.load(text_model)
     expected = [segment_documents(texts, remembering, "space").to_arrow() for texts in batches]
-    assert len(remembering._cutter._chunks) > 6000
+    assert chunks_of(remembering) > 6000
     monkeypatch.setattr(cutter, limit, 1000)
     segmenter = NetworkSegmenter.load(text_model)
     for texts, words in zip(batches, expected, strict=True):
         assert segment_documents(texts, segmenter, "space").to_arrow() == words
-        assert 300 <= len(segmenter._cutter._chunks) <= 1301
+        assert 300 <= chunks_of(segmenter) <= 1301
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ for each distinct word and remembered.
 """
 
 import re
+import weakref
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Ids
+from arcmill.caches import cache_of
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.lemma_rules import LemmaRules
 from arcmill.encodings.lemmas import NO_EDIT, Lemmatizer, listed_lemma, with_case
@@ -23,7 +25,7 @@ from arcmill.languages.grammar import LemmaRule
 from arcmill.string_table import utf8_bytes
 from arcmill.trees.columns import strings_of
 
-_REMEMBERED = 1 << 16
+_REMEMBERED, _BYTES_A_LEMMA = 1 << 16, 400
 _LOWER, _KEEP, _OTHER = range(3)
 _PLAIN = {with_case("lower", NO_EDIT): _LOWER, with_case("keep", NO_EDIT): _KEEP}
 _SIGNS = np.isin(np.arange(256), list(b"#@./"))
@@ -46,7 +48,6 @@ class LemmaColumn:
         self._scripts, self._check, self._listed = scripts, check, listed
         self._kinds = np.array([_PLAIN.get(script, _OTHER) for script in scripts], np.int32)
         self._inflected = pa.array(listed.inflected if listed else [], pa.string())
-        self._lemma = lru_cache(_REMEMBERED)(self._work_out)
 
     def __call__(
         self, forms: pa.DictionaryArray, likeliest: NDArray[Any], upos: pa.Array, feats: pa.Array
@@ -78,7 +79,8 @@ class LemmaColumn:
         table = np.frombuffer(distinct.dictionary.buffers()[1] or b"", np.int32)
         table = table[: len(distinct.dictionary) * len(facts)].reshape(-1, len(facts))
         keys = map(strings_of, (spellings.take(table[:, 0]), _as_bytes(table[:, 1:])))
-        worked_out = pa.array(list(map(self._lemma, *keys)), pa.string())
+        with cache_of(self, lambda: _Lemmas(self)) as remembered:
+            worked_out = pa.array(list(map(remembered.lemma, *keys)), pa.string())
 
         places = form + kinds * len(spellings)
         places[rows] = 2 * len(spellings) + distinct.indices.to_numpy()
@@ -103,6 +105,16 @@ class LemmaColumn:
         if rule and lemma and self._rules:
             return self._rules(form, lemma, rule, is_listed=paradigm > 0)
         return lemma
+
+
+class _Lemmas:
+    def __init__(self, column: LemmaColumn) -> None:
+        weak: Any = weakref.proxy(column)
+        self.lemma = lru_cache(_REMEMBERED)(partial(LemmaColumn._work_out, weak))
+
+    @property
+    def nbytes(self) -> int:
+        return self.lemma.cache_info().currsize * _BYTES_A_LEMMA
 
 
 def _addresses(forms: pa.Array) -> Flags:

@@ -7,10 +7,11 @@ edits for each class of word: a part of speech, with `+` if its features mark th
 import gzip
 import hashlib
 import re
+from array import array
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -46,14 +47,20 @@ class WordList:
         if not (folder / WORD_LIST_FILE).is_file():
             return None
         packed = (folder / WORD_LIST_FILE).read_bytes()
-        key = hashlib.sha256(packed).digest()
+        key = folder, hashlib.sha256(packed).digest()
         if not (found := _LOADED.get(key)):
             stored = orjson.loads(gzip.decompress(packed))
-            _LOADED[key] = found = cls(**{name: stored[name] for name in cls.__dataclass_fields__})
+            # Paradigms have most of their edits in common, and a worker may hold twenty lists.
+            once = cache(lambda *edits: edits)
+            paradigms = [{k: once(*v) for k, v in each.items()} for each in stored["paradigms"]]
+            numbers = array("i", stored["paradigm_of_form"])
+            _LOADED[key] = found = cls(stored["forms"], numbers, paradigms, stored["inflected"])
         return found
 
     def save(self, folder: Path) -> None:
-        stored = orjson.dumps({name: getattr(self, name) for name in self.__dataclass_fields__})
+        stored = orjson.dumps(
+            {name: getattr(self, name) for name in self.__dataclass_fields__}, list
+        )
         (folder / WORD_LIST_FILE).write_bytes(gzip.compress(stored, mtime=0))
 
     @cached_property
@@ -105,9 +112,9 @@ class WordList:
     @cached_property
     def _table(self) -> StringTable:
         """Built through Arrow, so that no form becomes a Python string."""
-        forms = pc.split_pattern(pa.array([self.forms]), "\n").flatten()
+        forms = pc.split_pattern(pa.array([self.forms.encode()]), "\n").flatten()
         return StringTable.of(*utf8_bytes(forms), self.paradigm_of_form, default=0)
 
 
-# By the digest of the file, so that a model's segmenter and its lemmas share one.
-_LOADED = WeakValueDictionary[bytes, WordList]()
+# By the folder and the digest of the file, so that a model's segmenter and its lemmas share one.
+_LOADED = WeakValueDictionary[tuple[Path, bytes], WordList]()

@@ -66,9 +66,9 @@ def ruled_parts(config: ModelConfig) -> set[str]:
 
 # The reason of a reject whose language has no model.
 UNSUPPORTED = "unsupported_language"
-# A process keeps no more models than this loaded. With fewer than are shipped, a dump that mixes
-# them all would load each again for every shard.
-MOST_LOADED = 16
+# A process keeps no more models than this loaded. A dump that mixes more would load each again for
+# every shard. Their caches share one allowance, so each adds little more than its weights.
+MOST_LOADED = 32
 
 
 class Route(NamedTuple):

@@ -30,6 +30,10 @@ class DistinctSpans:
     def values(self) -> NDArray[Any]:
         return self._values[: self._offsets[self._count]]
 
+    @property
+    def nbytes(self) -> int:
+        return self._values.nbytes + self._offsets.nbytes + self._slots.nbytes
+
     def add(self, values: NDArray[Any], starts: Offsets, ends: Offsets) -> Ids:
         """The number of each `values[start:end]`."""
         self._reserve(self._count + len(starts), len(self.values) + int((ends - starts).sum()))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from arcmill.arrays import Offsets, Scores, kernel
+from arcmill.caches import cache_of
 from arcmill.network.batching import DistinctWords, WordTypes
 from arcmill.network.config import NetworkConfig
 from arcmill.network.int8.encoder import Weights
@@ -20,8 +21,26 @@ from arcmill.network.vocabularies import Vocabularies
 from arcmill.string_table import utf8_bytes
 from arcmill.trees.distinct_spans import DistinctSpans
 
-# The cache is emptied past this size. Pages that no word has reached take no memory.
+# The cache is emptied past this size.
 _CACHE_BYTES = 24 << 20
+
+
+class _Known:
+    def __init__(self, size: int) -> None:
+        self.words, self.vectors, self._size = DistinctSpans(np.uint8), Rows.blank(0, size), size
+
+    @property
+    def nbytes(self) -> int:
+        return self.words.nbytes + self.vectors.bytes.nbytes + self.vectors.scales.nbytes
+
+    def make_room(self, count: int) -> None:
+        most, old = _CACHE_BYTES // self._size, self.vectors
+        if len(self.words) + count > most:
+            self.words = DistinctSpans(np.uint8)
+        if (needed := len(self.words) + count) > len(old.scales):
+            self.vectors = Rows.blank(max(needed, min(2 * len(old.scales), most)), self._size)
+            kept = slice(len(self.words))
+            self.vectors.bytes[kept], self.vectors.scales[kept] = old.bytes[kept], old.scales[kept]
 
 
 class WordVectors:
@@ -45,18 +64,16 @@ class WordVectors:
         ):
             raise ValueError("a table has another number of rows than its vocabulary")
         self.size = sum(table.shape[1] for _, table, _ in self._tables)
-        self._words = DistinctSpans(np.uint8)
-        self._vectors = Rows.blank(_CACHE_BYTES // self.size, self.size)
 
     def __call__(self, words: DistinctWords) -> Rows:
         """A row for each type, then padding up to a whole tile."""
-        # `_words` is put back only with every vector in place, so an error leaves none wrong.
-        count, seen, self._words = len(words.forms), self._words, DistinctSpans(np.uint8)
-        if len(seen) + count + TILE > len(self._vectors.scales):
-            seen = DistinctSpans(np.uint8)
-        if count + TILE > len(self._vectors.scales):
-            self._vectors = Rows.blank(count + TILE, self.size)
-        keys = words.forms
+        with cache_of(self, lambda: _Known(self.size)) as cache:
+            return self._rows(words, cache)
+
+    def _rows(self, words: DistinctWords, cache: _Known) -> Rows:
+        count = len(words.forms)
+        cache.make_room(count + TILE)
+        keys, seen, vectors = words.forms, cache.words, cache.vectors
         if words.tags is not None:
             # A tag holds neither a tab nor a line break.
             tab = pa.scalar("\t", pa.large_string())
@@ -66,11 +83,10 @@ class WordVectors:
         if new := len(seen) - known:
             # Two long forms may have been cut to the same one.
             firsts = np.unique(numbers, return_index=True)[1][-new:]
-            free = self._vectors.bytes[known:], self._vectors.scales[known:]
+            free = vectors.bytes[known:], vectors.scales[known:]
             round_rows(self._embed(words.types_at(firsts)), new, 1.0, 0, *free)
-        self._words = seen
         rows = np.resize(numbers, rounded_up(count, TILE))
-        return Rows(self._vectors.bytes.take(rows, axis=0), self._vectors.scales.take(rows))
+        return Rows(vectors.bytes.take(rows, axis=0), vectors.scales.take(rows))
 
     def _embed(self, types: WordTypes) -> Scores:
         vectors, start = padded(len(types.forms), self.size), 0

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from arcmill.arrays import Flags, Ids, Offsets, kernel, offsets_of, ranges
+from arcmill.caches import cache_of
 from arcmill.text.documents.characters import Codes, distinct_runs, to_text
 from arcmill.text.documents.cleaning import CleanText
 from arcmill.text.learned.edits import PLAIN_EDITS, Edit, spell_out
@@ -23,7 +24,7 @@ Labels = NDArray[np.uint8]
 LABEL_SHIFT = 24
 # The chunks are all forgotten once there are this many, or they have this many characters.
 _CACHED_CHUNKS, _CACHED_CHARACTERS = 1 << 18, 1 << 21
-_CACHED_TOKENS = 1 << 15
+_CACHED_TOKENS = 1 << 13
 _LONGEST_MULTIWORD = 40
 _CHARACTERS_AT_A_TIME = 1 << 11
 _PLAIN_LABELS = len(PLAIN_EDITS)
@@ -55,19 +56,63 @@ def group_of_row(offsets: Offsets) -> Offsets:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+class _Chunks:
+    """The distinct chunks so far, with their labels."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self.spans = DistinctSpans(np.uint32)
+        # An index into `edits` for each character of the first `_labelled` chunks.
+        self.labels, self._labelled = np.zeros(0, np.uint8), 0
+        # Most chunks are one plain word, and their labels need no second look.
+        self.whole = np.zeros(0, np.bool_)
+
+    @property
+    def nbytes(self) -> int:
+        return self.spans.nbytes + self.labels.nbytes + self.whole.nbytes
+
+    def add(self, network: Labeler, text: CleanText, paragraphs: Flags) -> Ids:
+        """Each chunk's number in the cache, which then has its labels."""
+        if len(self.spans) > _CACHED_CHUNKS or len(self.spans.values) > _CACHED_CHARACTERS:
+            self._forget()
+        codes = with_contexts(text, paragraphs)
+        chunks = self.spans.add(codes, text.chunk_starts, text.chunk_ends + 1)
+        codes, offsets = self.spans.values, self.spans.offsets[self._labelled :]
+        if len(codes) > len(self.labels):
+            self.labels = with_room(self.labels[: offsets[0]], len(codes))
+        if len(self.spans) > len(self.whole):
+            self.whole = with_room(self.whole[: self._labelled], len(self.spans))
+        parts = np.flatnonzero(np.diff(offsets[:-1] // _CHARACTERS_AT_A_TIME, prepend=-1))
+        for first, last in pairwise([*parts.tolist(), len(offsets) - 1]):
+            span, own = slice(offsets[first], offsets[last]), offsets[first : last + 1]
+            keys = character_keys(codes[span], own - own[0])
+            self.labels[span] = network.scores(keys, group_of_row(own)).argmax(1)
+        new, firsts = self.labels[offsets[0] : offsets[-1]], offsets - offsets[0]
+        changes = new > 0
+        changes[firsts[:-1]] = new[firsts[:-1]] >= _PLAIN_LABELS
+        changes[firsts[1:] - 1] = False
+        whole = ~np.logical_or.reduceat(changes, firsts[:-1])
+        self.whole[self._labelled : len(self.spans)], self._labelled = whole, len(self.spans)
+        return chunks
+
+
 class Cutter:
     def __init__(self, network: Labeler, edits: Sequence[Edit]) -> None:
         self.network, self.edits = network, tuple(edits)
         self._starts_token = np.array([edit.starts_token for edit in edits])
         self._words = lru_cache(_CACHED_TOKENS)(self._spell_out)
-        self._forget()
 
     def cut(self, text: CleanText, paragraphs: Flags) -> CutText:
-        chunks = self._label(text, paragraphs)
+        with cache_of(self, _Chunks) as known:
+            return self._cut(text, known, known.add(self.network, text, paragraphs))
+
+    def _cut(self, text: CleanText, known: _Chunks, chunks: Ids) -> CutText:
         tokens = np.empty((3, len(text.codes) + 1), np.int64)
         count, edited = _split(
             (chunks, text.chunk_starts, text.chunk_ends, text.glued),
-            (self._whole, self._chunks.offsets, self._labels, self._starts_token),
+            (known.whole, known.spans.offsets, known.labels, self._starts_token),
             tokens,
         )
         starts, ends, rows = tokens[0, :count], tokens[1, :count], tokens[2, :edited]
@@ -75,46 +120,15 @@ class Cutter:
         # An edited token's characters, and their labels, are those of its chunk in the cache.
         rows = rows[ends[rows] - starts[rows] <= _LONGEST_MULTIWORD]
         chunk = np.searchsorted(text.chunk_starts, starts[rows], "right") - 1
-        firsts = self._chunks.offsets[chunks[chunk]] + starts[rows] - text.chunk_starts[chunk]
+        firsts = known.spans.offsets[chunks[chunk]] + starts[rows] - text.chunk_starts[chunk]
         lengths = ends[rows] - starts[rows]
         places = ranges(firsts, lengths)
-        labelled = with_labels(self._chunks.values[places], self._labels[places])
+        labelled = with_labels(known.spans.values[places], known.labels[places])
         distinct, which = distinct_runs(labelled, offsets_of(lengths))
         words = list(map(self._words, distinct))
         several = np.array([len(found) > 1 for found in words], np.bool_)[which]
         lists = pa.array(words, pa.list_(pa.string())).take(which[several])
         return CutText(starts, ends, rows[several], lists)
-
-    def _forget(self) -> None:
-        self._chunks = DistinctSpans(np.uint32)
-        # An index into `edits` for each character of the first `_labelled` chunks.
-        self._labels, self._labelled = np.zeros(0, np.uint8), 0
-        # Most chunks are one plain word, and their labels need no second look.
-        self._whole = np.zeros(0, np.bool_)
-
-    def _label(self, text: CleanText, paragraphs: Flags) -> Ids:
-        """Each chunk's number in the cache, which then has its labels."""
-        if len(self._chunks) > _CACHED_CHUNKS or len(self._chunks.values) > _CACHED_CHARACTERS:
-            self._forget()
-        codes = with_contexts(text, paragraphs)
-        chunks = self._chunks.add(codes, text.chunk_starts, text.chunk_ends + 1)
-        codes, offsets = self._chunks.values, self._chunks.offsets[self._labelled :]
-        if len(codes) > len(self._labels):
-            self._labels = with_room(self._labels[: offsets[0]], len(codes))
-        if len(self._chunks) > len(self._whole):
-            self._whole = with_room(self._whole[: self._labelled], len(self._chunks))
-        parts = np.flatnonzero(np.diff(offsets[:-1] // _CHARACTERS_AT_A_TIME, prepend=-1))
-        for first, last in pairwise([*parts.tolist(), len(offsets) - 1]):
-            span, own = slice(offsets[first], offsets[last]), offsets[first : last + 1]
-            keys = character_keys(codes[span], own - own[0])
-            self._labels[span] = self.network.scores(keys, group_of_row(own)).argmax(1)
-        new, firsts = self._labels[offsets[0] : offsets[-1]], offsets - offsets[0]
-        changes = new > 0
-        changes[firsts[:-1]] = new[firsts[:-1]] >= _PLAIN_LABELS
-        changes[firsts[1:] - 1] = False
-        whole = ~np.logical_or.reduceat(changes, firsts[:-1])
-        self._whole[self._labelled : len(self._chunks)], self._labelled = whole, len(self._chunks)
-        return chunks
 
     def _spell_out(self, labelled: bytes) -> list[str]:
         values = np.frombuffer(labelled, np.uint32)
