@@ -218,7 +218,7 @@ def test_dedup_that_is_added_later_takes_the_duplicates_out(space):
     space.write("a.jsonl", {"id": "a", "text": "Bees hum."}, {"id": "b", "text": "Bees hum."})
     space.write("b.jsonl", {"id": "c", "text": "Bees hum."}, {"id": "d", "text": "Owls hunt."})
     space.parse()
-    assert space.parse(dedup=True).figures()["duplicates"] == 2
+    assert space.parse(dedup=True, workers=1).figures()["duplicates"] == 2
     assert space.doc_ids() == ["a", "d"] and space.command("verify")["duplicates"] == 2
     space.write("a.jsonl")
     space.rerun(on_overwrite="replace")

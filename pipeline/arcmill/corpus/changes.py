@@ -13,7 +13,6 @@ from arcmill.corpus.format.change_log import ADDED, change_folder
 from arcmill.corpus.format.folder import CorpusFolder
 from arcmill.corpus.format.manifest import read_description, read_manifest
 from arcmill.corpus.format.parts import read_batches
-from arcmill.corpus.format.rewriting import among
 from arcmill.corpus.format.tables import keyed_tables
 from arcmill.errors import ArcmillError, UsageError
 from arcmill.storage.folders import is_object_store, locate, url_of, writing_whole
@@ -51,10 +50,13 @@ class Changes:
         computed = snapshot.must_compute(table)
         batches = self._corpus.computed(snapshot, table, bundles) if computed else stored()
         schema = snapshot.schema(table)
-        own = (
-            rows.filter(among(rows["doc_key"].to_numpy(), keys)).cast(schema) for rows in batches
-        )
+        own = (_of_keys(rows, keys).cast(schema) for rows in batches)
         return pa.RecordBatchReader.from_batches(schema, filter(len, own))
+
+
+def _of_keys(rows: pa.RecordBatch, keys: np.ndarray) -> pa.RecordBatch:
+    own = rows["doc_key"].to_numpy()
+    return rows.filter(keys[np.searchsorted(keys, own) % len(keys)] == own)
 
 
 def read_changes(corpus: CorpusFolder, since: int | None) -> Changes:

@@ -64,15 +64,21 @@ def superseded(
     kept: Mapping[str, str],
     bundle: Bundle,
     paths: Mapping[int, str],
-    unchanged: pa.Table | None = None,
+    unchanged: pa.Table | None,
+    retracted: Mapping[int, int],
 ) -> Bundle:
     """Without the rows of the sources that have these `paths`, but for `unchanged` documents.
 
-    Those are given by `doc_key`, each with the `position` that its record has now.
+    Those are given by `doc_key`, each with the `position` that its record has now. Of other
+    sources, the reject at the `retracted` position goes.
     """
     numbers, names = list(paths), ["doc_key", "doc_id", "source", "position"]
-    rejects = np.isin(reject_sources(bundle), numbers)
-    if not unchanged or "documents" not in bundle.parts:
+    rejects = np.isin(sources := reject_sources(bundle), numbers)
+    if retracted:
+        [positions] = column_of(storage, bundle, "rejects", "position")
+        last = [number * KEYS_PER_SOURCE + position for number, position in retracted.items()]
+        rejects |= np.isin(sources * KEYS_PER_SOURCE + positions, last)
+    if not (unchanged and bundle.rows("documents")):
         [keys] = column_of(storage, bundle, "documents", "doc_key")
         leaving = keys[np.isin(keys // KEYS_PER_SOURCE, numbers)]
         return without(storage, kept, bundle, leaving, rejects)

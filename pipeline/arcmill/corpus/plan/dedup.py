@@ -312,7 +312,7 @@ class _Comparison:
         """Gives its reports."""
         storage, names = self._ledger.storage, inputs.split()
         rows, indexed = self.size(*names), sum(rows_in(index.files) for index in indexes)
-        if step is FIND_DUPLICATES:
+        if step == FIND_DUPLICATES:
             rows += indexed
         rows = max(rows, min(indexed, rows * BLOCK_ROWS) // _LOOKED_THROUGH)
         # A record's loose hash would lie in another partition than its exact one.
@@ -357,7 +357,7 @@ def _compare(
                 "DELETE FROM matched WHERE source_of(key) NOT IN (SELECT source FROM sources)"
             )
         for index in indexes:
-            asked = index.files and step is not FIND_DUPLICATES
+            asked = index.files and step != FIND_DUPLICATES
             wanted = _slots(database, *_LOOKED_UP[index.kind]) if asked else None
             _create(database, index.kind, index.schema, index.read(storage, within, wanted))
         database.execute(step.sql)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from arcmill.corpus.format.claim import check_claim
 from arcmill.corpus.format.deleted import DELETED, DELETED_IDS, LISTS
 from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.manifest import StoredPart, part_file, stored_rows
@@ -100,6 +101,7 @@ def current_index(ledger: Ledger, mapper: Mapper, kind: str) -> Index:
         segments = [segment for segment in segments if segment not in merged]
         segments.append(Segment(origins=origins, files=files))
     index = _index_of(kind, segments, parts)
+    check_claim(storage, ledger.claim)
     if tuple(segments) != stored.segments:
         storage.save(catalog, _Catalog(segments=tuple(segments)))
     storage.remove(present.keys() - {catalog, *(file.name for file in index.files)})

@@ -15,7 +15,7 @@ from arcmill.corpus.format.tables import chosen_tables
 from arcmill.corpus.job import Job
 from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
 from arcmill.corpus.plan.dedup import Decisions, drop_duplicates, surveyed
-from arcmill.corpus.plan.growth import tails
+from arcmill.corpus.plan.growth import ends_in_reject, tails
 from arcmill.corpus.plan.kept_columns import fill_kept_columns
 from arcmill.corpus.plan.models import check_model_change
 from arcmill.corpus.plan.overwrites import OverwriteGuard
@@ -188,20 +188,19 @@ def _shards(
 def _checked_tails(
     ledger: Ledger, driver: Driver, job: Job, grown: list[Piece]
 ) -> dict[int, Piece]:
-    """By source. One whose last record has changed counts as edited."""
+    """By source. One in which an earlier document has changed counts as edited."""
     wholes = [piece._replace(after=0, after_bytes=0) for piece in grown]
     by_number = {piece.source.number: piece for piece in grown}
     packed = pack(wholes, shard_bytes(job, [piece.weight for piece in wholes]), "")
     calls = ((job.options, [by_number[p.source.number] for p in own.pieces]) for own in packed)
     found = chain.from_iterable(each(driver.map, "compare", tails, calls))
-    return {
-        whole.source.number: tail._replace(
-            in_place=ledger.register[whole.source.number].top <= tail.after
-        )
-        if tail
-        else whole
-        for whole, tail in zip(wholes, found, strict=True)
-    }
+    checked = {}
+    for whole, tail in zip(wholes, found, strict=True):
+        entry = ledger.register[whole.source.number]
+        checked[entry.number] = whole
+        if tail and (tail.after == entry.records or ends_in_reject(ledger, entry)):
+            checked[entry.number] = tail._replace(in_place=entry.top <= tail.after)
+    return checked
 
 
 def _recognised(files: dict[str, str], hidden: set[str], how: str, advice: str = "") -> list[str]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
 
@@ -109,17 +109,20 @@ class Publisher:
                 pieces[piece.source.number].append(piece)
         faults = [fault for _, result in finished for fault in result.counts.faults]
         replaced, read, resumed, removed = set(), [], [], 0
+        retracted: dict[int, int] = {}
         for number, own in pieces.items():
             before = ledger.register[number]
             ledger.register.put(after := _entered(before, own, self._job))
             if own[0].supersedes:
                 replaced.add(number)
                 removed += after.removed - before.removed
+            elif 0 < own[0].after < before.records:
+                retracted[number] = before.records
             if own[0].replaces or before.state == "new":
                 read.append(after.path)
             elif after.state == "whole":
                 resumed.append(after.path)
-        old, new = self._without(replaced, [shard for shard, _ in finished])
+        old, new = self._without(replaced, [shard for shard, _ in finished], retracted)
         parsed = [result.bundle for _, result in finished if result.bundle]
         logged = chain(
             differences(ledger.storage, old, new), keys_in(ledger.storage, ADDED, parsed, staged)
@@ -129,9 +132,12 @@ class Publisher:
         ledger.commit(new + parsed, old, staged=staged, logged=logged, run=self.run.model_dump())
 
     def _without(
-        self, sources: set[int], shards: Sequence[Shard] = ()
+        self, sources: set[int], shards: Sequence[Shard], retracted: Mapping[int, int]
     ) -> tuple[list[Bundle], list[Bundle]]:
-        """The bundles of these sources, and what is left of them beside the shards' own."""
+        """The bundles of these sources, and what is left of them beside the shards' own.
+
+        `retracted` has the position of one reject that is to go for each of some other sources.
+        """
         storage, manifest = self._ledger.storage, self._ledger.manifest
         paths = {number: shown(self._ledger.register[number].path) for number in sources}
         reusing = [(s, p.unchanged_keys) for s in shards for p in s.pieces if p.unchanged]
@@ -141,16 +147,21 @@ class Publisher:
             near = {s.stem for s, (first, last) in reusing if first <= high and low <= last}
             unchanged = [rows for stem in near for rows in _unchanged(storage, stem, low, high)]
             own = pa.concat_tables(unchanged) if unchanged else None
-            return superseded(storage, manifest.kept, bundle, paths, own)
+            return superseded(storage, manifest.kept, bundle, paths, own, retracted)
 
-        old = list(bundles_holding(manifest, sources))
+        held = set(map(id, bundles_holding(manifest, sources)))
+        old = [
+            b
+            for b in manifest.bundles
+            if id(b) in held or any(n in retracted for n, _ in b.rejected)
+        ]
         return old, list(side_by_side(remainder, old))
 
     def _drop_obsolete(self) -> None:
         """The rows of files that were overwritten by another source's content."""
         register = self._ledger.register
         if obsolete := register.in_state("obsolete"):
-            old, new = self._without({entry.number for entry in obsolete})
+            old, new = self._without({entry.number for entry in obsolete}, (), {})
             for entry in obsolete:
                 emptied = entry.emptied("copy" if entry.copy_of else "new")
                 emptied = emptied._replace(removed=entry.removed + entry.documents)
@@ -222,7 +233,11 @@ def _entered(entry: SourceEntry, pieces: list[Piece], job: Job) -> SourceEntry:
     first, had = pieces[0], entry.documents
     in_place = first.in_place and (entry.in_place or not first.after)
     if first.after:
-        entry = entry.at(first.source)._replace(places=(), last_place=-1)
+        # A last record that is read again was a reject.
+        rejects = entry.rejects - (entry.records - first.after)
+        entry = entry.at(first.source)._replace(
+            records=first.after, rejects=rejects, places=(), last_place=-1
+        )
     elif first.replaces or entry.state == "new":
         entry = entry.at(first.source).emptied("new")
     counts = Counter({name: getattr(entry, name) for name in TALLIES})
