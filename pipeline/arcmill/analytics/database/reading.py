@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from arcmill.analytics.database.connection import Connection, connect, explained, show_tables
@@ -10,8 +9,9 @@ from arcmill.analytics.database.subsets import of_keys
 from arcmill.analytics.database.windows import visit_windows
 from arcmill.corpus.format.derived import derived_rows
 from arcmill.corpus.format.folder import CorpusFolder, CorpusSnapshot
+from arcmill.corpus.format.parts import stored_sentences
 from arcmill.corpus.format.tables import tables
-from arcmill.errors import ArcmillError, UsageError
+from arcmill.errors import UsageError
 from arcmill.trees.sentences import Sentences
 
 WINDOW_WORDS = 250_000
@@ -49,16 +49,8 @@ def read_sentences(connection: Connection, keys: pa.Table | None = None) -> Sent
     if keys is not None:
         connection.register("wanted", keys.select(["doc_key", "sentence"]))
         join = "SEMI JOIN wanted USING (doc_key, sentence)"
-    words, info = (_columns(connection, query.format(join=join)) for query in (_WORDS, _INFO))
-    offsets = np.concatenate([[0], np.cumsum(info.pop("words"))]).astype(np.int64)
-    if offsets[-1] != len(words["form"]):
-        raise ArcmillError("the arcs and sentences tables disagree: run arcmill verify")
-    return Sentences(offsets, words, info)
-
-
-def _columns(connection: Connection, query: str) -> dict[str, pa.Array]:
-    table = connection.sql(query).to_arrow_table()
-    return {name: table[name].combine_chunks() for name in table.column_names}
+    found = (connection.sql(query.format(join=join)).to_arrow_table() for query in (_INFO, _WORDS))
+    return stored_sentences(*found)
 
 
 def all_sentences(corpus: CorpusFolder) -> Iterator[Sentences]:
