@@ -146,7 +146,7 @@ def test_a_long_document_goes_on_in_slices_that_do_not_show(space, monkeypatch):
     space.write("dump.jsonl", *LINES, {"id": "x" * 500, "text": "Tides turn. " * 100})
     expected = space.fresh_rows()
     monkeypatch.setattr(stages, "_SLICE_WORDS", 50)
-    monkeypatch.setattr(parts, "_LEAST_GROUP_BYTES", 1000)
+    monkeypatch.setattr(parts, "_LEAST_GROUP_BYTES", 5500)
     space.parse()
     arcs, sentences = (
         pq.read_metadata(next(space.out.glob(f"{t}/*"))) for t in ("arcs", "sentences")

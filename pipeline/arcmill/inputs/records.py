@@ -42,8 +42,8 @@ from arcmill.inputs.streams import HEAD_BYTES
 from arcmill.languages.codes import UNDETERMINED, language_code
 from arcmill.languages.detection import detect_language
 
-# About 50,000 words: enough for the network to sort by length, and little to hold.
-BATCH_CHARS = 1 << 19
+# About 65,000 words. A larger batch spreads its fixed cost further, but takes more memory.
+BATCH_CHARS = 360_000
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
 _HUGE_CHARS = 1 << 22

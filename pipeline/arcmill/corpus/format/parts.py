@@ -44,6 +44,8 @@ _UNIQUE = (
 )
 # A table's batches wait until they hold so much. Smaller row groups cost time to write and to read.
 _LEAST_GROUP_BYTES = 2 << 20
+# What a batch takes beside its values, so that tiny ones do not pile up.
+_BATCH_BYTES = 4096
 _NOTHING = pa.schema([("nothing", pa.bool_())])
 
 
@@ -81,7 +83,8 @@ class Draft:
             self._writer = self._open(batch.schema)
         if len(batch):
             self._held.append(_typed(batch, self._writer.schema))
-            self.rows, self._room = self.rows + len(batch), self._room - batch.nbytes
+            self.rows += len(batch)
+            self._room -= batch.nbytes + _BATCH_BYTES
             if self._room <= 0:
                 self._write_held(self._writer)
 

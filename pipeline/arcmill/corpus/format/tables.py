@@ -5,7 +5,7 @@ A change that an older reader would misread needs a new format version.
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -51,11 +51,9 @@ class ParsedBatch:
         result: Result = self._results[function]
         return result
 
-    @cached_property
+    @property
     def names(self) -> "Names":
-        from arcmill.facts.names import find_names
-
-        return find_names(self.trees, self.language)
+        return self.cached(_names)
 
 
 class Added(NamedTuple):
@@ -173,6 +171,12 @@ def _edges(parsed: ParsedBatch) -> Columns | None:
         "head": pa.array(edges.heads),
         "deprel": edges.deprels,
     }
+
+
+def _names(parsed: ParsedBatch) -> "Names":
+    from arcmill.facts.names import find_names
+
+    return find_names(parsed.trees, parsed.language)
 
 
 def _facts(parsed: ParsedBatch) -> dict[str, Columns]:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 # A long document goes on in slices, which bounds the memory of its scores and rows. An id stands
 # in each of its document's rows, so a very long one counts as more words.
-_SLICE_WORDS, _ID_CHARS_A_WORD = 125_000, 128
+_SLICE_WORDS, _ID_CHARS_A_WORD = 100_000, 128
 _WORD_COLUMNS = ("form", "start_char", "end_char", "token")
 _TREE_COLUMNS = (*TAG_COLUMNS, "head", "deprel", "deps", "entity")
 _SENTENCE_COLUMNS = ("document", "start_char", "end_char", "text")

@@ -22,7 +22,7 @@ from arcmill.string_table import utf8_bytes
 from arcmill.trees.distinct_spans import DistinctSpans
 
 # The cache is emptied past this size.
-_CACHE_BYTES = 24 << 20
+_CACHE_BYTES = 16 << 20
 
 
 class _Known:
