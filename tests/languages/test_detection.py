@@ -1,5 +1,6 @@
 import sys
 import unicodedata
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -180,3 +181,14 @@ def test_damaged_tables_are_unpacked_again(tmp_path, monkeypatch):
         [file] = tmp_path.glob("*costs.npy")
         file.write_bytes(file.read_bytes()[:size])
         assert all(map(np.array_equal, tables.tables.__wrapped__(), small))
+
+
+@pytest.mark.parametrize("size", [0, 1, 9, 10, 11, 257])
+def test_walking_in_stretches_gives_the_states_of_one_walk(size):
+    """A random automaton forgets slowly, so most joints need mending."""
+    chance = np.random.default_rng(size)
+    moves, rows = chance.integers(0, 50, (50, 256)), chance.permutation(50)
+    utf8, states = chance.integers(0, 256, size), np.zeros(size, np.int64)
+    evidence._walk(utf8, moves, rows, states)
+    expected = accumulate([ord(" "), *utf8], lambda at, byte: moves[rows[at], byte], initial=0)
+    assert states.tolist() == list(expected)[2:]
