@@ -10,6 +10,7 @@ from itertools import count
 
 import pytest
 
+from arcmill import open_corpus
 from arcmill.corpus.plan import index, partitions, sharding
 from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError
@@ -172,3 +173,13 @@ def test_a_compressed_file_is_parsed_while_it_is_still_being_cut(space, monkeypa
         assert summary.run.planned_weight == summary.run.done_weight
     assert not summary.faulty_inputs
     assert_same_rows(space.rows(), expected)
+
+
+def test_records_are_compared_through_a_store_that_is_no_disk(space, monkeypatch):
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 4)
+    monkeypatch.setattr(partitions, "BLOCK_ROWS", 2)
+    out = f"memory://{space.folder.name}"
+    for names, expected in (("abcabd", 4), ("dxcabyx", 2)):
+        space.write(f"{names}.jsonl", *records(*names))
+        assert space.parse(out, dedup=True).figures()["documents"] == expected
+    assert open_corpus(out).changes().rows().read_all()["doc_id"].to_pylist() == ["x", "y"]

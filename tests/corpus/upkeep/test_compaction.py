@@ -17,9 +17,10 @@ def files(space, folder):
 
 def test_many_parts_become_one_in_order_and_the_corpus_grows_on(space):
     grow(space, range(4))
-    # Its rows now come after those of later files, and its keys are not in order.
+    # Its rows now come after those of later files, and its keys are not in order. With a
+    # new kept column, every record is parsed again.
     space.write("001.jsonl", *records("new", "b1", "a1"))
-    space.parse()
+    space.parse(keep="year")
     before = space.rows()
     assert space.command("compact") == {"parts_before": 19, "parts": 5}
     assert space.rows() == before
@@ -47,7 +48,8 @@ def test_a_large_part_is_left_alone(space, monkeypatch):
     assert len(space.rows()["documents"]) == len(LINES) + 6
 
 
-def test_runs_compact_by_themselves_and_the_bookkeeping_stays_as_it_is(space):
+def test_runs_compact_by_themselves_and_the_bookkeeping_stays_as_it_is(space, monkeypatch):
+    monkeypatch.setattr("arcmill.corpus.format.ledger.KEPT_CHANGES", 2)
     grow(space, range(2), compact_above=3)
     books = len(files(space, "_arcmill"))
     grow(space, range(2, 12), compact_above=3)

@@ -109,6 +109,8 @@ def run_claimed(ledger: Ledger, request: Request) -> Summary:
     job = request.job
     with closing(Driver(job.options)) as driver:
         plan = plan_run(ledger, driver, request, staged=False)
+        # With very many files, publishing needs the room.
+        request.listing.sources.clear()
         return publish(ledger, driver, plan, predicts=not job.importing)
 
 
