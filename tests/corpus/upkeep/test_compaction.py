@@ -1,6 +1,7 @@
 import pyarrow.parquet as pq
 
 from arcmill import open_corpus
+from arcmill.api.corpus import connect_for
 from arcmill.corpus import compaction
 from tests.corpus.support import LINES, assert_same_rows, records
 
@@ -62,13 +63,12 @@ def test_runs_compact_by_themselves_and_the_bookkeeping_stays_as_it_is(space, mo
 def test_a_query_whose_files_are_merged_under_it_starts_again(space, monkeypatch):
     grow(space, range(3))
     corpus, connections = open_corpus(space.out), []
-    connect = type(corpus).to_duckdb
 
-    def connect_and_compact(self, **options):
-        connections.append(connect(self, **options))
+    def connect_and_compact(*arguments):
+        connections.append(connect_for(*arguments))
         space.command("compact")
         return connections[-1]
 
-    monkeypatch.setattr(type(corpus), "to_duckdb", connect_and_compact)
+    monkeypatch.setattr("arcmill.api.corpus.connect_for", connect_and_compact)
     assert corpus.sql("SELECT count(DISTINCT doc_key) AS n FROM arcs")["n"].to_pylist() == [6]
     assert len(connections) == 2
