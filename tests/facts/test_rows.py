@@ -137,3 +137,43 @@ def test_documents_have_the_rows_of_the_tables(parsed):
         assert [row[: len(expected[0])] for d in documents for row in getattr(d, name)] == expected
     empty = arcmill.load()("")
     assert empty.facts == empty.quotations == empty.noun_phrases == []
+
+
+def modalities(language, tree):
+    """`tree` has a word for each `form/UPOS/head/relation`, with `/features/confidence` or not."""
+    words, start = [], 0
+    for word in tree.split():
+        form, tag, head, relation, feats, confidence = (*word.split("/"), "", "")[:6]
+        spans = start, start + len(form)
+        words.append(
+            (form, form, tag, int(head), relation, feats or None, float(confidence or 1), *spans)
+        )
+        start += len(form) + 1
+    names = "form lemma upos head deprel feats confidence start_char end_char"
+    trees = Sentences.from_lists(
+        **{k: [list(v)] for k, v in zip(names.split(), zip(*words, strict=True), strict=True)}
+    )
+    info = {"doc_key": 1, "doc_id": "1", "sentence": 1, "start_char": 0}
+    info["text"] = " ".join(word[0] for word in words)
+    trees = trees.with_info(**{name: pa.array([value]) for name, value in info.items()})
+    return [row["modality"] for row in rows_of(trees, language)[0]]
+
+
+@pytest.mark.parametrize(
+    ("tree", "sound", "doubtful"),
+    [
+        ("Ana/PROPN/2/nsubj//{} vende/VERB/0/root/VerbForm=Fin pan/NOUN/2/obj", "0.75", "0.65"),
+        ("Ana/PROPN/2/nsubj vende/VERB/0/root/VerbForm=Fin/{} pan/NOUN/2/obj", "0.75", "0.65"),
+        ("Ana/PROPN/2/nsubj vende/VERB/0/root/VerbForm=Fin pan/NOUN/2/obj//{}", "0.75", "0.65"),
+        ("Suben/VERB/0/root/VerbForm=Fin precios/NOUN/1/obj//{}", "0.97", "0.9"),
+        ("Ana/PROPN/2/nsubj vende/VERB/0/root/Person={}|VerbForm=Fin pan/NOUN/2/obj", "3", "1"),
+        (
+            "Ana/PROPN/2/nsubj ve/VERB/0/root pan/NOUN/2/obj x/VERB/3/amod/VerbForm={}",
+            "Part",
+            "Fin",
+        ),
+    ],
+)
+def test_a_doubtful_tree_asserts_nothing(tree, sound, doubtful):
+    assert modalities("es", tree.format(sound)) == ["asserted"]
+    assert modalities("es", tree.format(doubtful)) == ["unknown"]

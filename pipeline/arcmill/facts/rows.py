@@ -15,7 +15,7 @@ from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.facts.clauses import ASSERTED, CONDITIONAL, POSSIBLE, UNKNOWN, Clauses, Phrases
 from arcmill.facts.names import Names, find_names
 from arcmill.facts.quotes import Marks, quotation_parts
-from arcmill.facts.truth import WEAK_CONJUNCT, WEAK_SUBJECT, Truth
+from arcmill.facts.truth import WEAK, WEAK_LONE_OBJECT, Truth
 from arcmill.facts.words import MODALITIES, Words, lexicon_of, nullable, spell, take, utf8
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language
@@ -191,9 +191,14 @@ class _Batch:
         added = w.forms.take(np.where(copular, preposition, w.particle[verbs]))
         lemma = _joined(w.lemmas.take(heads), w.lemmas.take(preposition))
         confidence = np.fmin.reduce([w.confidence[rows] for rows in (verbs, subjects, others)])
-        weak = w.confidence[subjects] < WEAK_SUBJECT
-        for rows in (subjects, others):
-            weak |= w.related("conj")[rows] & (w.confidence[rows] < WEAK_CONJUNCT)
+        lone = (subjects < 0) & (others > verbs) & ~passive & ~copular
+        weak = (confidence < WEAK) | lone & (w.confidence[others] < WEAK_LONE_OBJECT)
+        # A noun that continues an adjective belongs to some other list.
+        weak |= (
+            copular
+            & (w.tagged("ADJ")[verbs] != w.tagged("ADJ")[others])
+            & ~w.tagged("VERB")[others]
+        )
         modality = np.where(weak & (modality == ASSERTED), UNKNOWN, modality)
         # "se dirigió" is not "dirigió".
         clitic = np.where(passive | copular, -1, w.child(c.clitics)[verbs])

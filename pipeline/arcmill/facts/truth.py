@@ -6,11 +6,12 @@ the lists lack gives `unknown`, never a false statement.
 
 import numpy as np
 
-from arcmill.arrays import Flags
+from arcmill.arrays import Flags, Offsets
 from arcmill.facts.clauses import (
     ALMOST,
     ASKED,
     ASSERTED,
+    ATTEMPTED,
     CONDITIONAL,
     DENIED,
     FUTURE,
@@ -20,13 +21,14 @@ from arcmill.facts.clauses import (
     REPORTED,
     REQUESTED,
     UNKNOWN,
+    WANTED,
     Clauses,
 )
 from arcmill.facts.words import MODALITIES, Modalities
 
-# The confidence under which an arc is too weak to assert by: that of a subject, of a conjunct,
-# and of a clause that borrows its subject. An object's mostly tells of the phrases after it.
-WEAK_SUBJECT, WEAK_CONJUNCT, _WEAK_CLAUSE = 0.4, 0.55, 0.7
+# The confidence under which an arc is too weak to assert by. The second is for an object that
+# follows a verb with no subject, since it may be the subject.
+WEAK, WEAK_LONE_OBJECT = 0.7, 0.95
 
 
 def _first_of(*choices: tuple[Flags, Modalities | np.int8]) -> Modalities:
@@ -81,23 +83,58 @@ class Truth:
         found |= (c.relative | c.participial) & c.verbal[c.governor]
         # A borrowed subject must agree, and have no rival in between.
         plural = w.featured("Number=Plur") & w.featured("VerbForm=Fin")
-        single = w.featured("Number=Sing") & ~w.has(w.related("conj"))
+        single = w.featured("Number=Sing") | w.tagged("PROPN") & ~w.featured("Number=")
+        single &= ~w.has(w.related("conj"))
         found |= (c.own_subject < 0) & (plural | w.has(plural & c.auxiliaries)) & single[c.subject]
         rival = w.child(w.related("conj") & c.predicate & c.has_subject)[c.first]
         found |= c.continues & (rival >= 0) & (rival < rows)
-        least = np.where(c.continues, WEAK_CONJUNCT, _WEAK_CLAUSE)
         borrows = (c.own_subject < 0) | c.relative
-        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < least)
+        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < WEAK)
         # Another noun between a clause and its antecedent may be the true one.
         nouns = np.cumsum(w.tagged("NOUN|PROPN") & ~w.related("flat|compound"))
         start = np.where(c.relative, w.child(c.pronouns)[c.first], c.first)
         reaches = (start > c.governor) & (nouns[start] > nouns[c.governor])
-        found |= (c.relative | c.participial) & reaches & (w.confidence[c.first] < 0.9)
+        named = w.tagged("PROPN")[start - 1 - w.before(w.punctuation)[start]]
+        found |= (c.relative | c.participial) & reaches & (named | (w.confidence[c.first] < 0.9))
         # Likewise another clause between a participle and the verb whose subject it takes.
         verbs = np.cumsum(c.predicate & c.finite)
         free = c.adverbial & ~c.finite & ~c.has_subject & (rows > c.governor)
         found |= free & ((verbs > verbs[c.governor]) | (c.subject < 0))
-        return found
+        found |= free & (c.infinitive | (c.subject != c.subject[c.governor]))
+        # With a second pronoun, a reflexive stands for an unknown subject: "se le detuvo".
+        pronouns = w.tagged("PRON") & w.related("obj|iobj|obl:arg") & ~c.clitics
+        found |= c.continues & w.has(c.clitics) & w.has(pronouns)
+        speaks = w.featured("Person=[12]")
+        third = ~speaks & ~w.tagged("PRON") | w.featured("Person=3|PronType=Dem")
+        found |= speaks & (c.subject >= 0) & (third & ~w.has(w.related("conj")))[c.subject]
+        return found | self._malformed(clause)
+
+    def _malformed(self, clause: Offsets) -> Flags:
+        """Clauses with parts that do not go together. `clause` is each word's predicate."""
+        c, w = self._clauses, self._clauses.words
+        verb, has_object = w.tagged("VERB"), c.own_object >= 0
+        tensed = verb & w.featured("VerbForm=Fin")
+        found = w.related("dep") | c.copular & verb & (tensed | has_object)
+        found |= w.has(tensed & w.related("amod|compound|flat|nmod|obl|obj|nsubj"), clause[w.head])
+        # Whatever became of a quotation, its speaker has spoken.
+        found &= ~(c.saying & ~c.copular & (c.own_subject >= 0))
+        found |= c.continues & w.has(w.related("expl$") & ~c.clitics)
+        past = w.featured("VerbForm=Part") & ~w.featured("Tense=Pres|Voice=Act")
+        found |= c.participial & past & has_object
+        found |= (w.tagged("ADJ") & ~w.has(w.related("det|nmod|obl")))[c.subject] & c.relative
+        # An infinitive continues no finite verb: "gab zu, dort gewesen zu sein".
+        untensed = w.has(c.auxiliaries & c.infinitive) & w.has(w.related("mark"))
+        found |= c.continues & untensed & ~untensed[c.first] & ~c.infinitive[c.first]
+        # A negation between two verbs may belong to either.
+        found |= has_object & w.has(w.related("xcomp") & self._own_negation)
+        # What is wanted or said is the clause, and the object is a part of that.
+        aims = (c.governs == WANTED) | (c.governs == INTENDED) | (c.governs == ATTEMPTED)
+        found |= aims & has_object & w.has(w.related("xcomp") & c.predicate)
+        fronted = has_object & (c.own_object < c.own_subject) & ~w.tagged("PRON")[c.own_object]
+        found |= c.saying & fronted & w.has(w.related("ccomp"))
+        # A headline leaves out the auxiliary of a passive: "Man shot in park".
+        bare = tensed & w.featured("Tense=Past") & ~has_object & ~w.has(c.complement)
+        return found | bare & ~w.in_sentence(w.punctuation) & w.lexicon.gapped
 
     def _read_negation(self) -> None:
         c, w = self._clauses, self._clauses.words
@@ -133,6 +170,7 @@ class Truth:
         contrast = w.has(w.related("cc") & w.listed("contrasts"))
         shared = c.continues & ~contrast & (c.shares_auxiliary | alternative | ~c.finite)
         adjunct = self.denied & w.related("obl|advmod|iobj|xcomp") & ~self.words & ~c.verbal
+        adjunct &= ~c.copular
         total = adjunct & (w.tagged("PRON") | w.listed("times") | w.related("iobj|xcomp"))
         self._doubted = w.has(adjunct & ~total)
         said |= w.has(total)
