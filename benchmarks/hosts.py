@@ -221,6 +221,7 @@ class Site:
         self.start_scheduler()
         for host in self.workers:
             options = ["--host", host.address, "--nthreads=1", "--no-nanny", "--no-dashboard"]
+            options += ["--preload", "arcmill.corpus.pools.process"]
             worker = [sys.executable, "-m", "distributed.cli.dask_worker", SCHEDULER, *options]
             # A worker ends when it loses its scheduler. This stands for systemd or Kubernetes.
             host.start("sh", "-c", 'while true; do "$@"; sleep 2; done', "sh", *worker)
