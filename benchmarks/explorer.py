@@ -2,10 +2,11 @@
 
     python -m benchmarks.explorer CORPUS [--arcs 10000000] [--clients 8] [--word freedom]
 
-CORPUS is repeated in a temporary folder until it has that many arcs. One client first times each
-page alone, to its first rows and to its end. Then every client asks for every page, each in an
-order of its own. Memory is the highest sum of the resident sizes of the server and its workers.
-The status is 1 if a page fails or the memory passes 2 GB.
+CORPUS is repeated in a temporary folder until it has that many arcs. One client asks for collocates
+as soon as the server is up, and then times each page alone, to its first rows and to its end. Then
+every client asks for every page, each in an order of its own. Memory is the highest sum of the
+resident sizes of the server and its workers. The status is 1 if a page fails or the memory passes 2
+GB.
 """
 
 import argparse
@@ -66,6 +67,10 @@ def memory(server: psutil.Process) -> int:
     return total
 
 
+def cpu_seconds(server: psutil.Process) -> float:
+    return sum(sum(each.cpu_times()[:4]) for each in [server, *server.children(recursive=True)])
+
+
 def measure(folder: str, paths: dict[str, str], clients: int) -> dict[str, Any]:
     command = [sys.executable, "-m", "arcmill", "serve", folder, "--port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -74,7 +79,15 @@ def measure(folder: str, paths: dict[str, str], clients: int) -> dict[str, Any]:
             base = server.stdout.readline().split()[1]
             # The first page waits for a worker to start.
             fetch(f"{base}search")
-            alone = {title: fetch(base + path) for title, path in paths.items()}
+            process, alone = psutil.Process(server.pid), {}
+            # It counts the totals of collocates when it starts.
+            started = time.perf_counter()
+            fetch(base + paths["collocates"])
+            waited = round(time.perf_counter() - started, 2)
+            for title, path in paths.items():
+                before = cpu_seconds(process)
+                alone[title] = fetch(base + path)
+                alone[title]["cpu_s"] = round(cpu_seconds(process) - before, 2)
 
             def client(seed: int) -> float:
                 order = random.Random(seed).sample(list(paths.values()), len(paths))
@@ -83,11 +96,17 @@ def measure(folder: str, paths: dict[str, str], clients: int) -> dict[str, Any]:
             with ThreadPoolExecutor(clients) as pool:
                 running, peak = [pool.submit(client, seed) for seed in range(clients)], 0
                 while wait(running, 0.02).not_done:
-                    peak = max(peak, memory(psutil.Process(server.pid)))
+                    peak = max(peak, memory(process))
             slowest = max(future.result() for future in running)
         finally:
             server.terminate()
-    return {"alone": alone, "clients": clients, "slowest_s": slowest, "peak_bytes": peak}
+    return {
+        "first_collocates_s": waited,
+        "alone": alone,
+        "clients": clients,
+        "slowest_s": slowest,
+        "peak_bytes": peak,
+    }
 
 
 def main() -> None:
