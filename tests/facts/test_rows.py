@@ -164,7 +164,7 @@ def modalities(language, tree):
     [
         ("Ana/PROPN/2/nsubj//{} vende/VERB/0/root/VerbForm=Fin pan/NOUN/2/obj", "0.75", "0.65"),
         ("Ana/PROPN/2/nsubj vende/VERB/0/root/VerbForm=Fin/{} pan/NOUN/2/obj", "0.75", "0.65"),
-        ("Ana/PROPN/2/nsubj vende/VERB/0/root/VerbForm=Fin pan/NOUN/2/obj//{}", "0.75", "0.65"),
+        ("Ana/PROPN/2/nsubj//{} vende/VERB/0/root pan/NOUN/2/obj//0.3", "0.75", "0.65"),
         ("Suben/VERB/0/root/VerbForm=Fin precios/NOUN/1/obj//{}", "0.97", "0.9"),
         ("Ana/PROPN/2/nsubj vende/VERB/0/root/Person={}|VerbForm=Fin pan/NOUN/2/obj", "3", "1"),
         (

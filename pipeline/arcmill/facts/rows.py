@@ -15,7 +15,7 @@ from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.facts.clauses import ASSERTED, CONDITIONAL, POSSIBLE, UNKNOWN, Clauses, Phrases
 from arcmill.facts.names import Names, find_names
 from arcmill.facts.quotes import Marks, quotation_parts
-from arcmill.facts.truth import WEAK, WEAK_LONE_OBJECT, Truth
+from arcmill.facts.truth import WEAK, WEAK_CONJUNCT, WEAK_LONE_OBJECT, Truth
 from arcmill.facts.words import MODALITIES, Words, lexicon_of, nullable, spell, take, utf8
 from arcmill.languages.codes import UNDETERMINED
 from arcmill.languages.detection import detect_language
@@ -192,7 +192,11 @@ class _Batch:
         lemma = _joined(w.lemmas.take(heads), w.lemmas.take(preposition))
         confidence = np.fmin.reduce([w.confidence[rows] for rows in (verbs, subjects, others)])
         lone = (subjects < 0) & (others > verbs) & ~passive & ~copular
-        weak = (confidence < WEAK) | lone & (w.confidence[others] < WEAK_LONE_OBJECT)
+        weak = w.confidence[verbs] < np.where(c.continues[verbs], WEAK_CONJUNCT, WEAK)
+        weak |= w.confidence[subjects] < WEAK
+        # An object's confidence mostly tells of the phrases after it.
+        least = np.where(lone, WEAK_LONE_OBJECT, WEAK * w.related("conj")[others])
+        weak |= w.confidence[others] < least
         # A noun that continues an adjective belongs to some other list.
         weak |= (
             copular

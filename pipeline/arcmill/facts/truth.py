@@ -26,9 +26,9 @@ from arcmill.facts.clauses import (
 )
 from arcmill.facts.words import MODALITIES, Modalities
 
-# The confidence under which an arc is too weak to assert by. The second is for an object that
-# follows a verb with no subject, since it may be the subject.
-WEAK, WEAK_LONE_OBJECT = 0.7, 0.95
+# The confidence under which an arc is too weak to assert by: in general, for a verb that continues
+# another, and for an object that follows a verb with no subject, since it may be the subject.
+WEAK, WEAK_CONJUNCT, WEAK_LONE_OBJECT = 0.7, 0.55, 0.95
 
 
 def _first_of(*choices: tuple[Flags, Modalities | np.int8]) -> Modalities:
@@ -88,8 +88,9 @@ class Truth:
         found |= (c.own_subject < 0) & (plural | w.has(plural & c.auxiliaries)) & single[c.subject]
         rival = w.child(w.related("conj") & c.predicate & c.has_subject)[c.first]
         found |= c.continues & (rival >= 0) & (rival < rows)
+        least = np.where(c.continues, WEAK_CONJUNCT, WEAK)
         borrows = (c.own_subject < 0) | c.relative
-        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < WEAK)
+        found |= borrows & ~c.controlled & (w.head >= 0) & (w.confidence < least)
         # Another noun between a clause and its antecedent may be the true one.
         nouns = np.cumsum(w.tagged("NOUN|PROPN") & ~w.related("flat|compound"))
         start = np.where(c.relative, w.child(c.pronouns)[c.first], c.first)
