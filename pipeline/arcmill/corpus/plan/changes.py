@@ -34,7 +34,7 @@ _SAMPLED = 50
 
 
 @dataclass
-class Changes:
+class SourceChanges:
     # A piece for each file to be read. One that is partly published has the cut that it had.
     pending: list[Piece] = field(default_factory=list)
     # Sources that were read before a kept column was added.
@@ -50,7 +50,7 @@ class Changes:
     overwritten: list[int] = field(default_factory=list)
 
 
-def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
+def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> SourceChanges:
     """New files get their numbers in the register, where moves and copies are noted too."""
     register, choice = ledger.register, job.options.on_model_change
     digest, digests = job.options_id, job.options_by_id
@@ -80,7 +80,7 @@ def find_changes(ledger: Ledger, job: Job, files: Sequence[Source]) -> Changes:
     found = Recogniser(register, numbers, alike, partial(_resembles, ledger, job)).recognise(
         doubtful, job.options.keep_copies
     )
-    changes = Changes(moved=found.moved, copies=found.copies, held_back=len(held_back))
+    changes = SourceChanges(moved=found.moved, copies=found.copies, held_back=len(held_back))
     changes.overwritten = found.overwritten
     if job.options.on_overwrite == "replace":
         for entry in map(register.__getitem__, found.overwritten):

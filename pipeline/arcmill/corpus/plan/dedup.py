@@ -104,7 +104,7 @@ class Survey(NamedTuple):
     faults: list[InputFault]
 
 
-class Scope(NamedTuple):
+class Compared(NamedTuple):
     """What a survey must know of the corpus."""
 
     loose: bool = False
@@ -113,7 +113,7 @@ class Scope(NamedTuple):
     with_past: frozenset[int] = frozenset()
 
 
-def survey(job: Job, shard: Shard, number: int, scope: Scope) -> Survey:
+def survey(job: Job, shard: Shard, number: int, scope: Compared) -> Survey:
     """`number` is the shard's place among those that are decided on together."""
     reader = ShardReader(job, shard)
     while True:
@@ -126,7 +126,7 @@ def survey(job: Job, shard: Shard, number: int, scope: Scope) -> Survey:
 
 
 def _hashed(
-    job: Job, shard: Shard, number: int, scope: Scope, batches: Iterable[pa.RecordBatch]
+    job: Job, shard: Shard, number: int, scope: Compared, batches: Iterable[pa.RecordBatch]
 ) -> Survey:
     found, counts = defaultdict[str, list[pa.Table]](list), Counter[int]()
     in_place = [piece.source.number for piece in shard.pieces if piece.in_place]
@@ -163,7 +163,7 @@ def surveyed(
 ) -> tuple[Decisions, list[InputFault]]:
     """The shards lose the sources that could not be read: no record may go in unchecked."""
     ids = ledger.manifest.lists.get(DELETED_IDS)
-    scope = Scope(ledger.manifest.loose, bool(ids and ids.rows))
+    scope = Compared(ledger.manifest.loose, bool(ids and ids.rows))
     calls = (
         (job, shard, number, scope._replace(with_past=frozenset(_with_past(ledger, shard))))
         for number, shard in enumerate(shards)

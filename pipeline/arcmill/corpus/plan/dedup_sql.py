@@ -19,7 +19,7 @@ _TYPES = {
 }
 
 
-class Layout(NamedTuple):
+class Partitioned(NamedTuple):
     columns: str
     # The hash by which a step's output is partitioned.
     by: str = "hash"
@@ -31,29 +31,29 @@ class Layout(NamedTuple):
 
 LAYOUTS = {
     # `whole`: it is one document. `reuses`: its unchanged documents stay.
-    "sources": Layout("source in_place reuses renamed whole"),
+    "sources": Partitioned("source in_place reuses renamed whole"),
     # Those whose stored texts hold no record back.
-    "going": Layout("source"),
+    "going": Partitioned("source"),
     # The records of a source that has a past, and what it had, live or deleted. `metadata` is the
     # hash of the language and the kept values. Both are partitioned by key if the source is
     # `in_place`, and else by text.
-    "seen": Layout("key id hash loose metadata shard"),
-    "earlier": Layout("key id hash metadata dead"),
+    "seen": Partitioned("key id hash loose metadata shard"),
+    "earlier": Partitioned("key id hash metadata dead"),
     # The same after pairing. The records of any other source start here.
-    "matched": Layout("key id hash loose shard old_key dead unchanged"),
-    "former": Layout("key id hash dead paired"),
-    "fresh_ids": Layout("key id hash", "id"),
-    "unmatched_ids": Layout("key id hash dead", "id"),
+    "matched": Partitioned("key id hash loose shard old_key dead unchanged"),
+    "former": Partitioned("key id hash dead paired"),
+    "fresh_ids": Partitioned("key id hash", "id"),
+    "unmatched_ids": Partitioned("key id hash dead", "id"),
     # Each record's id as `delete` hashes it.
-    "named": Layout("key name own hash", "name"),
+    "named": Partitioned("key name own hash", "name"),
     # The records whose ids keep them out, and the documents whose ids have another text now.
-    "barred": Layout("key hash"),
-    "edited": Layout("key hash"),
+    "barred": Partitioned("key hash"),
+    "edited": Partitioned("key hash"),
     # The documents of earlier files at the path of a source.
-    "predecessors": Layout("key id hash successor"),
+    "predecessors": Partitioned("key id hash successor"),
     # The records that do not simply get their position for a key. A new one is `numbered`.
-    "judged": Layout("key shard old_key fate numbered", "shard"),
-    "loose": Layout("key hash"),
+    "judged": Partitioned("key shard old_key fate numbered", "shard"),
+    "loose": Partitioned("key hash"),
 }
 
 

@@ -12,7 +12,7 @@ from arcmill.corpus.format.ledger import Ledger
 from arcmill.corpus.format.parts import rows_of
 from arcmill.corpus.format.rewriting import bundles_holding
 from arcmill.corpus.job import Job
-from arcmill.corpus.plan.changes import Changes
+from arcmill.corpus.plan.changes import SourceChanges
 from arcmill.corpus.plan.dedup import is_one_document
 from arcmill.inputs.records import Counts, Interpreter
 from arcmill.inputs.sources import KEYS_PER_SOURCE, Source, SourceError, shown
@@ -25,7 +25,7 @@ _CHOICE = "restore it, or pass --on-overwrite replace or keep-both"
 
 
 class OverwriteGuard:
-    def __init__(self, ledger: Ledger, job: Job, changes: Changes) -> None:
+    def __init__(self, ledger: Ledger, job: Job, changes: SourceChanges) -> None:
         self._ledger, self._job = ledger, job
         # The files that this run leaves alone, each with the reason.
         self.held: dict[str, str] = {}
@@ -41,7 +41,7 @@ class OverwriteGuard:
             else:
                 self.notes[:] = [f"{shown(entry.path)} {fact}"]
 
-    def intervenes(self, changes: Changes, leaving: Mapping[int, Counter[str]]) -> bool:
+    def intervenes(self, changes: SourceChanges, leaving: Mapping[int, Counter[str]]) -> bool:
         """Hold back or set aside the sources that would lose too much. Says whether any would."""
         register, choice = self._ledger.register, self._job.options.on_overwrite
         if choice == "replace":

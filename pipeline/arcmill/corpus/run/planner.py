@@ -13,7 +13,7 @@ from arcmill.corpus.format.runs import RunRecord
 from arcmill.corpus.format.shards import Piece, pack
 from arcmill.corpus.format.tables import chosen_tables
 from arcmill.corpus.job import Job
-from arcmill.corpus.plan.changes import Changes, find_changes, mark_dependents
+from arcmill.corpus.plan.changes import SourceChanges, find_changes, mark_dependents
 from arcmill.corpus.plan.dedup import Decisions, drop_duplicates, surveyed
 from arcmill.corpus.plan.growth import ends_in_reject, tails
 from arcmill.corpus.plan.kept_columns import fill_kept_columns
@@ -130,7 +130,7 @@ def plan_run(ledger: Ledger, driver: Driver, request: Request, staged: bool) -> 
 
 
 def _shards(
-    ledger: Ledger, driver: Driver, job: Job, changes: Changes, staged: bool
+    ledger: Ledger, driver: Driver, job: Job, changes: SourceChanges, staged: bool
 ) -> tuple[Outline, list[InputFault], Decisions]:
     """The shards, the inputs that could not be read, and what a survey of the records found."""
     everything = job.options.dedup or DELETED in ledger.manifest.lists
