@@ -37,7 +37,7 @@ def test_everything_on_s3_grows_as_on_a_disk(s3, space):
     arguments = ["parse", f"{ROOT}/inbox", f"--out={ROOT}/corpus", f"--model={ROOT}/model"]
     files = {
         "a.jsonl": "".join(LINES * 2).encode(),
-        "b.jsonl.gz": gzip.compress("".join(LINES * 2).encode()),
+        "b.jsonl.gz": gzip.compress("".join(LINES[::-1] * 2).encode()),
         "c.jsonl": LINES[0].encode(),
         "d.jsonl": LINES[1].encode(),
     }
