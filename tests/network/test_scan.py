@@ -36,9 +36,11 @@ def by_the_equations(encoder, words):
 
 
 @pytest.mark.parametrize("lengths", [[1], [2], [3, 1, 1, 17, 16, 2], [33]])
-@pytest.mark.parametrize("form", [scan.compiled_scan, scan.parallel_scan])
+@pytest.mark.parametrize("form", ["compiled", "for GPUs"])
 def test_states_and_gradients_follow_the_equations(monkeypatch, form, lengths):
-    monkeypatch.setattr(scan, "compiled_scan", form)
+    if form == "for GPUs":
+        monkeypatch.setattr(scan, "compiled_scan", scan.parallel_scan)
+        monkeypatch.setattr(scan, "compiled_mix", scan.plain_mix)
     torch.manual_seed(0)
     encoder = ScanConfig(layers=2, width=7, hidden=5).torch_module(4, 0.0)
     for layer in encoder.layers:
@@ -56,10 +58,10 @@ def test_states_and_gradients_follow_the_equations(monkeypatch, form, lengths):
 def test_the_form_for_gpus_matches_the_compiled_one_on_long_sentences_and_shut_gates():
     torch.manual_seed(0)
     layout = scan.Layout.of(np.array([700, 1, 256, 257]), torch.device("cpu"))
-    rates = (torch.randn(1214, 6) - torch.tensor([200, 6, -200] * 2)).sigmoid().requires_grad_()
-    values, weights = torch.randn(1214, 6, requires_grad=True), torch.randn(1214, 6)
-    both = (form(rates, values, layout) for form in (scan.parallel_scan, scan.compiled_scan))
-    found = ([out, *torch.autograd.grad(out, (rates, values), weights)] for out in both)
+    gates = (torch.randn(1214, 18) - torch.tensor([200, 6, -200] * 2 + [0] * 12)).requires_grad_()
+    weights = torch.randn(1214, 6)
+    both = (form(gates, layout) for form in (scan.parallel_scan, scan.compiled_scan))
+    found = ([out, *torch.autograd.grad(out, gates, weights)] for out in both)
     torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
 
 
@@ -68,6 +70,7 @@ def test_the_form_for_gpus_runs_in_half_precision(monkeypatch):
     encoder, words = ScanConfig().torch_module(8, 0.0), torch.randn(60, 8)
     expected = encoder(words, np.array([41, 19]))
     monkeypatch.setattr(scan, "compiled_scan", scan.parallel_scan)
+    monkeypatch.setattr(scan, "compiled_mix", scan.plain_mix)
     with torch.autocast("cpu", torch.float16):
         torch.testing.assert_close(encoder(words, np.array([41, 19])), expected, atol=0.01, rtol=0)
 

@@ -69,7 +69,7 @@ class SentenceDropout(nn.Module):
         self.keep = 1 - rate
 
     def forward(self, words: Tensor, lengths: Offsets) -> Tensor:
-        if not self.training:
+        if not self.training or self.keep == 1:
             return words
         masks = words.new_empty(len(lengths), words.shape[1]).bernoulli_(self.keep) / self.keep
         sentence_of_word = np.repeat(np.arange(len(lengths)), lengths)

@@ -68,23 +68,28 @@ class ScanLayer(nn.Module):
         self.projection = nn.Linear(2 * config.hidden, config.width)
 
     def forward(self, stream: Tensor, layout: Layout) -> Tensor:
-        own = self.norm(stream)
-        mixed = own.addcmul(own.roll(1, 0) * layout.has_before, self.before)
-        mixed = mixed.addcmul(own.roll(-1, 0) * layout.has_after, self.after)
+        on_cpu = stream.device.type == "cpu"
+        mix, scan = (compiled_mix, compiled_scan) if on_cpu else (plain_mix, parallel_scan)
+        mixed = mix(self.norm(stream), self.before, self.after, layout)
         # The scan's sums need float32, whatever the precision of the products.
-        rates, values, outputs = self.gates(mixed).float().chunk(3, dim=1)
-        scan = compiled_scan if stream.device.type == "cpu" else parallel_scan
-        states = scan(rates.sigmoid(), values, layout) * functional.silu(outputs)
+        states = scan(self.gates(mixed).float(), layout)
         added: Tensor = self.projection(self.dropout(states, layout.lengths))
         return added
 
 
-def parallel_scan(rates: Tensor, values: Tensor, layout: Layout) -> Tensor:
-    """[words, channels]: `h` for each word, in plain torch operations, for a GPU.
+def plain_mix(own: Tensor, before: Tensor, after: Tensor, layout: Layout) -> Tensor:
+    """`u` for each word, in plain torch operations, for a GPU."""
+    mixed = own.addcmul(own.roll(1, 0) * layout.has_before, before)
+    return mixed.addcmul(own.roll(-1, 0) * layout.has_after, after)
+
+
+def parallel_scan(gates: Tensor, layout: Layout) -> Tensor:
+    """`h * silu(o)` for each word, in plain torch operations, for a GPU.
 
     With h[t] = kept[t] * h[t-1] + states[t], each round doubles how far back a row has summed.
     """
-    half = rates.shape[1] // 2
+    rates, values, outputs = gates.chunk(3, dim=1)
+    rates, half = rates.sigmoid(), rates.shape[1] // 2
 
     def all_forwards(forwards: Tensor, backwards: Tensor) -> Tensor:
         return torch.cat([forwards, backwards.flip(0)], dim=1)
@@ -96,77 +101,141 @@ def parallel_scan(rates: Tensor, values: Tensor, layout: Layout) -> Tensor:
         # The rows that roll around are multiplied by 0, as those of other sentences are.
         states = states.addcmul(kept, states.roll(1 << doubling, 0))
         kept = kept * kept.roll(1 << doubling, 0)
-    return all_forwards(*states.split(half, dim=1))
+    return all_forwards(*states.split(half, dim=1)) * functional.silu(outputs)
 
 
-def compiled_scan(rates: Tensor, values: Tensor, layout: Layout) -> Tensor:
-    """The same in numba, for the CPU."""
-    inputs = rates.contiguous(), values.contiguous(), offsets_of(layout.lengths)
+def compiled_mix(own: Tensor, before: Tensor, after: Tensor, layout: Layout) -> Tensor:
+    """`plain_mix` in numba, for the CPU."""
+    inputs = own.contiguous(), before, after, offsets_of(layout.lengths)
+    mixed: Tensor = _CompiledMix.apply(*inputs)  # type: ignore[no-untyped-call]
+    return mixed
+
+
+def compiled_scan(gates: Tensor, layout: Layout) -> Tensor:
+    """`parallel_scan` in numba, for the CPU."""
+    inputs = gates.contiguous(), offsets_of(layout.lengths)
     states: Tensor = _CompiledScan.apply(*inputs)  # type: ignore[no-untyped-call]
     return states
 
 
-class _CompiledScan(torch.autograd.Function):
+class _CompiledMix(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rates: Tensor, values: Tensor, offsets: Offsets) -> Tensor:
-        states = torch.empty_like(rates)
-        _scan(offsets, *_halves(rates, values, states))
-        context.save_for_backward(rates, values, states)
+    def forward(context: Any, own: Tensor, before: Tensor, after: Tensor, offsets: Offsets) -> Any:
+        mixed = torch.empty_like(own)
+        _mix(offsets, *_arrays(own, before, after, mixed))
+        context.save_for_backward(own, before, after)
         context.offsets = offsets
-        return states
+        return mixed
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, given: Tensor) -> tuple[Tensor, Tensor, None]:
-        rates, values, states = context.saved_tensors
-        found = torch.empty_like(rates), torch.empty_like(rates)
-        _scan_gradients(
-            context.offsets, *_halves(rates, values, states, given.contiguous(), *found)
-        )
+    def backward(context: Any, given: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        (own, before, after), given = context.saved_tensors, given.contiguous()
+        found = torch.empty_like(own), torch.zeros_like(before), torch.zeros_like(after)
+        # A word's gradient is the same mix of its neighbours', with the sides swapped.
+        _mix(context.offsets, *_arrays(given, after, before, found[0]))
+        _mix_gradients(context.offsets, *_arrays(own, given, *found[1:]))
         return *found, None
 
 
-def _halves(*tensors: Tensor) -> list[Scores]:
-    """Each as [words, direction, channels], in the same memory."""
-    return [each.detach().unflatten(1, (2, -1)).numpy() for each in tensors]
+class _CompiledScan(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, gates: Tensor, offsets: Offsets) -> Tensor:
+        parts = gates.unflatten(1, (3, -1))
+        squashed = parts[:, ::2].sigmoid().contiguous()
+        states, gated = (torch.empty(parts[:, 0].shape) for _ in range(2))
+        _scan(offsets, *_by_way(parts.shape[2] // 2, gates, squashed, states, gated))
+        context.save_for_backward(gates, squashed, states)
+        context.offsets = offsets
+        return gated
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, given: Tensor) -> tuple[Tensor, None]:
+        found = torch.empty_like(context.saved_tensors[0])
+        tensors = *context.saved_tensors, given.contiguous(), found
+        _scan_gradients(context.offsets, *_by_way(given.shape[1] // 2, *tensors))
+        return found, None
+
+
+def _arrays(*tensors: Tensor) -> list[Scores]:
+    return [each.detach().numpy() for each in tensors]
+
+
+def _by_way(units: int, *tensors: Tensor) -> list[Scores]:
+    """Each as [words, 2 * part + direction, units], in the same memory."""
+    return [each.reshape(len(each), -1, units) for each in _arrays(*tensors)]
 
 
 @kernel
-def _scan(offsets: Offsets, rates: Scores, values: Scores, states: Scores) -> None:
-    state = np.empty(rates.shape[2], np.float32)
+def _mix(offsets: Offsets, own: Scores, before: Scores, after: Scores, mixed: Scores) -> None:
+    nothing = np.zeros(own.shape[1], np.float32)
+    for sentence in range(len(offsets) - 1):
+        start, end = offsets[sentence], offsets[sentence + 1]
+        for word in range(start, end):
+            left = own[word - 1] if word > start else nothing
+            right = own[word + 1] if word + 1 < end else nothing
+            row, out = own[word], mixed[word]
+            for unit in range(len(out)):
+                out[unit] = row[unit] + before[unit] * left[unit] + after[unit] * right[unit]
+
+
+@kernel
+def _mix_gradients(
+    offsets: Offsets, own: Scores, given: Scores, of_before: Scores, of_after: Scores
+) -> None:
+    for sentence in range(len(offsets) - 1):
+        for word in range(offsets[sentence] + 1, offsets[sentence + 1]):
+            left, right, of_left, of_right = own[word - 1], own[word], given[word - 1], given[word]
+            for unit in range(len(left)):
+                of_before[unit] += of_right[unit] * left[unit]
+                of_after[unit] += of_left[unit] * right[unit]
+
+
+@kernel
+def _scan(offsets: Offsets, gates: Scores, squashed: Scores, states: Scores, gated: Scores) -> None:
+    """`squashed` holds the sigmoids of `z` and `o`."""
+    state = np.empty(gates.shape[2], np.float32)
     for sentence in range(len(offsets) - 1):
         start, end = offsets[sentence], offsets[sentence + 1]
         for way in range(2):
             state[:] = 0
             for step in range(end - start):
                 word = end - 1 - step if way else start + step
+                rates, opened = squashed[word, way], squashed[word, 2 + way]
+                values, outputs = gates[word, 2 + way], gates[word, 4 + way]
+                kept, out = states[word, way], gated[word, way]
                 for unit in range(len(state)):
-                    state[unit] += rates[word, way, unit] * (values[word, way, unit] - state[unit])
-                    states[word, way, unit] = state[unit]
+                    state[unit] += rates[unit] * (values[unit] - state[unit])
+                for unit in range(len(state)):
+                    kept[unit], out[unit] = state[unit], state[unit] * outputs[unit] * opened[unit]
 
 
 @kernel
 def _scan_gradients(
-    offsets: Offsets,
-    rates: Scores,
-    values: Scores,
-    states: Scores,
-    of_states: Scores,
-    of_rates: Scores,
-    of_values: Scores,
+    offsets: Offsets, gates: Scores, squashed: Scores, states: Scores, given: Scores, found: Scores
 ) -> None:
-    """Fill in the gradients of the rates and the values, given that of the states."""
-    carried = np.empty(rates.shape[2], np.float32)
+    """Fill in the gradient of the gates, given that of the gated states."""
+    carried, one = np.empty(gates.shape[2], np.float32), np.float32(1)
     for sentence in range(len(offsets) - 1):
         start, end = offsets[sentence], offsets[sentence + 1]
         for way in range(2):
             carried[:] = 0
             for step in range(end - start - 1, -1, -1):
                 word = end - 1 - step if way else start + step
-                previous, has_previous = word + (2 * way - 1) * (step > 0), np.float32(step > 0)
+                rates, opened = squashed[word, way], squashed[word, 2 + way]
+                values, outputs = gates[word, 2 + way], gates[word, 4 + way]
+                state, above = states[word, way], given[word, way]
+                of_rates, of_values = found[word, way], found[word, 2 + way]
+                of_outputs = found[word, 4 + way]
+                # Short loops, so that the compiler can check their arrays apart and vectorise.
                 for unit in range(len(carried)):
-                    total = carried[unit] + of_states[word, way, unit]
-                    change = values[word, way, unit] - has_previous * states[previous, way, unit]
-                    of_value = total * rates[word, way, unit]
-                    of_rates[word, way, unit], of_values[word, way, unit] = total * change, of_value
+                    slope = opened[unit] * (one + outputs[unit] * (one - opened[unit]))
+                    of_outputs[unit] = above[unit] * state[unit] * slope
+                for unit in range(len(carried)):
+                    total = carried[unit] + above[unit] * outputs[unit] * opened[unit]
+                    of_values[unit] = of_value = total * rates[unit]
                     carried[unit] = total - of_value
+                # c - h[t] is (1 - rate) * (c - h[t-1]).
+                for unit in range(len(carried)):
+                    of_rates[unit] = of_values[unit] * (values[unit] - state[unit])

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from arcmill.arrays import Offsets, offsets_of, ranges
+from arcmill.arrays import Offsets, Scores, offsets_of, ranges
 from arcmill.errors import require_extra
 from arcmill.network.batching import WordTypes
 from arcmill.network.config import TransformerConfig
-from arcmill.network.int8.kernels import add_product, round_rows
-from arcmill.network.int8.matrices import Rows, pack, padded
+from arcmill.network.int8.kernels import add_product, engine_kernel, round_rows
+from arcmill.network.int8.matrices import PANEL, Bytes, Rows, pack, padded
 from arcmill.network.lookups import FormIds
 from arcmill.network.subwords import Subwords
 from arcmill.network.torch.devices import has_native_bf16, to_device
@@ -134,26 +134,43 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear, sample: Tensor) -> None:
         super().__init__()
         self._inputs, self._outputs = linear.in_features, linear.out_features
-        weights, self._mean = linear.weight.detach().T.clone(), sample.mean(0)
-        bias = self._mean @ weights + (0 if linear.bias is None else linear.bias.detach())
-        sizes = (sample - self._mean).abs().amax(0)
-        self._large = sizes.topk(min(_LARGE_FEATURES, self._inputs // 8)).indices
-        self._large_weights = weights[self._large]
-        weights[self._large] = 0
+        weights, mean = linear.weight.detach().T.clone(), sample.mean(0)
+        bias = mean @ weights + (0 if linear.bias is None else linear.bias.detach())
+        sizes = (sample - mean).abs().amax(0)
+        large = sizes.topk(min(_LARGE_FEATURES, self._inputs // 8)).indices
+        self._mean, self._large, self._large_weights = mean.numpy(), large.numpy(), weights[large]
+        weights[large] = 0
         self._matrix = pack(weights.numpy(), bias.numpy())
 
     def forward(self, values: Tensor) -> Tensor:
-        count = values.numel() // self._inputs
-        given, results = padded(count, self._inputs), padded(count, self._outputs)
-        inputs = torch.from_numpy(given[:count, : self._inputs])
-        outputs = torch.from_numpy(results[:count, : self._outputs])
-        torch.sub(values.reshape(count, -1), self._mean, out=inputs)
-        torch.mm(inputs[:, self._large], self._large_weights, out=outputs)
-        inputs[:, self._large] = 0
+        given = values.detach().reshape(-1, self._inputs).contiguous().numpy()
+        count, large = len(given), np.empty((len(given), len(self._large)), np.float32)
         rounded = Rows.blank(count, self._inputs)
-        round_rows(given, count, 1.0, 0, *rounded)
-        add_product(*rounded, count, self._matrix, results)
+        _round_but_large(given, self._mean, self._large, padded(1, self._inputs), large, *rounded)
+        results = torch.empty(len(rounded.scales), PANEL * len(self._matrix))
+        outputs = results[:count, : self._outputs]
+        torch.mm(torch.from_numpy(large), self._large_weights, out=outputs)
+        add_product(*rounded, count, self._matrix, results.numpy())
         return outputs.reshape(*values.shape[:-1], -1)
+
+
+@engine_kernel
+def _round_but_large(
+    values: Scores,
+    mean: Scores,
+    columns: Offsets,
+    row: Scores,
+    large: Scores,
+    inputs: Bytes,
+    scales: Scores,
+) -> None:
+    """Centre and quantise each row, but for its `columns`, which go to `large`."""
+    for number in range(len(values)):
+        for column in range(len(mean)):
+            row[0, column] = values[number, column] - mean[column]
+        for place, column in enumerate(columns):
+            large[number, place], row[0, column] = row[0, column], 0
+        round_rows(row, 1, 1.0, 0, inputs[number:], scales[number:])
 
 
 @torch.no_grad()
