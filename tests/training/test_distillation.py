@@ -1,11 +1,25 @@
 """What a student takes from a teacher's corpus."""
 
 import numpy as np
+import pyarrow as pa
+import pytest
 
 from arcmill.corpus.options import ParseOptions
 from arcmill.corpus.run import commands as run
-from arcmill.training.parser.distillation import recased, teacher_trees, unpunctuated
-from arcmill.training.recipe import DistillationRecipe
+from arcmill.encodings.config import EncodingConfig
+from arcmill.errors import UsageError
+from arcmill.models.loaded import LoadedModel
+from arcmill.models.options import ParserOptions
+from arcmill.network.vocabularies import Output
+from arcmill.training.parser.datasets import Dataset, Examples
+from arcmill.training.parser.distillation import (
+    Probabilities,
+    label_probabilities,
+    recased,
+    teacher_trees,
+    unpunctuated,
+)
+from arcmill.training.recipe import DistillationRecipe, load_recipe
 from arcmill.trees.sentences import Sentences
 
 TAGGED = """\
@@ -53,3 +67,26 @@ def test_only_a_final_mark_that_heads_nothing_is_dropped():
     )
     found = unpunctuated(trees, 1, np.random.default_rng(0))
     assert found.lists("head") == [[0], [0, 1], [0], [0, 3, 1]]
+
+
+def test_a_teachers_probabilities_are_half_of_the_targets():
+    gold = Sentences.from_lists(form=[["Go"]], deprel=[["root"]])
+    taught = Sentences.from_lists(form=[["Go", "home"]], deprel=[["root", "obj"]])
+    # The teacher has its labels in another order, and lacks one.
+    given = Probabilities([("root",), ("obj",)], np.array([[1, 0], [0.25, 0.75]], np.float16))
+    output = Output("dependency", ("deprel",), (("dep",), ("obj",), ("root",)))
+    datasets = [Dataset(gold), Dataset(taught, None, {"deprel": given}), Dataset(gold)]
+    examples = Examples(datasets, [output], load_recipe("small").network)
+    expected = [[0, 0, 1], [0, 0.875, 0.125], [0, 0, 1], [0, 0, 1]]
+    assert examples.soft_targets("deprel", np.array([3, 2, 1, 0])).tolist() == expected
+
+
+def test_the_likeliest_relation_is_the_one_that_the_model_gives():
+    model = LoadedModel(ParserOptions(model="en"))
+    trees = model.parse(pa.array(["The baker sold us bread.", "Rain fell."], pa.large_string()))
+    found = label_probabilities("en", trees, model.config.encoding)["deprel"]
+    likeliest = [found.labels[number][0] for number in found.values.argmax(1)]
+    assert likeliest == trees.words["deprel"].to_pylist()
+    np.testing.assert_allclose(found.values.sum(1), 1, atol=0.01)
+    with pytest.raises(UsageError, match="has another \\[encoding\\]"):
+        label_probabilities("en", trees, EncodingConfig(name="relative"))

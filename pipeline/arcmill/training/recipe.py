@@ -34,7 +34,8 @@ class ScheduleRecipe(Settings):
     # A batch is `batch_sentences` random sentences or, with 0, `batch_words` of like length.
     batch_words: PositiveInt = 500
     batch_sentences: int = Field(0, ge=0)
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    # `muon` is for the encoder's matrices, and leaves the rest to AdamW.
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     learning_rate: float = Field(0.004, gt=0)
     transformer_learning_rate: float = Field(5e-5, ge=0)
     tune_transformer_embeddings: bool = True
@@ -186,6 +187,8 @@ class DistillationRecipe(Settings):
     words_per_epoch: PositiveInt = 400_000
     # Also learn a label that the treebank lacks, once the teacher gives it so often.
     new_labels_from: PositiveInt | None = None
+    # A model of the same encoding, whose probabilities are half of these trees' targets.
+    probabilities_from: str | None = None
     # The shares of the teacher's sentences that get another case, and that lose their final mark.
     recased: float = Field(0, ge=0, le=1)
     unpunctuated: float = Field(0, ge=0, le=1)

@@ -4,14 +4,14 @@
 """
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from arcmill.arrays import Ids, Offsets, offsets_of
+from arcmill.arrays import Ids, Offsets, Scores, offsets_of
 from arcmill.encodings.lemmas import build_lexicon
 from arcmill.network.batching import cut_into_batches, with_boundaries
 from arcmill.network.config import NetworkConfig
@@ -19,7 +19,14 @@ from arcmill.network.vocabularies import Output
 from arcmill.text.options import TextOptions
 from arcmill.training.auxiliary import load_auxiliary
 from arcmill.training.data import Data, rename_entities, with_gold_entities
-from arcmill.training.parser.distillation import EntityTeacher, recased, teacher_trees, unpunctuated
+from arcmill.training.parser.distillation import (
+    EntityTeacher,
+    Probabilities,
+    label_probabilities,
+    recased,
+    teacher_trees,
+    unpunctuated,
+)
 from arcmill.training.recipe import LoopRecipe, Recipe
 from arcmill.training.targets import choose_outputs, count_labels, entity_outputs, label_words
 from arcmill.training.tracking import TrainingProgress
@@ -31,6 +38,8 @@ NO_TARGET = -100
 MAX_WORD_CHARS: int = TextOptions.model_fields["max_word_chars"].default
 # Sorting by length with this much noise keeps padding low, and varies the batches by epoch.
 _LENGTH_NOISE = 0.15
+# Where a word has a teacher's probabilities, they are this share of its target.
+_SOFTNESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Dataset:
     sentences: Sentences
     # About how many of its words an epoch takes. None takes all.
     words_per_epoch: int | None = None
+    # By output.
+    probabilities: Mapping[str, Probabilities] = field(default_factory=dict)
 
 
 class Examples:
@@ -57,10 +68,27 @@ class Examples:
             for output in outputs
         }
         self._firsts = offsets_of(np.array([len(part) for part in parts]))
+        first_rows = self.sentences.offsets[self._firsts]
+        self._soft = {
+            output.name: (first, source.probabilities[output.name].of(output.labels))
+            for source, first in zip(sources, first_rows, strict=False)
+            for output in outputs
+            if output.name in source.probabilities
+        }
         self._shares = [
             min((source.words_per_epoch or np.inf) / source.sentences.word_count, 1)
             for source in sources
         ]
+
+    def soft_targets(self, output: str, rows: Offsets) -> Scores | None:
+        """[rows, labels] probabilities to learn, if a dataset has any for this output."""
+        if output not in self._soft:
+            return None
+        (first, probabilities), targets = self._soft[output], self.targets[output][rows]
+        soft: Scores = (targets[:, None] == np.arange(probabilities.shape[1])).astype(np.float32)
+        own = np.flatnonzero((rows >= first) & (rows < first + len(probabilities)))
+        soft[own] += _SOFTNESS * (probabilities[rows[own] - first] - soft[own])
+        return soft
 
     def batches(
         self, recipe: LoopRecipe, seed: int, epoch: int, sizes: Offsets | None = None
@@ -149,8 +177,10 @@ def _distilled(recipe: Recipe, entities: EntityTeacher, checkpoints: Path) -> li
     trees = rename_entities(teacher_trees(settings, checkpoints), recipe.entities.labels)
     trees = entities.tag(trees, recipe.entities.teacher_words)
     random = np.random.default_rng(recipe.seed)
-    trees = recased(unpunctuated(trees, settings.unpunctuated, random), settings.recased, random)
-    return [Dataset(label_words(trees, recipe), settings.words_per_epoch)]
+    trees, model = unpunctuated(trees, settings.unpunctuated, random), settings.probabilities_from
+    probabilities = label_probabilities(model, trees, recipe.encoding) if model else {}
+    trees = recased(trees, settings.recased, random)
+    return [Dataset(label_words(trees, recipe), settings.words_per_epoch, probabilities)]
 
 
 def _without_rare(labelled: Sentences, floor: int) -> Sentences:

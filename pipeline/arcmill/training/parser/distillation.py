@@ -7,25 +7,31 @@ import hashlib
 import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
+from numpy.typing import NDArray
 
 from arcmill.arrays import Offsets, offsets_of, ranges
 from arcmill.corpus.format.folder import CorpusFolder, open_folder
+from arcmill.encodings.config import EncodingConfig
 from arcmill.encodings.repair import PUNCTUATION
 from arcmill.errors import ArcmillError, UsageError
+from arcmill.models.loaded import LoadedModel
 from arcmill.models.options import ParserOptions
 from arcmill.models.routes import check_model
+from arcmill.models.weights import load_inference
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.gpus import pick_device
 from arcmill.network.torch.devices import torch_threads
+from arcmill.network.vocabularies import Label
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.checkpoints import checkpoint_folder
 from arcmill.training.data import rename_entities
@@ -105,6 +111,47 @@ def _entity_tags(sentences: pa.Table, offsets: Offsets, spans: pa.Table) -> pa.A
     tags[ranges(row + first - 1, sizes)] = np.repeat("I-" + labels, sizes)
     tags[row + first - 1] = "B-" + labels
     return pa.array(tags, pa.string())
+
+
+class Probabilities(NamedTuple):
+    labels: Sequence[Label]
+    # [words, labels]
+    values: NDArray[np.float16]
+
+    def of(self, labels: Sequence[Label]) -> NDArray[np.float16]:
+        """[words, labels], with 0 for a label that the teacher lacks."""
+        columns = [self.labels.index(label) if label in self.labels else -1 for label in labels]
+        values = self.values.take(columns, axis=1)
+        values[:, np.less(columns, 0)] = 0
+        return values
+
+
+_SCORED_TOGETHER = 10_000
+
+
+def label_probabilities(
+    model: str, trees: Sentences, encoding: EncodingConfig
+) -> dict[str, Probabilities]:
+    """What `model` gives each word for each of its dependency outputs, by the output's name."""
+    teacher = LoadedModel(ParserOptions(model=model))
+    if teacher.config.encoding != encoding:
+        raise UsageError(
+            f"distillation.probabilities_from: {model} has another [encoding] than the recipe"
+        )
+    network, most = teacher.config.network, teacher.options.max_word_chars
+    inference = load_inference(network, teacher.folder, teacher.device, most)
+    found = {
+        each.name: Probabilities(
+            each.labels, np.empty((trees.word_count, len(each.labels)), np.float16)
+        )
+        for each in inference.vocabularies.outputs
+        if each.role == "dependency"
+    }
+    for first in range(0, len(trees), _SCORED_TOGETHER):
+        some = trees.take(np.arange(first, min(first + _SCORED_TOGETHER, len(trees))))
+        for name, scores in inference(some, ["dependency"]).items():
+            found[name].values[trees.offsets[first] :][: len(scores)] = np.exp(scores)
+    return found
 
 
 # Title Case often leaves words this short as they are.

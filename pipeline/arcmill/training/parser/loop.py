@@ -22,6 +22,7 @@ from arcmill.network.vocabularies import Role
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.parser.datasets import MAX_WORD_CHARS, NO_TARGET, Examples
 from arcmill.training.parser.fine_tuning import Anchor, Rehearsal, all_scores
+from arcmill.training.parser.muon import Muon
 from arcmill.training.recipe import LoopRecipe, Recipe
 from arcmill.training.targets import loss_weights
 from arcmill.training.tracking import TrainingProgress
@@ -113,9 +114,10 @@ class Learner:
                 states if weight else states.detach()
             ).items():
                 targets = to_device(examples.targets[name][rows], network.device).long()
+                soft = examples.soft_targets(name, rows)
                 loss = functional.cross_entropy(
                     scores,
-                    targets,
+                    targets if soft is None else to_device(soft, network.device),
                     ignore_index=NO_TARGET,
                     reduction="sum",
                     label_smoothing=self._recipe.label_smoothing,
@@ -155,13 +157,21 @@ class Learner:
         recipe = self._recipe
         rates = (recipe.learning_rate, recipe.transformer_learning_rate, self._fresh_rate)
         groups: list[dict[str, Any]] = [{"params": [], "peak": rate} for rate in rates]
+        if with_muon := recipe.optimizer == "muon":
+            groups.append({"params": [], "peak": recipe.learning_rate, "orthogonal": True})
         for name, parameter in self.trained.items():
             is_fresh = self._anchor and name in self._anchor.fresh
-            groups[2 if is_fresh else name.startswith("transformer.")]["params"].append(parameter)
+            if with_muon and name.startswith("encoder.") and parameter.ndim == 2:
+                groups[-1]["params"].append(parameter)
+            else:
+                number = 2 if is_fresh else name.startswith("transformer.")
+                groups[number]["params"].append(parameter)
         shared: dict[str, Any] = {"weight_decay": recipe.weight_decay, "fused": True}
         if recipe.optimizer == "sgd":
             return torch.optim.SGD(groups, momentum=recipe.momentum, **shared)
-        return torch.optim.AdamW(groups, betas=(recipe.momentum, 0.98), **shared)
+        return (Muon if with_muon else torch.optim.AdamW)(
+            groups, betas=(recipe.momentum, 0.98), **shared
+        )
 
     def _schedule(self, step: int, epoch: int) -> float:
         if self._recipe.schedule == "inverse":

@@ -63,6 +63,8 @@ class SegmenterRecipe(Settings):
     multiwords: tuple[str, ...] = ()
     # Tokens, in lower case, that are one word or several by their context, as French "des" is.
     ambiguous: tuple[str, ...] = ()
+    # Added to the score of every sentence end. By default it makes the fewest errors on dev.
+    bias: float | None = None
     cutter: CutterRecipe = CutterRecipe()
     sentences: SentenceRecipe = SentenceRecipe()
 

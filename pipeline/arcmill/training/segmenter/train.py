@@ -92,10 +92,12 @@ def train_segmenter(
         sentences = train_sentences(
             tokens, text, patterns, words, recipe.sentences, sentence_random, recipe.ambiguous
         )
-        bias = choose_bias(sentences, read_tokens(dev.sentences)[0]) if len(dev.sentences) else 0.0
+        bias = recipe.bias
+        if bias is None and len(dev.sentences):
+            bias = choose_bias(sentences, read_tokens(dev.sentences)[0])
         with appearing_whole(finished) as draft:
             draft.mkdir(parents=True)
-            NetworkSegmenter(cutter, sentences, bias).save(draft)
+            NetworkSegmenter(cutter, sentences, bias or 0.0).save(draft)
     out.mkdir(parents=True, exist_ok=True)
     for name in (SEGMENTER_CONFIG, SEGMENTER_WEIGHTS):
         shutil.copyfile(finished / name, out / name)
