@@ -10,6 +10,7 @@ from arcmill.errors import ArcmillError
 from arcmill.trees.entities import well_formed
 from arcmill.trees.files import read_text
 from arcmill.trees.iob import as_conllu
+from arcmill.trees.scoring import score_entities
 from arcmill.trees.treebank import parse_treebank
 
 IOB2 = "Ana B-PER\nRuiz I-PER\nsaw O\n#oslo B-LOC\n\nBo B-PER\n"
@@ -56,3 +57,16 @@ def test_the_search_finds_the_best_of_all_well_formed_tags():
     assert found.tolist() == [
         max(sound, key=lambda ids: own[range(4), ids].sum()) for own in scores
     ]
+
+
+def test_a_label_that_the_gold_never_uses_is_not_scored():
+    def tagged(*tags):
+        lines = "".join(
+            f"{w} {tag}\n" for w, tag in zip(["Ana", "left", "Oslo", "today"], tags, strict=True)
+        )
+        return parse_treebank(as_conllu([("file", lines)]), "file", require_trees=False).sentences
+
+    gold = tagged("B-PER", "O", "B-LOC", "O")
+    overall, by_label = score_entities(gold, tagged("B-PER", "O", "B-PER", "B-DATE"))
+    assert overall.f1 == 50
+    assert list(by_label) == ["LOC", "PER"]

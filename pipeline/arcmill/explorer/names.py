@@ -14,13 +14,15 @@ from arcmill.analytics.search.fields import grouped
 from arcmill.corpus.format.tables import tables
 from arcmill.errors import UsageError
 from arcmill.explorer.page import BasePage, Rows, Statement, records
+from arcmill.trees.entities import VALUE_LABELS
 
 ROLES = ("did", "undergone", "said", "named")
 _LISTED, _SHOWN, _VERBS = 30, 5, 10
 
-_NAMES = """
+_NAMES = f"""
     SELECT name, mode(label ORDER BY label) AS label, count(*) AS count FROM entities
-    WHERE contains(lower(name), lower($part)) GROUP BY name ORDER BY count DESC, name
+    WHERE contains(lower(name), lower($part)) AND label NOT IN {VALUE_LABELS}
+    GROUP BY name ORDER BY count DESC, name
 """
 # One pass over `facts`.
 _TOLD = """

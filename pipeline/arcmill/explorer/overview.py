@@ -8,6 +8,7 @@ from arcmill.analytics.search.fields import grouped, part_of_corpus
 from arcmill.corpus.format.runs import read_history
 from arcmill.corpus.format.tables import provenance_columns
 from arcmill.explorer.page import BasePage, Rows, Statement, records
+from arcmill.trees.entities import VALUE_LABELS
 
 _LISTED, _RUNS = 50, 8
 _OVERVIEW = """
@@ -16,7 +17,10 @@ _OVERVIEW = """
     UNION ALL SELECT 'language', {language}, count(DISTINCT doc_key) {part} GROUP BY 2
     UNION ALL SELECT 'run', {run}, count(*) FROM documents GROUP BY 2
     UNION ALL SELECT 'reject', reason, count(*) FROM rejects GROUP BY 2
-    UNION ALL (SELECT 'name', name, count(*) FROM entities GROUP BY 2 ORDER BY 3 DESC, 2 LIMIT 18)
+    UNION ALL (
+        SELECT 'name', name, count(*) FROM entities WHERE label NOT IN {values}
+        GROUP BY 2 ORDER BY 3 DESC, 2 LIMIT 18
+    )
     ORDER BY section, count DESC, value
 """
 # For each kind of example: a query made of plain words, and the rows that it is sure to match.
@@ -73,7 +77,9 @@ class OverviewPage(BasePage):
         language = self.key("language")
         part, _ = part_of_corpus([language], [])
         return Statement(
-            _OVERVIEW.format(language=f"{grouped(language)}::VARCHAR", part=part, run=run)
+            _OVERVIEW.format(
+                values=VALUE_LABELS, language=f"{grouped(language)}::VARCHAR", part=part, run=run
+            )
         )
 
     @property

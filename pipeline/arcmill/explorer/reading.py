@@ -13,6 +13,7 @@ from arcmill.analytics.draw.diagram import draw_svg
 from arcmill.analytics.sentence import unpack
 from arcmill.corpus.format.tables import provenance_columns
 from arcmill.explorer.page import BasePage, NotFound, Rows, Statement, records
+from arcmill.trees.entities import VALUE_LABELS
 
 _SENTENCES = 200
 
@@ -73,6 +74,7 @@ class DocumentPage(_OfDocument):
             kept=self.corpus.kept,
             paragraphs=paragraphs,
             labels=sorted({entity["label"] for entity in entities}),
+            values=VALUE_LABELS,
             quoted=bool(quotations),
             current=current if self.at["sentence"] else None,
             start=start,

@@ -20,7 +20,7 @@ from arcmill.arrays import Flags, Offsets, offsets_of, ranges
 from arcmill.facts import name_cues as cue
 from arcmill.facts.name_cues import Cues, cues_of
 from arcmill.facts.pronouns import resolve_pronouns
-from arcmill.trees.entities import entity_runs, entity_spans
+from arcmill.trees.entities import VALUE_LABELS, entity_runs, entity_spans
 from arcmill.trees.sentences import Sentences
 
 _UNTAGGED, _PERSON, _GROUP, _PLACE, _OTHER = range(5)
@@ -40,7 +40,8 @@ class Names(NamedTuple):
     """`name`, `label` and `resolved` have a row for each word.
 
     A name is set on the words of its mentions, and on the pronouns that were `resolved` to it.
-    `entities` is `entity_spans` with each `label` settled, and the column `name`.
+    `entities` is `entity_spans` with each `label` settled, and the column `name`. The words of a
+    date or an amount have a label and no name, and its own `name` is its text.
     """
 
     name: pa.DictionaryArray
@@ -100,6 +101,33 @@ class _Words(NamedTuple):
 def find_names(trees: Sentences, language: str | None) -> Names:
     """The result for a document does not depend on the others in the batch."""
     spans = entity_spans(trees)
+    is_value = np.array(pc.is_in(spans["label"], pa.array(VALUE_LABELS)), np.bool_)
+    values = spans.filter(is_value)
+    lengths = values["last_word"].to_numpy() - values["first_word"].to_numpy() + 1
+    firsts = (
+        trees.offsets[values["sentence_index"].to_numpy()] + values["first_word"].to_numpy() - 1
+    )
+    rows = ranges(firsts, lengths)
+    names = _linked(trees, spans.filter(~is_value), rows, language)
+    if not len(values):
+        return names
+    # A date or an amount leads to no name: "May" is not short for "Theresa May".
+    known = names.label.dictionary
+    ids = np.array(names.label.indices.fill_null(-1), np.int64)
+    own = pc.index_in(values["label"], pa.array(VALUE_LABELS)).to_numpy()
+    ids[rows] = np.repeat(len(known) + own, lengths)
+    labels = pa.concat_arrays([known, pa.array(VALUE_LABELS)])
+    values = values.append_column("name", values["text"]).select(names.entities.schema.names)
+    order = np.argsort(np.argsort(is_value, kind="stable"))
+    return names._replace(
+        label=_encoded(np.arange(len(labels)), labels, ids),
+        entities=pa.concat_batches([names.entities, values]).take(order),
+    )
+
+
+def _linked(
+    trees: Sentences, spans: pa.RecordBatch, value_rows: Offsets, language: str | None
+) -> Names:
     if not len(spans):
         nothing = pa.nulls(trees.word_count, pa.dictionary(pa.int32(), pa.string()))
         entities = spans.append_column("name", spans["text"])
@@ -108,7 +136,7 @@ def find_names(trees: Sentences, language: str | None) -> Names:
     labels = spans["label"].unique().sort()
     kinds = np.array([*(_KINDS.get(label, _OTHER) for label in labels.to_pylist()), _UNTAGGED])
     tags = pc.index_in(spans["label"], labels).to_numpy().astype(np.int64)
-    whole = _untrimmed(trees, spans, cues)
+    whole = _untrimmed(trees, spans, value_rows, cues)
     tags = np.append(tags, np.full(len(whole.firsts) - len(tags), -1))
     spellings = None
     for _ in range(_MOST_ROUNDS):
@@ -168,7 +196,9 @@ def _encoded(ids: Offsets, values: pa.Array, names: Offsets) -> pa.DictionaryArr
     return pa.DictionaryArray.from_arrays(indices, values, safe=False)
 
 
-def _untrimmed(trees: Sentences, spans: pa.RecordBatch, cues: Cues) -> _Mentions:
+def _untrimmed(
+    trees: Sentences, spans: pa.RecordBatch, value_rows: Offsets, cues: Cues
+) -> _Mentions:
     before = trees.offsets[spans["sentence_index"].to_numpy()] - 1
     firsts, lasts, heads = (
         before + spans[f"{n}_word"].to_numpy() for n in ("first", "last", "head")
@@ -181,7 +211,7 @@ def _untrimmed(trees: Sentences, spans: pa.RecordBatch, cues: Cues) -> _Mentions
     # `WHO` is often taken for the pronoun.
     free, rows = np.zeros(len(cues.bits), np.bool_), cues.having(cue.PROPN | cue.WHO)
     free[rows] = cues.has(cue.PROPN | cue.UPPER, rows)
-    free[ranges(firsts, lasts - firsts + 1)] = False
+    free[ranges(firsts, lasts - firsts + 1)] = free[value_rows] = False
     # A title just before an entity belongs to it.
     free[np.maximum(firsts - 1, 0)] &= ~cues.has(cue.TITLE, np.maximum(firsts - 1, 0))
     rows = np.flatnonzero(free)

@@ -396,7 +396,8 @@ class _Batch:
         tests = [
             (c.predicate & w.related("advcl|ccomp|xcomp|csubj") | c.verbal)[own],
             dated[word] | c.marked("time_markers")[own] | labelled("DATE", "TIME"),
-            (number | counted & w.listed("units") | w.listed("units") & w.has(number))[word],
+            (number | counted & w.listed("units") | w.listed("units") & w.has(number))[word]
+            | labelled("MONEY", "QUANTITY", "PERCENT"),
             c.recipients[own] & ~place | giving & ~place,
             place & (located | ~w.has(c.markers)[own])
             | located & proper & ~animate & ~labelled("ORG"),

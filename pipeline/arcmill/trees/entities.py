@@ -16,6 +16,8 @@ from arcmill.trees.sentences import Sentences, word_edges
 
 OUTSIDE = "O"
 MISC_KEY = "NER"
+# Entities that are no names, by their labels in `en` and in OntoNotes.
+VALUE_LABELS = ("DATE", "TIME", "MONEY", "QUANTITY", "PERCENT", "CARDINAL", "ORDINAL")
 # IOB1 and IOB2 use B and I. BIOES adds E and S, which BILOU spells L and U.
 TAG = re.compile(r"O|[BIESLU]-[^\s|]+")
 # Stanza writes `ner`, and some treebanks `NE` or `name`.

@@ -228,15 +228,19 @@ Span = tuple[int, int, str]
 
 
 def score_entities(gold: Sentences, system: Sentences) -> tuple[Score, dict[str, Score]]:
-    """Entity scores, overall and by label. Gold sentences with no tags are left out."""
+    """Entity scores, overall and by label. Gold sentences with no tags are left out.
+
+    So is a label that the gold never uses: a set that marks only names cannot judge dates.
+    """
     alignment = align(gold, system)
     annotated = np.asarray(gold.words["entity"].is_valid())[gold.offsets[:-1]]
     edges = alignment.gold.sentence_edges[1:-1]
     ours = _spans(gold, alignment.gold)
+    used = {span[2] for span in ours}
     theirs = {
         span
         for span in _spans(system, alignment.system)
-        if annotated[np.searchsorted(edges, span[0], "right")]
+        if annotated[np.searchsorted(edges, span[0], "right")] and (not used or span[2] in used)
     }
     sets = (ours & theirs, ours, theirs)
     by_label = {
