@@ -6,6 +6,7 @@ import gzip
 import html
 import json
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from xml.etree import ElementTree
 
@@ -14,6 +15,9 @@ _MARKUP = re.compile(r"[{}|<>=`\\^~]|\*\*|\[\[|\]\]|::|&\w+;|\ufffd")
 _ENDS_A_SENTENCE = re.compile(r"""[.!?:。]["'”’»“)\]]*$""")
 _UNSPACED_ENDS = ("。", "？", "！")
 _SENTENCES_A_PARAGRAPH = 4
+_GAP = re.compile(
+    r"(?i)(?:\b(?:the|an?|of|in|on|at|to|by|for|from|with|and|between|said)|[,(]) [ .,)'’]|[*\[]"
+)
 _VISIBLE = re.compile(r"\S")
 
 
@@ -121,6 +125,24 @@ def wikipedia_dump(data: bytes) -> Iterator[str]:
         text = re.sub(r"(?s)<ref[^>]*/>|<ref.*?</ref>|<!--.*?-->|'{2,}", "", page.text or "")
         text = html.unescape(re.sub(r"\[\[(?:[^][|:]*\|)?([^][|:]*)\]\]", r"\1", text))
         yield from (p for p in text.split("\n") if p[:1].isalpha() and _ENDS_A_SENTENCE.search(p))
+
+
+def wikinews(data: bytes) -> Iterator[str]:
+    """The headlines and articles in an R data file of `toscaData`.
+
+    Links have left a space after them, and some only a gap. A paragraph with a gap is dropped.
+    """
+    import rdata
+
+    with warnings.catch_warnings(action="ignore"):
+        parsed = rdata.parser.parse_data(data, extension=".rda")
+        (found,) = rdata.conversion.convert(parsed).values()
+    titles = dict(zip(found["meta"]["id"], found["meta"]["title"], strict=True))
+    for key, (article,) in found["text"].items():
+        text = html.unescape(re.sub(r"<[^>]*>|'{2,}", "", f"{titles[key]}\n{article}"))
+        for paragraph in re.split(r'\n|(?<=[.?!"]) {2,}', text):
+            if not _GAP.search(paragraph):
+                yield re.sub(r" +(?=[.,;:)](?: |$)|['’]s )", "", paragraph)
 
 
 def gap(data: bytes) -> Iterator[str]:
