@@ -20,7 +20,7 @@ from arcmill.models.options import ParserOptions
 from arcmill.trees.files import read_text
 from arcmill.trees.treebank import parse_treebank
 
-_MARK, _CUT = re.compile(r"\{([^{}]*)\}"), " ‖ "
+_MARK, _CUT, _BREAK = re.compile(r"\{([^{}]*)\}"), " ‖ ", "¶"
 _INFLECTED = ("NNS", "VBD", "VBG", "VBN", "VBZ", "JJR", "JJS")
 _CASES: dict[str, Callable[[str], str]] = {
     "as it is": str,
@@ -38,7 +38,7 @@ def read_cases(file: Path) -> Iterator[tuple[str, str, str]]:
 
 def slip(parser: arcmill.Parser, check: str, case: str) -> str | None:
     """What the parser made of a case, if that is wrong."""
-    marked = _MARK.findall(case)
+    marked = _MARK.findall(case := case.replace(_BREAK, "\n"))
     text = _MARK.sub(lambda mark: mark[1].partition("=")[0].replace("|", ""), case)
     found, right = _judged(parser(text.replace(_CUT, " ")), check, marked, text)
     return None if right else found
@@ -55,7 +55,10 @@ def _judged(document: Document, check: str, marked: list[str], text: str) -> tup
         heading = [s[w.head - 1] if w.head else w for s in document for w in s]
         marks = [word.form for word in heading if not re.search(r"\w", word.form)]
         return " ".join(marks), not marks
-    pairs = [f"{word.form}={getattr(word, check)}" for word in words]
+    if check == "entity":
+        pairs = [f"{entity.text}={entity.label}" for entity in document.entities]
+    else:
+        pairs = [f"{word.form}={getattr(word, check)}" for word in words]
     return " ".join(pairs), all(pair in pairs for pair in marked)
 
 

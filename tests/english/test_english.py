@@ -33,6 +33,7 @@ def test_a_kind_of_slip_is_not_made(parser, kind):
         ("sentences", "It rained. We left."),
         ("tokens", "She plays {gol|f} daily."),
         ("deprel", "Owls hunt {mice=nsubj}."),
+        ("entity", "She flew to {Lisbon=PER}."),
         ("leaves", "?!"),
     ],
 )

@@ -43,7 +43,7 @@ PRONOUNS = {
     "John Smith hurt himself.": [("himself", "John Smith")],
     "John Smith arrived. She was late.": [],
     '"He is a liar," John Smith said.': [],
-    'Mary Jones runs the bank. "We lost money," she said.': [("she", "Mary Jones")],
+    'Anna Weber runs the bank. "We lost money," she said.': [("she", "Anna Weber")],
     "In his speech, Barack Obama praised the plan.": [("his", "Barack Obama")],
     "Microsoft said it would sell its shares.": [("it", "Microsoft"), ("its", "Microsoft")],
     "Microsoft said it was a mistake.": [],
@@ -161,3 +161,20 @@ def test_no_entities_give_no_names(trees):
         assert names.name.null_count == len(names.resolved) == batch.word_count
         assert not names.resolved.any()
         assert names.entities["name"].to_pylist() == []
+
+
+def test_dates_and_amounts_keep_their_labels_and_lead_to_no_name():
+    trees = tagged(
+        "In May/B-DATE Ines/B-PER May/I-PER paid 5/B-MONEY euros/I-MONEY by May/B-DATE 2020/I-DATE",
+        "May/B-PER left",
+    )
+    names = find_names(trees, "en")
+    entities = list(zip(*(names.entities[n].to_pylist() for n in ("name", "label")), strict=True))
+    assert entities == [
+        ("May", "DATE"),
+        ("Ines May", "PER"),
+        ("5 euros", "MONEY"),
+        ("May 2020", "DATE"),
+        ("May", "PER"),
+    ]
+    assert by_word(names)[1:3] == [(None, "DATE", False), ("Ines May", "PER", False)]

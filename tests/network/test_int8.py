@@ -157,19 +157,12 @@ def test_weights_of_another_shape_never_reach_a_kernel(build, tmp_path, kind, si
         load_inference(network.config.model_copy(update={"encoder": encoder}), tmp_path, "cpu", 64)
 
 
-@pytest.mark.xfail(strict=True, reason="en has 89.05: its segmenter serves more genres than EWT's")
-def test_the_shipped_model_reaches_the_goal_for_sentences():
-    dev = read_treebank(shared_data("ud-2.16/en_ewt-ud-dev.conllu.gz"))
-    parsed = LoadedModel(ParserOptions()).parse(pa.array(dev.documents))
-    assert score(dev.sentences, parsed)["sentences"].f1 >= 89.5
-
-
 def test_the_shipped_model_keeps_its_accuracy_and_a_document_its_rows():
     dev = read_treebank(shared_data("ud-2.16/en_ewt-ud-dev.conllu.gz"))
     fast, exact = (LoadedModel(ParserOptions(precision=p)) for p in ("int8", "float32"))
     parsed = fast.parse(pa.array(dev.documents))
     scores = {name: found.f1 for name, found in score(dev.sentences, parsed).items()}
-    floors = {"tokens": 99.4, "sentences": 89.0, "upos": 96.0, "lemmas": 96.9, "las": 86.6}
+    floors = {"tokens": 99.4, "sentences": 89.5, "upos": 96.0, "lemmas": 96.9, "las": 86.6}
     assert {name: scores[name] for name in floors if scores[name] < floors[name]} == {}
     oracle = score(dev.sentences, exact.parse(pa.array(dev.documents)))
     assert scores["las"] == pytest.approx(oracle["las"].f1, abs=0.15)
