@@ -24,7 +24,6 @@ from shipping.english.reader import Read, Reader
 from shipping.english.speech import speech_trees
 from shipping.english.teacher import Teacher
 from shipping.english.texts import SOURCES
-from shipping.english.values import may_hold_values
 from shipping.repositories import Repository
 from shipping.texts import gather_texts
 
@@ -51,9 +50,7 @@ def main() -> None:
     taught = teaching.teach(drafts.take(chosen), gold, reader, teacher)
     teaching.write_trees(teaching.with_variants(taught), out / "taught.conllu")
     rest = drafts.take(np.setdiff1d(np.arange(len(drafts)), chosen))
-    # A draft marks no dates or amounts, and must not teach that there are none.
-    rest = teaching.with_trusted_entities(rest, taught, ~may_hold_values(rest))
-    teaching.write_trees(rest, out / "drafts.conllu")
+    teaching.write_trees(teaching.with_trusted_entities(rest, taught), out / "drafts.conllu")
     print(f"{taught.word_count:,} words are the teacher's, and {rest.word_count:,} are drafts")
 
 

@@ -11,6 +11,7 @@ from arcmill.arrays import Flags, Offsets
 from arcmill.models.loaded import LoadedModel
 from arcmill.models.options import ParserOptions
 from arcmill.models.weights import load_inference
+from arcmill.network.inference import Inference
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.parser.datasets import MAX_WORD_CHARS
 from arcmill.trees.sentences import TAG_COLUMNS, Sentences
@@ -41,17 +42,20 @@ def draft_trees(model: str, texts: Path, out: Path) -> Sentences:
     """With each sentence's `genre`, and `doubt`: the errors to expect for each word."""
     if not out.exists():
         parser = LoadedModel(ParserOptions(model=model))
+        inference = load_inference(parser.config.network, parser.folder, "cpu", MAX_WORD_CHARS)
         records = [json.loads(line) for line in texts.read_bytes().splitlines()]
         starts = range(0, len(records), _RECORDS_AT_A_TIME)
-        parts = [_parse(parser, records[first : first + _RECORDS_AT_A_TIME]) for first in starts]
+        parts = [
+            _parse(parser, inference, records[first : first + _RECORDS_AT_A_TIME])
+            for first in starts
+        ]
         with appearing_whole(out) as draft:
             feather.write_feather(pa.table(Sentences.concat(parts).to_arrow()), draft)
     return Sentences.from_arrow(feather.read_table(out).combine_chunks().to_batches()[0])
 
 
-def _parse(parser: LoadedModel, records: list[dict[str, str]]) -> Sentences:
+def _parse(parser: LoadedModel, inference: Inference, records: list[dict[str, str]]) -> Sentences:
     trees = parser.parse(pa.array([record["text"] for record in records], pa.large_string()))
-    inference = load_inference(parser.config.network, parser.folder, "cpu", MAX_WORD_CHARS, "int8")
     likeliest = np.exp(inference(trees, ["entities"])["entity"].max(1))
     doubt = 1 - np.asarray(trees.words["confidence"]) + _ENTITY_WEIGHT * (1 - likeliest)
     genres = pa.array([record["genre"] for record in records]).take(trees.info["document"])

@@ -10,7 +10,7 @@ from numba import njit
 from torch import Tensor, nn
 from torch.nn import functional
 
-from arcmill.arrays import Offsets, Scores
+from arcmill.arrays import Offsets, Scores, offsets_of
 from arcmill.encodings.viterbi import search_entities
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.encoders import ScanConfig
@@ -92,7 +92,7 @@ class Teacher(nn.Module):
         for batch in cut_into_batches(longest_first(sentences.lengths), sentences.lengths, 2000):
             rows, lengths = sentences.word_rows(batch), sentences.lengths[batch]
             states, scores = self._scores(read, rows, lengths)
-            offsets = np.append(0, np.cumsum(lengths))
+            offsets = offsets_of(lengths)
             arcs = np.split(scores["head"].log_softmax(1).numpy(), offsets[1:-1])
             found["head"][rows] = heads = np.concatenate([_eisner(each) for each in arcs])
             relations = self._relations(states, torch.from_numpy(heads), lengths).numpy()
@@ -141,7 +141,7 @@ class Teacher(nn.Module):
         return chosen
 
     def _relations(self, states: Tensor, heads: Tensor, lengths: Offsets) -> Tensor:
-        firsts = torch.from_numpy(np.repeat(np.cumsum(lengths) - lengths, lengths))
+        firsts = torch.from_numpy(np.repeat(offsets_of(lengths)[:-1], lengths))
         of_heads = torch.cat([self.root[None], states])[(firsts + heads) * (heads > 0)]
         scores: Tensor = self.relation(torch.cat([states, of_heads], dim=1))
         return scores

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import Flags, Offsets
+from arcmill.arrays import Offsets
 from arcmill.storage.drafts import appearing_whole
 from arcmill.training.parser.distillation import recased, unpunctuated
 from arcmill.trees.entities import entity_runs
@@ -16,7 +16,7 @@ from arcmill.trees.sentences import Sentences
 from shipping.english import variants
 from shipping.english.reader import Read, Reader
 from shipping.english.teacher import Teacher
-from shipping.english.values import with_values
+from shipping.english.values import may_hold_values, with_values
 
 _NAMES = ("PER", "ORG", "LOC")
 # Here the drafts' names are too often wrong to count unless the teacher has seen them.
@@ -71,8 +71,11 @@ def _in_lower_case(trees: Sentences) -> Sentences:
     return trees.with_words(form=pc.utf8_lower(trees.words["form"]))
 
 
-def with_trusted_entities(drafts: Sentences, taught: Sentences, trusted: Flags) -> Sentences:
-    """Keep the entities of the `trusted` sentences, with the labels that the teacher settled on."""
+def with_trusted_entities(drafts: Sentences, taught: Sentences) -> Sentences:
+    """A draft marks no dates or amounts, so its entities count only where there is no sign of one.
+
+    A name takes the label on which the teacher has settled.
+    """
     mentions: dict[str, Counter[str]] = defaultdict(Counter)
     for _, _, name, label in _spans(taught):
         mentions[name][label] += 1
@@ -83,7 +86,7 @@ def with_trusted_entities(drafts: Sentences, taught: Sentences, trusted: Flags) 
         if count >= _SETTLED * labels.total() and label in _NAMES
     }
     tags, sentence_of = np.asarray(drafts.strings("entity")).copy(), drafts.sentence_of_word
-    trusted = trusted.copy()
+    trusted = ~may_hold_values(drafts)
     is_news = np.isin(np.asarray(drafts.info["genre"]), _NEWS)
     for first, end, name, label in _spans(drafts):
         if (sure := settled.get(name)) is None:
