@@ -90,3 +90,9 @@ def test_the_likeliest_relation_is_the_one_that_the_model_gives():
     np.testing.assert_allclose(found.values.sum(1), 1, atol=0.01)
     with pytest.raises(UsageError, match="has another \\[encoding\\]"):
         label_probabilities("en", trees, EncodingConfig(name="relative"))
+
+
+def test_probabilities_are_refused_where_boundary_symbols_would_shift_them():
+    overrides = ["distillation={corpus='x', probabilities_from='en'}", "network.boundaries=true"]
+    with pytest.raises(UsageError, match="probabilities_from needs network"):
+        load_recipe("small", overrides)

@@ -260,6 +260,9 @@ class Recipe(Settings):
             "distillation.corpus must be one parsed corpus, or distillation.teacher be set": (
                 teaching and not teaching.teacher and len(teaching.corpus) > 1
             ),
+            "distillation.probabilities_from needs network.boundaries = false": (
+                teaching and teaching.probabilities_from and self.network.boundaries
+            ),
             "network.encoder.layers = 0 needs network.transformer": (
                 not self.network.encoder.layers and not self.network.transformer
             ),
