@@ -18,6 +18,7 @@ from arcmill.trees.files import read_text
 from arcmill.trees.iob import as_conllu
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import parse_treebank, read_treebank
+from shipping.conllu import write_entities, write_trees
 from shipping.english import teaching
 from shipping.english.drafts import draft_trees, hardest
 from shipping.english.reader import Read, Reader
@@ -42,15 +43,15 @@ def main() -> None:
     torch.manual_seed(1)
     teacher = Teacher(gold, read)
     teacher.learn(gold, read, out / "teacher.pt")
-    teaching.write_entities(teaching.gold_entities(gold, read, teacher), out / "entities.iob")
+    write_entities(teaching.gold_entities(gold, read, teacher), out / "entities.iob")
     _report(teacher, data, reader)
 
     drafts = draft_trees(given.drafts, out / "texts.jsonl", out / "drafts.arrow")
     chosen = hardest(drafts)
     taught = teaching.teach(drafts.take(chosen), gold, reader, teacher)
-    teaching.write_trees(teaching.with_variants(taught), out / "taught.conllu")
+    write_trees(teaching.with_variants(taught), out / "taught.conllu")
     rest = drafts.take(np.setdiff1d(np.arange(len(drafts)), chosen))
-    teaching.write_trees(teaching.with_trusted_entities(rest, taught), out / "drafts.conllu")
+    write_trees(teaching.with_trusted_entities(rest, taught), out / "drafts.conllu")
     print(f"{taught.word_count:,} words are the teacher's, and {rest.word_count:,} are drafts")
 
 

@@ -1,6 +1,5 @@
 """The teacher: a small biaffine parser and tagger that learns the treebanks from frozen states."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,13 @@ from arcmill.arrays import Offsets, Scores, offsets_of
 from arcmill.encodings.viterbi import search_entities
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.encoders import ScanConfig
-from arcmill.storage.drafts import appearing_whole
 from arcmill.trees.sentences import Sentences
+from shipping.biaffine import Arcs, fit, shuffled
 from shipping.english.reader import WIDTH, Read
 
 _ENCODER = ScanConfig(layers=2, width=256, hidden=96)
-_ARC_WIDTH, _HINT_WIDTH, _FARTHEST = 128, 32, 20
-_EPOCHS, _BATCH_WORDS, _LEARNING_RATE, _DROPOUT = 6, 700, 0.002, 0.15
+_HINT_WIDTH = 32
+_EPOCHS, _LEARNING_RATE, _DROPOUT = 6, 0.002, 0.15
 _TAG_COLUMNS = ("upos", "xpos", "feats")
 _IGNORED = -100
 
@@ -42,23 +41,11 @@ class Teacher(nn.Module):
         self.register_buffer("deviation", sample.std(0))
         self.hint, width = nn.Embedding(len(self._hints), _HINT_WIDTH), _ENCODER.width
         self.encoder = _ENCODER.torch_module(WIDTH + _HINT_WIDTH, _DROPOUT)
-        self.as_dependent, self.as_head = (nn.Linear(width, _ARC_WIDTH) for _ in range(2))
-        self.root = nn.Parameter(torch.zeros(width))
-        self.by_distance = nn.Linear(width, 2 * _FARTHEST + 1)
-        self.relation = nn.Sequential(
-            nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, len(self._labels["deprel"]))
-        )
+        self.arcs = Arcs(width, len(self._labels["deprel"]))
         self.tags = nn.Linear(width, len(self._labels["tags"]))
         self.entity = nn.Linear(width + _HINT_WIDTH, len(self._labels["entity"]))
 
-    def learn(self, gold: Sentences, read: Read, checkpoint: Path) -> None:
-        if not checkpoint.exists():
-            self._train(gold, read)
-            with appearing_whole(checkpoint) as draft:
-                torch.save(self.state_dict(), draft)
-        self.load_state_dict(torch.load(checkpoint, weights_only=True))
-
-    def _train(self, gold: Sentences, read: Read) -> None:
+    def learn(self, gold: Sentences, read: Read, weights: Path) -> None:
         random, heads = np.random.default_rng(1), torch.from_numpy(gold.heads).long()
         targets = {
             name: torch.from_numpy(
@@ -66,28 +53,22 @@ class Teacher(nn.Module):
             )
             for name, values in _targets(gold).items()
         }
-        batches = [batch for _ in range(_EPOCHS) for batch in _shuffled(gold.lengths, random)]
-        optimizer = torch.optim.AdamW(
-            self.train().parameters(), betas=(0.9, 0.98), weight_decay=0.1, fused=True
-        )
-        for step, batch in enumerate(batches):
-            done = (step + 0.5) / len(batches)
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min(done * 20, 1 - done)
+
+        def loss(batch: Offsets) -> Tensor:
             rows, lengths = gold.word_rows(batch), gold.lengths[batch]
             states, scores = self._scores(read, rows, lengths)
-            scores["deprel"] = self._relations(states, heads[rows], lengths)
-            loss = functional.cross_entropy(scores.pop("head"), heads[rows], reduction="sum")
+            scores["deprel"] = self.arcs.relations(states, heads[rows], lengths)
+            total = functional.cross_entropy(scores.pop("head"), heads[rows], reduction="sum")
             for name, own in scores.items():
-                loss = loss + functional.cross_entropy(own, targets[name][rows], reduction="sum")
-            optimizer.zero_grad()
-            (loss / _BATCH_WORDS).backward()
-            nn.utils.clip_grad_norm_(self.parameters(), 2.0)
-            optimizer.step()
+                total = total + functional.cross_entropy(own, targets[name][rows], reduction="sum")
+            return total
+
+        batches = [batch for _ in range(_EPOCHS) for batch in shuffled(gold.lengths, random)]
+        fit(self, loss, batches, _LEARNING_RATE, weights)
 
     @torch.no_grad()
     def label(self, sentences: Sentences, read: Read) -> Sentences:
         """With projective trees, tags but lemmas, and the names that Universal NER marks."""
-        self.eval()
         found = {name: np.zeros(sentences.word_count, np.int64) for name in ("head", *self._labels)}
         for batch in cut_into_batches(longest_first(sentences.lengths), sentences.lengths, 2000):
             rows, lengths = sentences.word_rows(batch), sentences.lengths[batch]
@@ -95,7 +76,7 @@ class Teacher(nn.Module):
             offsets = offsets_of(lengths)
             arcs = np.split(scores["head"].log_softmax(1).numpy(), offsets[1:-1])
             found["head"][rows] = heads = np.concatenate([_eisner(each) for each in arcs])
-            relations = self._relations(states, torch.from_numpy(heads), lengths).numpy()
+            relations = self.arcs.relations(states, torch.from_numpy(heads), lengths).numpy()
             is_root = self._labels["deprel"] == "root"
             relations[is_root != (heads == 0)[:, None]] = -np.inf
             found["deprel"][rows] = relations.argmax(1)
@@ -120,31 +101,10 @@ class Teacher(nn.Module):
         hint = self.hint(torch.from_numpy(hints))
         states = self.encoder(torch.cat([given, hint], dim=1), lengths)
         return states, {
-            "head": self._arcs(states, lengths),
+            "head": self.arcs.heads(states, lengths),
             "tags": self.tags(states),
             "entity": self.entity(torch.cat([states, hint], dim=1)),
         }
-
-    def _arcs(self, states: Tensor, lengths: Offsets) -> Tensor:
-        """[words, 1 + the longest sentence]: the score of each head, the root first."""
-        places = torch.arange(int(lengths.max()))
-        real = places < torch.from_numpy(lengths)[:, None]
-        grid = states.new_zeros(*real.shape, states.shape[1]).index_put((real,), states)
-        heads = torch.cat([self.root.expand(len(lengths), 1, -1), grid], dim=1)
-        scores = self.as_dependent(grid) @ self.as_head(heads).mT * _ARC_WIDTH**-0.5
-        # A word is never its own head, so that distance stands for the root.
-        distances = (places - places[:, None]).clip(-_FARTHEST, _FARTHEST)
-        columns = functional.pad(distances, (1, 0)) + _FARTHEST
-        scores = scores + self.by_distance(grid).gather(2, columns.expand(len(lengths), -1, -1))
-        barred = functional.pad(~real[:, None] | (distances == 0), (1, 0))
-        chosen: Tensor = scores.masked_fill(barred, -1e4)[real]
-        return chosen
-
-    def _relations(self, states: Tensor, heads: Tensor, lengths: Offsets) -> Tensor:
-        firsts = torch.from_numpy(np.repeat(offsets_of(lengths)[:-1], lengths))
-        of_heads = torch.cat([self.root[None], states])[(firsts + heads) * (heads > 0)]
-        scores: Tensor = self.relation(torch.cat([states, of_heads], dim=1))
-        return scores
 
 
 def _targets(gold: Sentences) -> dict[str, np.ndarray]:
@@ -155,12 +115,6 @@ def _targets(gold: Sentences) -> dict[str, np.ndarray]:
     }
     tags = ["\t".join(each) for each in zip(*map(columns.pop, _TAG_COLUMNS), strict=True)]
     return {name: np.array(values) for name, values in {**columns, "tags": tags}.items()}
-
-
-def _shuffled(lengths: Offsets, random: np.random.Generator) -> Iterator[Offsets]:
-    order = np.argsort(-lengths * (1 + 0.3 * random.random(len(lengths))))
-    batches = cut_into_batches(order, lengths, _BATCH_WORDS)
-    return (batches[number] for number in random.permutation(len(batches)))
 
 
 @njit  # type: ignore[untyped-decorator]

@@ -1,15 +1,12 @@
 """Joins the labels of the treebanks, the teacher and the drafts into what the student learns."""
 
 from collections import Counter, defaultdict
-from pathlib import Path
 from random import Random
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import Offsets
-from arcmill.storage.drafts import appearing_whole
 from arcmill.training.parser.distillation import recased, unpunctuated
 from arcmill.trees.entities import entity_runs
 from arcmill.trees.sentences import Sentences
@@ -101,22 +98,3 @@ def _spans(trees: Sentences) -> list[tuple[int, int, str, str]]:
     forms = np.asarray(trees.strings("form"))
     runs = zip(firsts.tolist(), (lasts + 1).tolist(), labels.to_pylist(), strict=True)
     return [(first, end, " ".join(forms[first:end]), label) for first, end, label in runs]
-
-
-def write_trees(trees: Sentences, path: Path) -> None:
-    """As CoNLL-U that has `NER=O` too, so that a sentence with no tags counts as unlabelled."""
-    names = ("form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps")
-    fields = [pc.replace_substring_regex(trees.strings(n), r"\s+", " ") for n in names]
-    misc = pc.binary_join_element_wise("NER=", trees.strings("entity"), "")
-    _write([pa.array(trees.positions).cast(pa.string()), *fields, misc], trees.offsets, path)
-
-
-def write_entities(trees: Sentences, path: Path) -> None:
-    _write([trees.strings("form"), trees.strings("entity")], trees.offsets, path)
-
-
-def _write(columns: list[pa.Array], offsets: Offsets, path: Path) -> None:
-    lines = pc.binary_join_element_wise(*(column.fill_null("_") for column in columns), "\t")
-    blocks = pc.binary_join(pa.LargeListArray.from_arrays(pa.array(offsets), lines), "\n")
-    with appearing_whole(path) as draft:
-        draft.write_text("\n\n".join([*blocks.to_pylist(), ""]), "utf-8")

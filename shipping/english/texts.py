@@ -11,7 +11,7 @@ def _forum(name: str, revision: str) -> TextSource:
     return TextSource("forum", posts, "Posts.xml", prose.stack_exchange, 350_000, credit)
 
 
-def _wikinews(genre: str, file: str, most_words: int) -> TextSource:
+def wikinews(genre: str, file: str, most_words: int) -> TextSource:
     credit = "Articles of Wikinews, by its contributors (CC BY 2.5), as collected in toscaData."
     articles = Repository("Docma-TU/toscaData", "79923805871963be01827c4f70dc51c76272c106")
     return TextSource(genre, articles, f"data/{file}.rda", prose.wikinews, most_words, credit)
@@ -63,8 +63,8 @@ SOURCES = (
         300_000,
         "The OneStopEnglish corpus (Vajjala and Lučić 2018; CC BY-SA 4.0).",
     ),
-    _wikinews("business", "economy", 600_000),
-    _wikinews("news", "politics", 900_000),
+    wikinews("business", "economy", 600_000),
+    wikinews("news", "politics", 900_000),
     TextSource(
         "science",
         Repository("elsevierlabs/OA-STM-Corpus", "0ed398ec9288fd8936a24f9486647ecfcbf2d972"),

@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from os.path import commonprefix
 
+import pyarrow as pa
 from simplemma.strategies.dictionaries import DefaultDictionaryFactory
 from wordfreq import top_n_list
 
-from arcmill.trees.columns import count_rows
+from arcmill.encodings.word_list import WordList
+from arcmill.trees.columns import count_rows, map_distinct
 from arcmill.trees.sentences import Sentences
+from shipping.languages.texts import WRITTEN_AS
 
 CREDIT = (
     "Lemmas and real words: the dictionaries of Simplemma (Barbaresi), made from Měchura's lists "
@@ -46,25 +49,47 @@ _CONTRACTIONS = {
 def common_words(language: str, count: int) -> list[str]:
     """In lower case, and as the dictionary spells them: wordfreq has `ss` for `ß`."""
     spellings = defaultdict(set)
-    for form in _dictionary(language):
+    for form in dictionary(language):
         spellings[form.casefold()].add(form.lower())
-    ranked = (word for word in top_n_list(language, 10 * count) if word.isalpha())
+    ranked = (
+        word
+        for word in top_n_list(WRITTEN_AS.get(language, language), 10 * count)
+        if word.isalpha()
+    )
     return [form for word in ranked for form in sorted(spellings.get(word, ()))][:count]
 
 
 def inflections(language: str, words: Iterable[str], trees: Sentences) -> Iterator[tuple[str, ...]]:
     """Form, lemma and UPOS. The dictionary has no tags, so a lemma's paradigm must tell them."""
-    dictionary, tags_of_edit = _dictionary(language), _tags_of_edits(trees)
+    lemma_of, tags_of_edit = dictionary(language), _tags_of_edits(trees)
     votes = defaultdict[str, Counter[str]](Counter)
-    for form, lemma in dictionary.items():
+    for form, lemma in lemma_of.items():
         if tags := tags_of_edit.get(_ending_edit(form, lemma)):
             votes[lemma].update(tags)
     for word in words:
-        for lemma in filter(None, dict.fromkeys(map(dictionary.get, (word, word.title())))):
+        for lemma in filter(None, dict.fromkeys(map(lemma_of.get, (word, word.title())))):
             usual = _leading(votes[lemma])
             own = tags_of_edit.get(_ending_edit(word, lemma), set())
             for tag in sorted(own & usual or own or usual) or ["NOUN"]:
                 yield word, lemma.lower(), tag
+
+
+def with_rare_lemmas(
+    language: str, taught: Sentences, gold: Sentences, listed: WordList
+) -> Sentences:
+    """The dictionary's lemma for each word that a model's own list has no room for."""
+    lemma_of, tags_of_edit = dictionary(language), _tags_of_edits(gold)
+    known = set(listed.forms.split("\n"))
+
+    def lemma(form: str, tag: str, guess: str) -> str:
+        found = lemma_of.get(form if guess[0].isupper() else form.lower())
+        if not found or tag not in OPEN_CLASSES or form.lower() in known:
+            return guess
+        fits = tag in tags_of_edit.get(_ending_edit(form, found), {tag})
+        return found if fits and found.lower() != form.lower() else guess
+
+    columns = (taught.strings(name) for name in ("form", "upos", "lemma"))
+    return taught.with_words(lemma=map_distinct(lemma, *columns).cast(pa.string()))
 
 
 def multiword_tokens(language: str, trees: Sentences) -> list[str]:
@@ -83,14 +108,14 @@ def multiword_tokens(language: str, trees: Sentences) -> list[str]:
 
 def _with_clitics(language: str) -> Iterator[str]:
     host, completion, clitics = _CLITICS[language]
-    dictionary, pattern = _dictionary(language), re.compile(host + clitics)
-    sizes = Counter(dictionary.values())
+    lemma_of, pattern = dictionary(language), re.compile(host + clitics)
+    sizes = Counter(lemma_of.values())
     for word in top_n_list(language, 150_000):
         if (parts := pattern.fullmatch(word)) and parts[1] != word:
             stem = _without_stress(parts[1])
-            verb = dictionary.get(stem if stem.endswith("ndo") else stem + completion, "")
+            verb = lemma_of.get(stem if stem.endswith("ndo") else stem + completion, "")
             # "parte" and "parlo" only look so: the dictionary has another lemma for them.
-            related = _without_stress(dictionary.get(word, verb)).startswith(verb[:-1] or "?")
+            related = _without_stress(lemma_of.get(word, verb)).startswith(verb[:-1] or "?")
             if sizes[verb] > _FORMS_OF_A_VERB and related and verb.endswith("r" + completion):
                 yield " ".join([word, stem, *filter(None, parts.groups()[1:])])
 
@@ -122,5 +147,5 @@ def _ending_edit(form: str, lemma: str) -> tuple[str, str]:
 
 
 @lru_cache(1)
-def _dictionary(language: str) -> dict[str, str]:
-    return dict(DefaultDictionaryFactory().get_dictionary(language))
+def dictionary(language: str) -> dict[str, str]:
+    return dict(DefaultDictionaryFactory().get_dictionary(WRITTEN_AS.get(language, language)))

@@ -1,108 +1,161 @@
-"""The teacher's trees for one language's raw text."""
+"""The trees and entities that one language's student learns from, beside its treebanks."""
 
-import copy
-import gzip
-from dataclasses import replace
+import re
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import torch
 
-from arcmill.encodings.codec import Codec
-from arcmill.encodings.lemmas import build_lexicon
-from arcmill.evaluation import unparsed
-from arcmill.models.folder import ModelConfig
-from arcmill.models.labeling import Predictor, decode_labels
-from arcmill.models.weights import load_network
-from arcmill.network.gpus import pick_device
-from arcmill.network.torch.inference import TorchInference
-from arcmill.network.torch.model import Network, Outputs
-from arcmill.storage.drafts import appearing_whole
+from arcmill.arrays import Offsets
+from arcmill.encodings.word_list import WordList
+from arcmill.evaluation import score_trees
+from arcmill.languages.grammar import grammar_of
 from arcmill.text.config import TextConfig
 from arcmill.text.options import TextOptions
 from arcmill.text.pipeline import TextPipeline
-from arcmill.training.parser.datasets import MAX_WORD_CHARS
-from arcmill.training.recipe import Recipe
-from arcmill.training.targets import count_labels, label_words
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank
 from arcmill.trees.writing import conllu_blocks
-from shipping.languages.gathering import read_texts
-from shipping.languages.recipes import TAUGHT
-from shipping.languages.treebanks import TREEBANKS
+from shipping import conllu
+from shipping.languages import dictionaries, lessons, polish
+from shipping.languages.drafts import draft_trees, hardest
+from shipping.languages.gathering import LISTED_WORDS, SILVER, WORDS, read_texts, training_trees
+from shipping.languages.names import held_out, named_sentences
+from shipping.languages.parser import Parser
+from shipping.languages.reader import States
+from shipping.languages.recipes import NAMED, TAUGHT
+from shipping.languages.schemes import VALUES
+from shipping.languages.tagger import Tagger
 
-_SENTENCES_AT_A_TIME = 4000
-# A longer sentence is mostly a list, or two that the segmenter missed.
-_LONGEST_SENTENCE = 90
+_COLUMNS = ("form", "lemma", "upos", "feats", "head", "deprel", "entity")
+_SENTENCES_AT_A_TIME, _SILVER_WORDS = 3000, 30_000
+# Of the words that the teacher reads anew, at most this share is from a set with gold names.
+_NAMED_SHARE = 0.65
+# A word is a sign of a date or an amount once it stands in one this often.
+_TELLING = 0.2
 
 
 class Teacher:
-    def __init__(self, folder: Path, recipe: Recipe) -> None:
-        self._folder, self._recipe = folder, recipe
-        self._codec = Codec(recipe.encoding)
-
-    def teach(self, language: str, most_words: int) -> None:
-        """The language's folder holds its text, its segmenter and any word list."""
-        if (out := Path(language, TAUGHT)).exists():
-            return
-        sentences, predictor = _raw_sentences(language, most_words), self.predictor(language)
-        with appearing_whole(out) as draft, gzip.open(draft, "wt", 3, "utf-8") as file:
-            for first in range(0, len(sentences), _SENTENCES_AT_A_TIME):
-                some = sentences.take(np.arange(first, len(sentences))[:_SENTENCES_AT_A_TIME])
-                file.writelines(conllu_blocks(self.parse(predictor, some)))
-
-    def parse(self, predictor: Predictor, sentences: Sentences) -> Sentences:
-        return decode_labels(predictor(sentences), self._codec, constituency=False)
-
-    def predictor(self, language: str) -> Predictor:
-        """It knows only the labels of that language, and so keeps to its conventions."""
-        treebanks = [
-            label_words(
-                read_treebank(str(each.file("train"))).sentences, self._recipe
-            ).without_words(*each.without)
-            for each in TREEBANKS[language]
-        ]
-        inference = TorchInference(_narrowed(self._network, treebanks), MAX_WORD_CHARS)
-        return Predictor(inference, self._codec, "exact", Path(language))
+    @cached_property
+    def parser(self) -> Parser:
+        return Parser(self._tree_lessons, Path("parser.pt"))
 
     @cached_property
-    def _network(self) -> Network:
-        network = load_network(ModelConfig.load(self._folder).network, self._folder)
-        device = pick_device("auto")
-        if device == "cpu" and network.transformer:
-            # A quarter faster than bfloat16, and as accurate on dev.
-            network.transformer.cpu_bf16 = False
-            network.transformer.prepare_for_int8()
-        return network.to(device)
+    def tagger(self) -> Tagger:
+        named = [*self._tree_lessons, *lessons.name_lessons(), lessons.news_lesson()]
+        return Tagger(named, Path("tagger.pt"))
+
+    @cached_property
+    def _tree_lessons(self) -> list[lessons.Lesson]:
+        return list(lessons.tree_lessons())
+
+    def dev_las(self, language: str) -> float:
+        """From gold words."""
+        gold = lessons.dev_lesson(language).sentences
+        return score_trees(
+            gold, self._trees(gold, _read(gold, language), language), True, "collins"
+        )["las"].f1
+
+    def write_silver(self, language: str) -> None:
+        """A treebank of the first of the language's raw text, which rules have cut into words."""
+        if not (out := Path(language, SILVER)).exists():
+            words = _raw_sentences(language)
+            words = words.take(np.flatnonzero(words.offsets[1:] <= _SILVER_WORDS))
+            trees = self._trees(words, _read(words, language), language)
+            conllu.write_blocks(map(str.strip, conllu_blocks(trees)), out)
+
+    def teach(self, language: str, words: int, earlier: Path | None) -> None:
+        """The teacher reads so many `words` anew. An `earlier` model's drafts serve for the rest.
+
+        The language's folder holds its text, its segmenter and any word list.
+        """
+        if (out := Path(language, TAUGHT)).exists():
+            return
+        parts, barred = [], list(map(conllu.text_of, held_out(language)))
+        if lesson := lessons.name_lesson(language):
+            parts.append(self._label(lesson.sentences, lesson.states(), language))
+            named = _without(lessons.names_without_trees(language), _texts(lesson.sentences))
+            named = named.take(lessons.sample(named, round(_NAMED_SHARE * words)))
+            parts += self._read_and_label(named, language)
+            words, barred = words - named.word_count, barred + _texts(*parts)
+        raw = _without(_raw_sentences(language), barred + _texts(training_trees(language)))
+        raw = raw.take(np.flatnonzero(raw.lengths <= lessons.LONGEST_SENTENCE))
+        drafts = draft_trees(earlier, raw) if earlier else None
+        chosen = hardest(drafts, words) if drafts else lessons.sample(raw, words)
+        parts += self._read_and_label(raw.take(chosen), language)
+        taught = _with_rare_lemmas(Sentences.concat(parts), language)
+        if not lesson and (gold := named_sentences(language)):
+            conllu.write_entities(_without_values(gold, taught), Path(language, NAMED))
+        print(f"{language}: the teacher labelled {taught.word_count:,} words", flush=True)
+        if drafts:
+            rest = drafts.take(np.setdiff1d(np.arange(len(drafts)), chosen))
+            # The teacher's words count double.
+            taught = Sentences.concat([taught, taught, _with_rare_lemmas(_plain(rest), language)])
+        conllu.write_trees(taught, out)
+
+    def _read_and_label(self, sentences: Sentences, language: str) -> list[Sentences]:
+        firsts = range(0, len(sentences), _SENTENCES_AT_A_TIME)
+        numbers: Offsets = np.arange(len(sentences))
+        chunks = (sentences.take(numbers[first:][:_SENTENCES_AT_A_TIME]) for first in firsts)
+        return [self._label(some, _read(some, language), language) for some in chunks]
+
+    def _label(self, sentences: Sentences, read: States, language: str) -> Sentences:
+        return _plain(self.tagger.label(self._trees(sentences, read, language), read))
+
+    def _trees(self, sentences: Sentences, read: States, language: str) -> Sentences:
+        if language == "pl":
+            trees = self.parser.label(polish.as_slovak(sentences), read, "sk")
+            trees = trees.with_words(form=sentences.words["form"])
+            return trees.with_words(lemma=polish.lemmas(trees))
+        return self.parser.label(sentences, read, language, WordList.load(Path(language)))
 
 
-def _raw_sentences(language: str, most_words: int) -> Sentences:
-    if language == "ja":
-        sentences = unparsed(read_treebank("ja/words.conllu", require_trees=False).sentences)
-    else:
-        pipeline = TextPipeline(Path(language), TextConfig(segmenter="network"), TextOptions())
-        sentences = pipeline.segment(pa.array(read_texts(Path(language)), pa.large_string()))
-    kept = np.flatnonzero(sentences.lengths <= _LONGEST_SENTENCE)
-    return sentences.take(kept[np.cumsum(sentences.lengths[kept]) <= most_words])
+def _read(sentences: Sentences, language: str) -> States:
+    return lessons.reader().read(polish.as_slovak(sentences) if language == "pl" else sentences)
 
 
-@torch.no_grad()
-def _narrowed(whole: Network, treebanks: list[Sentences]) -> Network:
-    network, outputs = copy.copy(whole), []
-    network._modules = {**whole._modules, "outputs": torch.nn.ModuleDict()}
-    for role, layers in whole.outputs.items():
-        assert isinstance(layers, Outputs)
-        network.outputs[role] = own = copy.deepcopy(layers)
-        of_role = (output for output in whole.vocabularies.outputs if output.role == role)
-        for output, scorer in zip(of_role, own.scorers, strict=True):
-            assert isinstance(scorer, torch.nn.Linear)
-            seen = count_labels(treebanks, output.columns)
-            is_arc = role == "dependency" and output.name != "deprel"
-            kept = [n for n, label in enumerate(output.labels) if is_arc or label in seen]
-            scorer.weight.data, scorer.bias.data = scorer.weight[kept], scorer.bias[kept]
-            outputs.append(replace(output, labels=tuple(output.labels[n] for n in kept)))
-    lexicon = build_lexicon(count_labels(treebanks, ("form", "lemma")))
-    network.vocabularies = replace(whole.vocabularies, outputs=tuple(outputs), lexicon=lexicon)
-    return network
+def _raw_sentences(language: str) -> Sentences:
+    if (cut := Path(language, WORDS)).exists():
+        return read_treebank(str(cut), require_trees=False).sentences
+    config, rules = TextConfig(segmenter="network"), grammar_of(language).segments
+    pipeline = TextPipeline(Path(language), config, TextOptions(), rules)
+    return pipeline.segment(pa.array(read_texts(Path(language)), pa.large_string()))
+
+
+def _plain(trees: Sentences) -> Sentences:
+    return Sentences(trees.offsets, {name: trees.strings(name) for name in _COLUMNS})
+
+
+def _texts(*parts: Sentences) -> list[str]:
+    """A multiword token stands twice, as its words and as it is written, where that is known."""
+    joined = ["".join(words) for part in parts for words in part.lists("form")]
+    return joined + [
+        t for part in parts if "text" in part.info for t in part.info["text"].to_pylist()
+    ]
+
+
+def _without(sentences: Sentences | None, texts: list[str]) -> Sentences:
+    assert sentences
+    barred = set(map(conllu.letters_of, texts))
+    found = np.array([conllu.letters_of(text) in barred for text in _texts(sentences)])
+    return sentences.take(np.flatnonzero(~found.reshape(-1, len(sentences)).any(0)))
+
+
+def _with_rare_lemmas(trees: Sentences, language: str) -> Sentences:
+    if language not in LISTED_WORDS or not (listed := WordList.load(Path(language))):
+        return trees
+    return dictionaries.with_rare_lemmas(language, trees, training_trees(language), listed)
+
+
+def _without_values(gold: Sentences, taught: Sentences) -> Sentences:
+    """Gold names teach that all else is no entity, so they count only with no sign of a value."""
+    forms, tags = (taught.words[name].to_pylist() for name in ("form", "entity"))
+    inside = Counter(form for form, tag in zip(forms, tags, strict=True) if tag[2:] in VALUES)
+    seen = Counter(forms)
+    signs = {form for form, count in inside.items() if count >= _TELLING * seen[form]}
+    kept = [
+        signs.isdisjoint(own) and not re.search(r"\d", "".join(own)) for own in gold.lists("form")
+    ]
+    return gold.take(np.flatnonzero(kept))

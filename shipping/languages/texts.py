@@ -37,12 +37,26 @@ _COMMITS = {
     "Wikidepia/indonesian_datasets": "f19b665f7f439ba8dee0a43ecab5bb6e3da71173",
     "KLUE-benchmark/KLUE": "3efd98708a40ff49251fddde35453f8fbb11f536",
     "TurkuNLP/turku-ner-corpus": "41856819d45580f1c4ce7100e75ea6b859fb75dc",
+    "UniversalNER/UNER_Croatian-SET": "20dcb2ef6b6bf9d5e03605a74c4d87215a1574c1",
+    "UniversalNER/UNER_Danish-DDT": "983c4cdc09f8ece6069d2b692b60dc4b3649ec6e",
+    "UniversalNER/UNER_English-EWT": "0c7ce0debb13a7d304da656f16309397e8ff36ef",
+    "UniversalNER/UNER_Portuguese-Bosque": "f2c2ad67aed900385fbe5d655af41f439c9b3333",
+    "UniversalNER/UNER_Slovak-SNK": "886e7c6d7e066e23246af5070d115a036a465c6d",
+    "ltgoslo/norne": "bd311de55b5a7fc1255aee7b088364f8271c2330",
+    "ltgoslo/NorQuAD": "701f7db6a51f0264a282ce1ff8e59580251b391e",
+    "grammarly/ua-gec": "4757f72f192c4a41e4c8fb1d9690a948f87cf6d6",
+    "ymcui/cmrc2018": "c0eb1b6ba219847457e6af3180da722bbeb656af",
+    "turkish-nlp-suite/Turkish-Wiki-NER-Dataset": "34b6e73268e29605b0d9f4914226853e7c325a61",
+    "poleval/2024-qa-task": "932e9ea4666501e51d02018bc9f75b333f0fda48",
     "UniversalDependencies/UD_Dutch-LassySmall": "r1.4",
     "UniversalDependencies/UD_Portuguese-Porttinari": "r2.16",
 }
 _OPUS = "Helsinki-NLP/OPUS-MT-testsets"
 # Its Spanish has lost its accents. Japanese and Chinese have enough without it.
 _NOT_FROM_LEIPZIG = ("es", "ja", "zh")
+_SHORT_OF_TEXT = ("da", "fi", "nl", "pl", "uk")
+# Other sources name Norwegian by its written standard.
+WRITTEN_AS = {"no": "nb"}
 _PASSAGES = prose.json_strings("context")
 
 
@@ -101,9 +115,11 @@ def _klue(data: bytes) -> Iterator[str]:
 
 
 def _everywhere(language: str) -> list[TextSource]:
-    code = Language.get(language).to_alpha3()
+    written = WRITTEN_AS.get(language, language)
+    code = Language.get(written).to_alpha3()
     flores, guide = ("zho_Hans", "zh-hans") if language == "zh" else (f"{code}_*", language)
-    pair = {"cs": "ces-eng", "de": "deu-eng", "zh": "eng-cmn_Hans"}.get(language, f"eng-{code}")
+    pair = f"{code}-eng" if language in ("cs", "da", "de") else f"eng-{code}"
+    pair = "eng-cmn_Hans" if language == "zh" else pair
     tatoeba = f"testsets/{pair}/tatoeba-test-v2021-08-07.{pair.replace('eng', '').strip('-')}"
     return [
         _source(
@@ -117,7 +133,7 @@ def _everywhere(language: str) -> list[TextSource]:
         _source(
             "web",
             "pemistahl/lingua",
-            f"*/language-testdata/sentences/{language}.txt",
+            f"*/language-testdata/sentences/{written}.txt",
             prose.sentences,
             0 if language in _NOT_FROM_LEIPZIG else 30_000,
             "Sentences of the Leipzig Corpora Collection (Goldhahn et al. 2012; CC BY), "
@@ -136,7 +152,7 @@ def _everywhere(language: str) -> list[TextSource]:
             _OPUS,
             tatoeba,
             prose.sentences,
-            40_000 if language == "nl" else 25_000,
+            60_000 if language in _SHORT_OF_TEXT else 25_000,
             "Sentences of Tatoeba, by its contributors (CC BY 2.0 FR).",
         ),
     ]
@@ -145,16 +161,27 @@ def _everywhere(language: str) -> list[TextSource]:
 _KLEXIKON = (
     "Articles of Wikipedia and Klexikon, as collected by Aumiller and Gertz 2022 (CC BY-SA)."
 )
+_KLUE = "Sentences of KLUE (Park et al. 2021; CC BY-SA 4.0)."
 _SUPERLIM = "SweFAQ and SweWiC, of Språkbanken's SuperLim 2 (CC BY 4.0)."
 _OWN = {
     "cs": [_novels("cze", "*_19[12]*", 170_000)],
+    "da": [
+        _source(
+            "mixed",
+            "UniversalNER/UNER_Danish-DDT",
+            "*-train.iob2",
+            _grouped(prose.stated_sentences),
+            90_000,
+            "DDT's training text, from Universal NER (Mayhew et al.; CC BY-SA 4.0).",
+        ),
+    ],
     "de": [
         _source(
             "encyclopedia",
             "dennlinger/klexikon",
             "data/raw/wiki/[BK]*.txt",
             prose.sentences,
-            170_000,
+            260_000,
             _KLEXIKON,
         ),
         _source(
@@ -164,14 +191,6 @@ _OWN = {
             prose.sentences,
             50_000,
             _KLEXIKON,
-        ),
-        _source(
-            "news",
-            "MaviccPRP/ger_ner_evals",
-            "corpora/germaner/NER-de-test.tsv",
-            _grouped(prose.word_lines),
-            90_000,
-            "Sentences of GermEval 2014 (Benikova et al.; CC BY 4.0).",
         ),
         _xquad("de"),
         _novels("deu", "DEU0[0-2]0", 20_000),
@@ -228,7 +247,7 @@ _OWN = {
             "SkelterLabsInc/JaQuAD",
             "data/train/*.json",
             _PASSAGES,
-            700_000,
+            400_000,
             "Wikipedia's passages in JaQuAD (So et al. 2022; CC BY-SA 3.0).",
         ),
     ],
@@ -239,7 +258,15 @@ _OWN = {
             "*/klue-[dn][pe]*_dev.tsv",
             _grouped(_klue),
             90_000,
-            "Sentences of KLUE (Park et al. 2021; CC BY-SA 4.0).",
+            _KLUE,
+        ),
+        _source(
+            "mixed",
+            "KLUE-benchmark/KLUE",
+            "*/klue-[ns][lt]*_dev.json",
+            _grouped(lambda data: dict.fromkeys(prose.json_strings("premise", "sentence1")(data))),
+            30_000,
+            _KLUE,
         ),
     ],
     "nl": [
@@ -258,6 +285,26 @@ _OWN = {
             prose.lines,
             70_000,
             "Novels of OpenBoek (van Cranenburgh and van Noord 2022; CC BY 4.0).",
+        ),
+    ],
+    "no": [
+        _source(
+            "encyclopedia",
+            "ltgoslo/NorQuAD",
+            "data/annotation/wikipedia/*.json",
+            _PASSAGES,
+            110_000,
+            "Wikipedia's passages in NorQuAD (Ivanova et al. 2023; CC BY-SA).",
+        ),
+    ],
+    "pl": [
+        _source(
+            "encyclopedia",
+            "poleval/2024-qa-task",
+            "*/poquad-*.json",
+            _PASSAGES,
+            170_000,
+            "Wikipedia's passages in PoQuAD (Tuora et al. 2023; CC BY-SA).",
         ),
     ],
     "pt": [
@@ -320,6 +367,16 @@ _OWN = {
         _squad("susumu2357/SQuAD_v2_sv", "squad_dev_v2_sv.json.gz", 40_000),
     ],
     "tr": [_xquad("tr")],
+    "uk": [
+        _source(
+            "mixed",
+            "grammarly/ua-gec",
+            "data/gec-fluency/train/target/*.a1.txt",
+            prose.lines,
+            180_000,
+            "The corrected texts of UA-GEC (Syvokon et al. 2023; CC BY 4.0).",
+        ),
+    ],
     "zh": [
         _source(
             "encyclopedia",
@@ -330,6 +387,14 @@ _OWN = {
             "The training sentences of GSDSimp, from Universal NER (Mayhew et al.; CC BY-SA 4.0).",
         ),
         _xquad("zh"),
+        _source(
+            "encyclopedia",
+            "ymcui/cmrc2018",
+            "squad-style-data/*.json",
+            _PASSAGES,
+            150_000,
+            "Wikipedia's passages in CMRC 2018 (Cui et al. 2019; CC BY-SA 4.0).",
+        ),
     ],
 }
 

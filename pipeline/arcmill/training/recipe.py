@@ -62,6 +62,8 @@ class LoopRecipe(ScheduleRecipe):
     device: Device = "auto"
     # 0 is one for each core, which pays only for large networks.
     threads: int = Field(1, ge=0)
+    # Multiply in bfloat16 where the device has instructions for it. The weights stay float32.
+    bfloat16: bool = False
 
 
 class FineTuningRecipe(ScheduleRecipe):

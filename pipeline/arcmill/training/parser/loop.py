@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.network.torch.devices import to_device
+from arcmill.network.torch.devices import reduced_precision, to_device
 from arcmill.network.torch.model import Network
 from arcmill.network.vocabularies import Role
 from arcmill.storage.drafts import appearing_whole
@@ -61,7 +61,8 @@ class Learner:
         recipe, parameters = self._recipe, list(self.trained.values())
         for group in self._optimizer.param_groups:
             group["lr"] = group["peak"] * self._schedule(step, epoch)
-        total, words = self._loss(examples, batch)
+        with self._precision():
+            total, words = self._loss(examples, batch)
         if not total.isfinite():
             raise ArcmillError(f"the loss diverged at step {step}: lower training.learning_rate")
         self._optimizer.zero_grad()
@@ -70,7 +71,8 @@ class Learner:
         (loss / (len(batch) if recipe.batch_sentences else words)).backward()
         if recipe.clip:
             torch.nn.utils.clip_grad_norm_(parameters, recipe.clip)
-        self._optimizer.step()
+        with self._precision():
+            self._optimizer.step()
         if self._average:
             span = min(recipe.averaging * self._steps, 1 + step / 4)
             for average, parameter in zip(self._average, parameters, strict=True):
@@ -98,6 +100,11 @@ class Learner:
     def copy_weights(self) -> dict[str, Tensor]:
         return {name: p.detach().to("cpu", copy=True) for name, p in self.trained.items()}
 
+    def _precision(self) -> AbstractContextManager[Any]:
+        if not self._recipe.bfloat16:
+            return nullcontext()
+        return reduced_precision(self.network.device, torch.bfloat16, cpu=True)
+
     def _loss(self, examples: Examples, batch: Offsets) -> tuple[Tensor, int]:
         network = self.network.train()
         if network.transformer:
@@ -105,7 +112,7 @@ class Learner:
         sentences, rows = examples.sentences.take(batch), examples.sentences.word_rows(batch)
         types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
         states = network.encode(types, vectors, np.arange(len(rows)), sentences.lengths)
-        total = states.new_zeros(())
+        total = states.new_zeros((), dtype=torch.float32)
         probabilities = self._anchor_targets(examples, batch)
         for role, weight in self._weights.items():
             if role not in network.outputs:
