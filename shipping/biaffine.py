@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets, offsets_of
 from arcmill.network.batching import cut_into_batches
-from arcmill.network.torch.devices import reduced_precision
 from arcmill.storage.drafts import appearing_whole
 
 BATCH_WORDS = 700
@@ -74,9 +73,7 @@ def fit(
             done = (step + 0.5) / len(batches)
             optimizer.param_groups[0]["lr"] = learning_rate * min(done * 20, 1 - done)
             optimizer.zero_grad()
-            with reduced_precision(torch.device("cpu"), torch.bfloat16, cpu=True):
-                total = loss(batch)
-            (total / BATCH_WORDS).backward()
+            (loss(batch) / BATCH_WORDS).backward()
             nn.utils.clip_grad_norm_(model.parameters(), 2.0)
             optimizer.step()
         with appearing_whole(weights) as draft:

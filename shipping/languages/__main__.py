@@ -8,7 +8,6 @@ Each model appears in WORK/models.
 import argparse
 import os
 import shlex
-import shutil
 from pathlib import Path
 
 from arcmill.training.data import load_data
@@ -21,19 +20,14 @@ from shipping.languages.teaching import Teacher
 from shipping.languages.treebanks import TREEBANKS, write_splits
 
 _STEPS = ("data", "segmenter", "teaching", "student")
-_CHECKPOINTS, _EARLIER = Path("checkpoints"), Path("earlier")
-# How many words the teacher reads for a language, and how many if it has drafts for the rest.
-_TAUGHT_WORDS, _BESIDE_DRAFTS = 240_000, 130_000
-# It has fifteen times the gold that its earlier model had, so nothing of that one is of use.
-_OUTGROWN = ("ja",)
+_CHECKPOINTS = Path("checkpoints")
+_TAUGHT_WORDS = 260_000
 
 
 def main() -> None:
     given = _arguments()
     treebanks = given.treebanks and given.treebanks.resolve()
     given.work.mkdir(parents=True, exist_ok=True)
-    if given.earlier and not (given.work / _EARLIER).exists():
-        shutil.copytree(given.earlier, given.work / _EARLIER)
     # Every path is then relative, also in the models' records.
     os.chdir(given.work)
     write_splits(treebanks)
@@ -46,15 +40,13 @@ def main() -> None:
 
 def _make(language: str, teacher: Teacher, given: argparse.Namespace) -> None:
     steps, first = _STEPS[: _STEPS.index(given.until) + 1], TREEBANKS[language][0]
-    has_earlier = given.earlier and (_EARLIER / language).exists() and language not in _OUTGROWN
-    earlier = _EARLIER / language if has_earlier else None
     gather(language)
     if "segmenter" not in steps:
         return
     if first.only_scored:
         teacher.write_silver(language)
     write_dictionary(language)
-    recipe = student_recipe(language, earlier, given.set)
+    recipe = student_recipe(language, given.set)
     train, dev, test = map(str, (training_files(language)[0], *map(first.file, ("dev", "test"))))
     if not Path(language, "segmenter.json").exists():
         data = load_data(recipe, {"train": train, "dev": dev, "test": test}, {})
@@ -62,8 +54,7 @@ def _make(language: str, teacher: Teacher, given: argparse.Namespace) -> None:
             write_word_list(recipe, data, Path(language), _CHECKPOINTS)
         write_segmenter(recipe, data, Path(language), _CHECKPOINTS)
     if "teaching" in steps:
-        usual = _BESIDE_DRAFTS if earlier or language in _OUTGROWN else _TAUGHT_WORDS
-        teacher.teach(language, given.taught_words or usual, earlier)
+        teacher.teach(language, given.taught_words or _TAUGHT_WORDS)
     if "student" in steps:
         named = {"train": Path(language, NAMED)}
         named |= {split: names_file(language, split) for split in ("dev", "test")}
@@ -85,8 +76,6 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("languages", nargs="+", choices=TREEBANKS, metavar="LANGUAGE")
     parser.add_argument("--work", type=Path, required=True, help="a folder for all that it makes")
     parser.add_argument("--treebanks", type=Path, help="UD files to use in the place of downloads")
-    about = "a folder of models by language, which give drafts and their segmenters"
-    parser.add_argument("--earlier", type=Path, help=about)
     parser.add_argument("--until", choices=_STEPS, default=_STEPS[-1], help="stop after this step")
     parser.add_argument(
         "--taught-words", type=int, help="how many the teacher reads for a language"
@@ -97,8 +86,7 @@ def _arguments() -> argparse.Namespace:
 
 
 def _command(language: str, given: argparse.Namespace) -> str:
-    folders = {"treebanks": given.treebanks, "earlier": given.earlier}
-    flags = [f"--{flag}={folder.name}" for flag, folder in folders.items() if folder]
+    flags = [f"--treebanks={given.treebanks.name}"] if given.treebanks else []
     flags += [f"--taught-words={given.taught_words}"] * bool(given.taught_words)
     flags += [f"--set={each}" for each in given.set]
     return shlex.join(["python", "-m", "shipping.languages", language, "--work=work", *flags])

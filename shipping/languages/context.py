@@ -12,7 +12,7 @@ from arcmill.arrays import Offsets
 from arcmill.network.batching import cut_into_batches, longest_first
 from arcmill.network.encoders import ScanConfig
 from arcmill.network.torch.bilstm import SentenceDropout
-from arcmill.network.torch.devices import reduced_precision
+from arcmill.network.torch.devices import reduced_precision, with_filler
 from arcmill.trees.sentences import Sentences
 from shipping.languages.lessons import Lesson
 from shipping.languages.reader import WIDTH, States
@@ -49,13 +49,17 @@ class Context(nn.Module):
         self.dropout, self.entry = SentenceDropout(_DROPOUT), nn.Linear(WIDTH, config.width)
         self.encoder = config.torch_module(config.width, _DROPOUT)
 
-    def forward(self, read: States, lengths: Offsets, added: Tensor | float = 0) -> Tensor:
-        given = torch.from_numpy(read).float().sub_(self.mean).div_(self.deviation)
+    def forward(self, read: States, lengths: Offsets, added: Tensor | None = None) -> Tensor:
+        lengths = with_filler(lengths)
+        filler = (0, 0, 0, lengths[-1])
+        given = functional.pad(torch.from_numpy(read), filler).float()
+        given = given.sub_(self.mean).div_(self.deviation)
         # Each of so many inputs takes a step as large as any other weight's, so they are scaled.
         with reduced_precision(given.device, torch.bfloat16, cpu=True):
-            words = self.entry(self.dropout(given, lengths)) * 0.3 + added
+            words = self.entry(self.dropout(given, lengths)) * 0.3
+            words = words if added is None else words + functional.pad(added, filler)
             states: Tensor = self.encoder(functional.leaky_relu(words, 0.4), lengths)
-        return states
+        return states[: len(read)]
 
 
 def in_batches(sentences: Sentences) -> Iterator[tuple[Offsets, Offsets]]:

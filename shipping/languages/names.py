@@ -23,6 +23,8 @@ _GERMAN_CONTRACTIONS = {
     "im": "in dem", "am": "an dem", "vom": "von dem", "zum": "zu dem", "zur": "zu der",
     "beim": "bei dem", "ins": "in das", "ans": "an das", "aufs": "auf das",
 }  # fmt: skip
+# GermEval has some marks of Windows-1252 as control characters.
+_MISREAD = {code: bytes([code]).decode("cp1252") for code in b"\x84\x85\x92\x93\x94\x96"}
 _KOREAN_WORD = re.compile(r"\w+(?:(?<=\d)[.,]\d\w*)*|\.+|\S")
 
 
@@ -55,7 +57,7 @@ class NameSet:
 
 def _columns(word: int, tag: int) -> Read:
     def read(text: str) -> Iterator[Tagged]:
-        for block in conllu.blocks(text):
+        for block in conllu.blocks(text.translate(_MISREAD)):
             rows = (line.split("\t") for line in block.split("\n") if line[:1] != "#" or not word)
             pairs = [(row[word], _tag(row[tag])) for row in rows if row[word].strip() and row[1:]]
             stated = re.search(r"(?m)^# text = (.*)", block)

@@ -60,11 +60,14 @@ _TEACHER = (
     "MIT), and learned from the treebanks and entities that docs/shipping.md lists. This model's "
     "subword vectors are that encoder's, reduced by PCA."
 )
-_EARLIER = "Its segmenter, and the trees of the easier raw text, are those of an earlier model."
+_EARLIER = (
+    "For the trees of raw text, half of each target is the probabilities of the model that the "
+    "command below names, whose own card credits its sources."
+)
 _TEXTS = "The texts below serve distillation and the segmenter. Their trees are model-labelled."
 
 
-def student_recipe(language: str, earlier: Path | None, overrides: list[str]) -> Recipe:
+def student_recipe(language: str, overrides: list[str]) -> Recipe:
     def present(*names: str) -> list[str]:
         return [f"{language}/{name}" for name in names if Path(language, name).exists()]
 
@@ -95,9 +98,7 @@ def student_recipe(language: str, earlier: Path | None, overrides: list[str]) ->
     if language in _WITH_HEADINGS:
         settings["segmenter.patterns"].append("names")
         settings["segmenter.sentences"] = _FEWER_BARE_ENDS
-    if earlier:
-        settings["segmenter.model"] = settings["distillation"]["probabilities_from"] = str(earlier)
-    credits = [_EARLIER] * bool(earlier)
+    credits = []
     if inflections := present("inflections.tsv"):
         settings["lexicon"] = {
             "inflections": inflections,
@@ -105,6 +106,8 @@ def student_recipe(language: str, earlier: Path | None, overrides: list[str]) ->
             "upos": dictionaries.OPEN_CLASSES,
         }
         credits.append(japanese.UNIDIC_CREDIT if language == "ja" else dictionaries.CREDIT)
+    if any(each.startswith("distillation.probabilities_from=") for each in overrides):
+        credits.append(_EARLIER)
     settings["card"] = _card(language, credits)
     return load_recipe(
         "student", [*_spelled(settings), *_spelled(_OWN.get(language, {})), *overrides]

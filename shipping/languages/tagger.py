@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor, nn
 
-from arcmill.arrays import Offsets, offsets_of
+from arcmill.arrays import Flags, Offsets, offsets_of
 from arcmill.encodings.viterbi import search_entities
 from arcmill.network.encoders import ScanConfig
 from arcmill.trees.entities import OUTSIDE, entity_runs
@@ -19,8 +20,8 @@ from shipping.languages.lessons import Lesson
 from shipping.languages.reader import States
 from shipping.languages.schemes import NAMES, VALUES
 
-_ENCODER = ScanConfig(layers=2, width=160, hidden=64)
-_EPOCHS, _LEARNING_RATE = 3, 0.002
+_ENCODER = ScanConfig(layers=3, width=256, hidden=96)
+_EPOCHS, _LEARNING_RATE = 6, 0.002
 # Few sets mark both names and values, so each kind has its own output.
 _TAGS = [
     [OUTSIDE, *(p + label for label in kind for p in ("B-", "I-"))] for kind in (NAMES, VALUES)
@@ -60,10 +61,21 @@ class Tagger(nn.Module):
         gold = np.asarray(sentences.strings("entity").fill_null(""))
         names = np.where(gold == "", names, gold)
         firsts, lasts, _ = entity_runs(sentences.with_words(entity=pa.array(values, pa.string())))
+        loose = _cannot_be_an_edge(sentences)
         for first, end in zip(firsts, lasts + 1, strict=True):
-            if (names[first:end] == OUTSIDE).all():
-                names[first:end] = values[first:end]
+            own = first + np.flatnonzero(~loose[first:end])
+            if len(own) and (names[first:end] == OUTSIDE).all():
+                label = values[first][2:]
+                names[own[0] : own[-1] + 1], names[own[0]] = f"I-{label}", f"B-{label}"
         return sentences.with_words(entity=pa.array(names, pa.string()))
+
+
+def _cannot_be_an_edge(words: Sentences) -> Flags:
+    """A value learned from English would take "dem" from "am", and so half of a token."""
+    upos, feats = (words.strings(name).fill_null("") for name in ("upos", "feats"))
+    is_article = np.asarray(pc.match_substring(feats, "Definite=Def")) & (np.asarray(upos) == "DET")
+    found: Flags = is_article | np.isin(np.asarray(upos), ("ADP", "CCONJ", "SCONJ"))
+    return found
 
 
 def _is_named(lesson: Lesson) -> bool:

@@ -20,7 +20,6 @@ from arcmill.trees.treebank import read_treebank
 from arcmill.trees.writing import conllu_blocks
 from shipping import conllu
 from shipping.languages import dictionaries, lessons, polish
-from shipping.languages.drafts import draft_trees, hardest
 from shipping.languages.gathering import LISTED_WORDS, SILVER, WORDS, read_texts, training_trees
 from shipping.languages.names import held_out, named_sentences
 from shipping.languages.parser import Parser
@@ -32,7 +31,7 @@ from shipping.languages.tagger import Tagger
 _COLUMNS = ("form", "lemma", "upos", "feats", "head", "deprel", "entity")
 _SENTENCES_AT_A_TIME, _SILVER_WORDS = 3000, 30_000
 # Of the words that the teacher reads anew, at most this share is from a set with gold names.
-_NAMED_SHARE = 0.65
+_NAMED_SHARE = 0.5
 # A word is a sign of a date or an amount once it stands in one this often.
 _TELLING = 0.2
 
@@ -66,11 +65,8 @@ class Teacher:
             trees = self._trees(words, _read(words, language), language)
             conllu.write_blocks(map(str.strip, conllu_blocks(trees)), out)
 
-    def teach(self, language: str, words: int, earlier: Path | None) -> None:
-        """The teacher reads so many `words` anew. An `earlier` model's drafts serve for the rest.
-
-        The language's folder holds its text, its segmenter and any word list.
-        """
+    def teach(self, language: str, words: int) -> None:
+        """The language's folder holds its text, its segmenter and any word list."""
         if (out := Path(language, TAUGHT)).exists():
             return
         parts, barred = [], list(map(conllu.text_of, held_out(language)))
@@ -81,18 +77,11 @@ class Teacher:
             parts += self._read_and_label(named, language)
             words, barred = words - named.word_count, barred + _texts(*parts)
         raw = _without(_raw_sentences(language), barred + _texts(training_trees(language)))
-        raw = raw.take(np.flatnonzero(raw.lengths <= lessons.LONGEST_SENTENCE))
-        drafts = draft_trees(earlier, raw) if earlier else None
-        chosen = hardest(drafts, words) if drafts else lessons.sample(raw, words)
-        parts += self._read_and_label(raw.take(chosen), language)
+        parts += self._read_and_label(raw.take(lessons.sample(raw, words)), language)
         taught = _with_rare_lemmas(Sentences.concat(parts), language)
         if not lesson and (gold := named_sentences(language)):
             conllu.write_entities(_without_values(gold, taught), Path(language, NAMED))
         print(f"{language}: the teacher labelled {taught.word_count:,} words", flush=True)
-        if drafts:
-            rest = drafts.take(np.setdiff1d(np.arange(len(drafts)), chosen))
-            # The teacher's words count double.
-            taught = Sentences.concat([taught, taught, _with_rare_lemmas(_plain(rest), language)])
         conllu.write_trees(taught, out)
 
     def _read_and_label(self, sentences: Sentences, language: str) -> list[Sentences]:

@@ -164,7 +164,7 @@ _KLEXIKON = (
 _KLUE = "Sentences of KLUE (Park et al. 2021; CC BY-SA 4.0)."
 _SUPERLIM = "SweFAQ and SweWiC, of Språkbanken's SuperLim 2 (CC BY 4.0)."
 _OWN = {
-    "cs": [_novels("cze", "*_19[12]*", 170_000)],
+    "cs": [_novels("cze", "*_19[12]*", 240_000)],
     "da": [
         _source(
             "mixed",
@@ -198,7 +198,7 @@ _OWN = {
     "es": [
         _xquad("es"),
         _squad(
-            "ccasimiro88/TranslateAlignRetrieve", "SQuAD-es-v1.1/dev-v1.1-es_small.json", 140_000
+            "ccasimiro88/TranslateAlignRetrieve", "SQuAD-es-v1.1/dev-v1.1-es_small.json", 240_000
         ),
         _tico("spa_LA"),
         _novels("spa", "SPA[34]00*", 30_000),
@@ -223,7 +223,7 @@ _OWN = {
             "Articles of the French Wikinews (CC BY 2.5), as collected by Bougouin et al. 2013.",
         ),
         _tico("fra"),
-        _novels("fra", "FRA0[0-3]?01*", 100_000),
+        _novels("fra", "FRA0[0-3]?01*", 160_000),
     ],
     "id": [
         _source(
@@ -231,14 +231,14 @@ _OWN = {
             "Wikidepia/indonesian_datasets",
             "paraphrase/paws/data/final/[dt]e*.tsv",
             _grouped(_paws),
-            130_000,
+            200_000,
             "Wikipedia's sentences in PAWS (Zhang et al. 2019; free for any purpose), "
             "machine-translated in `Wikidepia/indonesian_datasets`.",
         ),
         _tico("ind"),
     ],
     "it": [
-        _squad("crux82/squad-it", "SQuAD_it-test.json.gz", 170_000),
+        _squad("crux82/squad-it", "SQuAD_it-test.json.gz", 240_000),
         _novels("ita", "IT19[01]*", 40_000),
     ],
     "ja": [
@@ -283,7 +283,7 @@ _OWN = {
             "andreasvc/openboek",
             "original/*.txt",
             prose.lines,
-            70_000,
+            140_000,
             "Novels of OpenBoek (van Cranenburgh and van Noord 2022; CC BY 4.0).",
         ),
     ],
@@ -308,7 +308,7 @@ _OWN = {
         ),
     ],
     "pt": [
-        _squad("nunorc/squad-v1.1-pt", "docs/sample-v1.1-pt.json", 90_000),
+        _squad("nunorc/squad-v1.1-pt", "docs/sample-v1.1-pt.json", 200_000),
         _source(
             "news",
             "UniversalDependencies/UD_Portuguese-Porttinari",
@@ -325,7 +325,7 @@ _OWN = {
             "nerel-ds/NEREL",
             "NEREL-v1.1/*.txt",
             prose.lines,
-            200_000,
+            260_000,
             "The Russian Wikinews (CC BY 2.5), as collected by Loukachevitch et al. 2021.",
         ),
         _xquad("ru"),
@@ -364,7 +364,7 @@ _OWN = {
             20_000,
             _SUPERLIM,
         ),
-        _squad("susumu2357/SQuAD_v2_sv", "squad_dev_v2_sv.json.gz", 40_000),
+        _squad("susumu2357/SQuAD_v2_sv", "squad_dev_v2_sv.json.gz", 150_000),
     ],
     "tr": [_xquad("tr")],
     "uk": [
@@ -392,7 +392,7 @@ _OWN = {
             "ymcui/cmrc2018",
             "squad-style-data/*.json",
             _PASSAGES,
-            150_000,
+            260_000,
             "Wikipedia's passages in CMRC 2018 (Cui et al. 2019; CC BY-SA 4.0).",
         ),
     ],

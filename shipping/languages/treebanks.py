@@ -193,7 +193,7 @@ def without_overlap(sentences: list[str], barred: list[str]) -> list[str]:
 def _plain(files: list[str], *, named: bool = False) -> list[str]:
     """Sentences without XPOS, which each treebank has its own of, and without enhanced graphs.
 
-    A few of UD's own files tag the entities of some sentences. Only those that are `named` keep any.
+    A few of UD's own files tag the entities of some sentences. Only `named` ones keep any.
     """
     misc = ("SpaceAfter=No", *["NER="] * named)
     return ["\n".join(_plain_lines(block, misc)) for text in files for block in conllu.blocks(text)]

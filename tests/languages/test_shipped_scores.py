@@ -8,7 +8,7 @@ from arcmill.models.locate import shipped_models
 from arcmill.models.options import ParserOptions
 from arcmill.trees.files import read_text
 from arcmill.trees.treebank import parse_treebank
-from shipping.languages.treebanks import ENGLISH, TREEBANKS
+from shipping.languages.treebanks import RELATIVES, TREEBANKS
 from tests.support import shared_data
 
 pytestmark = pytest.mark.xdist_group("languages")
@@ -21,7 +21,7 @@ LEAST_LAS = {
 
 def held_out_slice(language):
     """Every tenth run of five dev sentences. Most models were trained on the other nine."""
-    treebank = ENGLISH if language == "en" else TREEBANKS[language][0]
+    treebank = RELATIVES["en"] if language == "en" else TREEBANKS[language][0]
     path = str(shared_data(f"ud-2.16/{treebank.prefix}-ud-dev.conllu.gz"))
     sentences = read_text(path).strip().split("\n\n")
     kept = [each for number, each in enumerate(sentences) if number // 5 % 10 == 9]

@@ -3,26 +3,26 @@
 import json
 from unittest.mock import Mock
 
-from shipping import prose
+from shipping import conllu, prose
 from shipping.languages import treebanks
 from shipping.texts import TextSource, gather_texts
 
 
-def conllu(numbers):
+def sentences(numbers):
     return "".join(
         f"# text = w{n}\n1\tw{n}\tw\tX\tXPOS\t_\t0\troot\t0:root\t_\n\n" for n in numbers
     )
 
 
 def test_splits_share_no_sentence(tmp_path, monkeypatch):
-    (tmp_path / "xx_one-ud-dev.conllu").write_text(conllu(range(100)))
-    (tmp_path / "xx_one-ud-test.conllu").write_text(conllu([0, 100]))
-    one = treebanks.Treebank("One", "xx_one", "CC0", 1)
-    monkeypatch.setattr(treebanks, "TREEBANKS", {})
-    monkeypatch.setattr(treebanks, "ENGLISH", one)
+    (tmp_path / "xx_one-ud-dev.conllu").write_text(sentences(range(100)))
+    (tmp_path / "xx_one-ud-test.conllu").write_text(sentences([0, 100]))
+    one = treebanks.Treebank("One", "xx_one", "CC0")
+    monkeypatch.setattr(treebanks, "TREEBANKS", {"xx": (one,)})
+    monkeypatch.setattr(treebanks, "RELATIVES", {})
     monkeypatch.chdir(tmp_path)
     treebanks.write_splits(tmp_path)
-    train, dev, test = (set(treebanks.read_split(one, s)) for s in ("train", "dev", "test"))
+    train, dev, test = (set(conllu.read_blocks(one.file(s))) for s in ("train", "dev", "test"))
     assert (len(train), len(dev), len(test), len(train | dev | test)) == (89, 10, 2, 101)
     assert "XPOS" not in "".join(train)
 

@@ -19,6 +19,7 @@ from arcmill.training.parser import loop
 from arcmill.training.parser.loop import Learner
 from arcmill.training.recipe import load_recipe
 from arcmill.training.run import train_model
+from arcmill.training.tracking import TrainingProgress
 from tests.corpus.support import SAMPLE
 from tests.recipes import BARE
 from tests.support import ROOT, SAMPLE_TREEBANK, call_arcmill
@@ -194,3 +195,17 @@ def test_an_empty_treebank_is_named_before_any_work(tmp_path):
     assert list(tmp_path.iterdir()) == [empty]
     for command in ("evaluate", "analyze"):
         assert f"{empty} holds no sentences" in call_arcmill(command, empty, status=1).stderr
+
+
+@pytest.mark.parametrize(("native", "tolerance"), [(False, 1e-3), (True, 0.05)])
+def test_bfloat16_learns_what_float32_does(tmp_path, monkeypatch, native, tolerance):
+    """Without the instructions only its filler sentence remains, which must teach nothing."""
+    monkeypatch.setattr("arcmill.network.torch.devices.has_native_bf16", lambda: native)
+    settings = ["network.encoder={kind='scan', layers=1, width=32, hidden=16}"]
+    settings += ["network.dropout=0", "network.word_dropout=0"]
+    losses = []
+    monkeypatch.setattr(TrainingProgress, "epoch", lambda *given: losses.append(given[-1]["loss"]))
+    for choice in ("false", "true"):
+        train(tmp_path / choice, *settings, f"training.bfloat16={choice}")
+    assert len(losses) == 6 and losses[5] < losses[3]
+    assert losses[3:] == pytest.approx(losses[:3], rel=tolerance)

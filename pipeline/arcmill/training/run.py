@@ -12,10 +12,7 @@ from arcmill.errors import UsageError
 from arcmill.evaluation import Given, evaluate, measure_throughput
 from arcmill.models.folder import ModelConfig, checksums
 from arcmill.models.loaded import LoadedModel
-from arcmill.models.locate import locate_model
 from arcmill.models.options import ParserOptions
-from arcmill.text.config import SEGMENTER_CONFIG, SEGMENTER_WEIGHTS, TextConfig, check_text_options
-from arcmill.text.options import TextOptions
 from arcmill.training.card import write_card
 from arcmill.training.checkpoints import Destination, checkpoint_folder
 from arcmill.training.data import Data, fit_to_graphs, load_data
@@ -57,9 +54,6 @@ def train_model(
         recipe = start.adapt_recipe(recipe, with_trees=any((trees or {}).values()))
     if not train:
         _check_entities_alone(recipe, bool(start and (entities or {}).get("train")), dev or test)
-    if recipe.segmenter and recipe.segmenter.model:
-        lender = locate_model(recipe.segmenter.model)
-        check_text_options(lender, TextConfig(segmenter="network"), TextOptions())
     data = load_data(recipe, {"train": train, "dev": dev, "test": test}, trees or {}, entities)
     recipe, data = fit_to_graphs(recipe, data, start)
     if tracker:
@@ -188,10 +182,6 @@ def _scores(parser: LoadedModel, recipe: Recipe, data: Data) -> dict[str, float]
 
 def write_segmenter(recipe: Recipe, data: Data, folder: Path, checkpoints: Path) -> None:
     assert recipe.segmenter
-    if model := recipe.segmenter.model:
-        for name in (SEGMENTER_CONFIG, SEGMENTER_WEIGHTS):
-            shutil.copyfile(locate_model(model) / name, folder / name)
-        return
     # `train_segmenter` keys its checkpoint by what these files hold, so their names do not count.
     files = {"patterns", "text", "text_words", "words", "treebanks", "multiwords"}
     settings = recipe.segmenter.model_dump(mode="json", exclude=files)

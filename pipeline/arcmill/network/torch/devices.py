@@ -6,10 +6,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from arcmill.arrays import Offsets
+
+_ROUND_WORDS = 64
 _threads = threading.local()
 
 
@@ -52,6 +56,11 @@ def reduced_precision(
     if device.type == "cuda" or (cpu and has_native_bf16()):
         return torch.autocast(device.type, dtype)
     return nullcontext()
+
+
+def with_filler(lengths: Offsets) -> Offsets:
+    """One more sentence makes a round number of words: bfloat16 products compile for each shape."""
+    return np.append(lengths, _ROUND_WORDS - lengths.sum() % _ROUND_WORDS)
 
 
 @cache

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from arcmill.arrays import Offsets
 from arcmill.errors import ArcmillError, UsageError
-from arcmill.network.torch.devices import reduced_precision, to_device
+from arcmill.network.torch.devices import reduced_precision, to_device, with_filler
 from arcmill.network.torch.model import Network
 from arcmill.network.vocabularies import Role
 from arcmill.storage.drafts import appearing_whole
@@ -111,15 +111,16 @@ class Learner:
             network.transformer.train(self._recipe.transformer_dropout)
         sentences, rows = examples.sentences.take(batch), examples.sentences.word_rows(batch)
         types, vectors = network.look_up(sentences, MAX_WORD_CHARS)
-        states = network.encode(types, vectors, np.arange(len(rows)), sentences.lengths)
+        lengths = with_filler(sentences.lengths) if self._recipe.bfloat16 else sentences.lengths
+        states = network.encode(types, vectors, np.arange(lengths.sum()) % len(rows), lengths)
         total = states.new_zeros((), dtype=torch.float32)
         probabilities = self._anchor_targets(examples, batch)
         for role, weight in self._weights.items():
             if role not in network.outputs:
                 continue
-            for name, scores in network.outputs[role](
-                states if weight else states.detach()
-            ).items():
+            outputs = network.outputs[role](states if weight else states.detach())
+            for name, filled in outputs.items():
+                scores = filled[: len(rows)] if self._recipe.bfloat16 else filled
                 targets = to_device(examples.targets[name][rows], network.device).long()
                 soft = examples.soft_targets(name, rows)
                 loss = functional.cross_entropy(

@@ -50,8 +50,6 @@ class SentenceRecipe(LabelerRecipe):
 
 
 class SegmenterRecipe(Settings):
-    # A model whose segmenter is then taken as it is.
-    model: str | None = None
     # Shipped pattern files by name, or others by path.
     patterns: tuple[str, ...] = ("common",)
     # Unlabelled, edited text: JSON lines with `text`, or plain files. Blank lines part paragraphs.
