@@ -30,10 +30,11 @@ from arcmill.corpus.format.shards import DECISIONS, WORK, Piece, Shard, work_fil
 from arcmill.corpus.format.tables import in_schema
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import ParseOptions
-from arcmill.corpus.plan.dedup import Survey, decide
+from arcmill.corpus.plan.dedup import decide
 from arcmill.corpus.plan.dedup_sql import LAYOUTS
 from arcmill.corpus.plan.index import TEXTS, current_index
 from arcmill.corpus.plan.partitions import as_numbers, each, placed, write_sorted
+from arcmill.corpus.plan.surveys import Survey
 from arcmill.corpus.run.driver import Driver
 from arcmill.inputs.sources import KEYS_PER_SOURCE, Source
 from arcmill.storage.folders import Storage
