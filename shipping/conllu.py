@@ -60,18 +60,23 @@ def without_tree(text: str, words: Sequence[str], tags: Sequence[str] = ()) -> s
     return "\n".join([f"# text = {text}"] * bool(text) + lines)
 
 
-def write_trees(trees: Sentences, path: Path) -> None:
+def tree_blocks(trees: Sentences) -> list[str]:
     """With `NER=O` too, so that a sentence with no tags counts as unlabelled."""
     fields = [pc.replace_substring_regex(trees.strings(n), r"\s+", " ") for n in _FIELDS]
     misc = pc.binary_join_element_wise("NER=", trees.strings("entity"), "")
-    _write([pa.array(trees.positions).cast(pa.string()), *fields, misc], trees, path)
+    return _blocks_of([pa.array(trees.positions).cast(pa.string()), *fields, misc], trees)
+
+
+def write_trees(trees: Sentences, path: Path) -> None:
+    write_blocks(tree_blocks(trees), path)
 
 
 def write_entities(trees: Sentences, path: Path) -> None:
-    _write([trees.strings("form"), trees.strings("entity")], trees, path)
+    write_blocks(_blocks_of([trees.strings("form"), trees.strings("entity")], trees), path)
 
 
-def _write(columns: list[pa.Array], trees: Sentences, path: Path) -> None:
+def _blocks_of(columns: list[pa.Array], trees: Sentences) -> list[str]:
     lines = pc.binary_join_element_wise(*(column.fill_null("_") for column in columns), "\t")
     by_sentence = pa.LargeListArray.from_arrays(pa.array(trees.offsets), lines)
-    write_blocks(pc.binary_join(by_sentence, "\n").to_pylist(), path)
+    found: list[str] = pc.binary_join(by_sentence, "\n").to_pylist()
+    return found

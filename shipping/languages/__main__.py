@@ -21,7 +21,7 @@ from shipping.languages.treebanks import TREEBANKS, write_splits
 
 _STEPS = ("data", "segmenter", "teaching", "student")
 _CHECKPOINTS = Path("checkpoints")
-_TAUGHT_WORDS = 260_000
+_TAUGHT_WORDS = 380_000
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from arcmill.storage.drafts import appearing_whole
 from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import parse_treebank
 from shipping import conllu
-from shipping.languages import dictionaries, japanese, polish
+from shipping.languages import dictionaries, japanese, korean, polish
 from shipping.languages.names import held_out
 from shipping.languages.texts import text_sources
 from shipping.languages.treebanks import TREEBANKS
@@ -16,6 +16,7 @@ from shipping.texts import gather_texts
 
 # The raw text as rules or a dictionary cut it, and the teacher's trees in the place of a treebank.
 WORDS, SILVER = "words.conllu", "silver.conllu"
+_UPDATED = "updated.conllu"
 # How many of the commonest words get their lemmas listed. Korean and Chinese have no dictionary.
 LISTED_WORDS = dict.fromkeys(("da", "de", "es", "fr", "id", "it", "nl", "no", "pt", "sv"), 70_000)
 LISTED_WORDS |= dict.fromkeys(("cs", "fi", "pl", "ru", "tr", "uk"), 90_000)
@@ -25,6 +26,8 @@ _WHOLE_WORDS = 30_000
 
 def training_files(language: str) -> list[Path]:
     """The language's treebanks, or the teacher's trees for one that may only be scored on."""
+    if language == "ko":
+        return [Path(language, _UPDATED)]
     own = TREEBANKS[language]
     return [Path(language, SILVER) if each.only_scored else each.file("train") for each in own]
 
@@ -47,6 +50,9 @@ def gather(language: str) -> None:
         if language == "ja":
             conllu.write_blocks(japanese.sentences(paragraphs), folder / WORDS)
             _write_rows(japanese.inflections(paragraphs), folder / "inflections.tsv")
+        if language == "ko":
+            trees = conllu.read_blocks(TREEBANKS[language][0].file("train"))
+            conllu.write_blocks(korean.updated(trees), folder / _UPDATED)
         if language == "pl":
             conllu.write_blocks(polish.sentences(paragraphs), folder / WORDS)
 

@@ -19,7 +19,7 @@ from arcmill.trees.sentences import Sentences
 from arcmill.trees.treebank import read_treebank
 from arcmill.trees.writing import conllu_blocks
 from shipping import conllu
-from shipping.languages import dictionaries, lessons, polish
+from shipping.languages import dictionaries, korean, lessons, polish
 from shipping.languages.gathering import LISTED_WORDS, SILVER, WORDS, read_texts, training_trees
 from shipping.languages.names import held_out, named_sentences
 from shipping.languages.parser import Parser
@@ -82,7 +82,8 @@ class Teacher:
         if not lesson and (gold := named_sentences(language)):
             conllu.write_entities(_without_values(gold, taught), Path(language, NAMED))
         print(f"{language}: the teacher labelled {taught.word_count:,} words", flush=True)
-        conllu.write_trees(taught, out)
+        blocks = conllu.tree_blocks(taught)
+        conllu.write_blocks(korean.updated(blocks) if language == "ko" else blocks, out)
 
     def _read_and_label(self, sentences: Sentences, language: str) -> list[Sentences]:
         firsts = range(0, len(sentences), _SENTENCES_AT_A_TIME)

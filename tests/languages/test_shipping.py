@@ -4,7 +4,7 @@ import json
 from unittest.mock import Mock
 
 from shipping import conllu, prose
-from shipping.languages import treebanks
+from shipping.languages import korean, treebanks
 from shipping.texts import TextSource, gather_texts
 
 
@@ -35,3 +35,17 @@ def test_a_paragraph_that_repeats_held_out_text_is_left_out(tmp_path):
     source = TextSource("news", repository, "file", prose.lines, 1000, "")
     gather_texts([source], held_out, tmp_path / "texts.jsonl")
     assert json.loads((tmp_path / "texts.jsonl").read_bytes())["text"].split("\n\n") == kept
+
+
+def test_old_korean_trees_get_todays_conventions():
+    old = """\
+1 어제 _ NOUN _ _ 5 advmod _ _
+2 학교의 _ NOUN _ _ 3 det:poss _ _
+3 교장 _ NOUN _ _ 4 appos _ _
+4 김씨가 _ NOUN _ _ 5 nsubj _ NER=B-PER
+5 왔다 _ VERB _ _ 0 root _ _""".replace(" ", "\t")
+    (new,) = korean.updated([old])
+    rows = [line.split("\t") for line in new.splitlines() if line[0] != "#"]
+    arcs = [f"{row[6]} {row[7]}" for row in rows]
+    assert arcs == ["5 obl", "3 nmod:poss", "5 nsubj", "3 appos", "0 root"]
+    assert rows[3][9] == "NER=B-PER"
