@@ -24,12 +24,11 @@ import pyarrow.parquet as pq
 from arcmill.corpus.format.tables import ARGUMENTS, FACTS, QUOTATIONS, ParsedBatch
 from arcmill.facts.rows import extract
 from arcmill.models.loaded import LoadedModel
+from arcmill.models.locate import shipped_models
 from arcmill.models.options import ParserOptions
+from benchmarks.languages import NTREX_CODES
 
-_CODES = {
-    "en": "eng", "cs": "ces", "de": "deu", "es": "spa", "fr": "fra", "id": "ind",
-    "it": "ita", "ja": "jpn", "nl": "nld", "pt": "por", "ru": "rus", "sv": "swe",
-}  # fmt: skip
+_CODES = {language: name for name, language in NTREX_CODES.items()}
 
 
 def documents(folder: Path, language: str) -> list[str]:
@@ -74,7 +73,7 @@ def print_sample(model: LoadedModel, language: str, texts: list[str], seed: int)
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ntrex", type=Path)
-    parser.add_argument("languages", nargs="*", default=list(_CODES))
+    parser.add_argument("languages", nargs="*", default=list(shipped_models()))
     parser.add_argument("--sample", type=int, metavar="SEED")
     parser.add_argument("--model", help="in place of the shipped one")
     given = parser.parse_args()

@@ -27,15 +27,15 @@ from arcmill.languages.options import shipped_languages
 from arcmill.models.options import ParserOptions
 from arcmill.models.passages import Texts, find_passages
 
-# Sixteen languages to tell apart, and fourteen others, with their nearest neighbours among them.
-_CODES = {
+# The shipped languages, and others, with their nearest neighbours among them.
+NTREX_CODES = {
     "eng": "en", "ces": "cs", "deu": "de", "spa": "es", "fin": "fi", "fra": "fr", "ind": "id",
     "ita": "it", "jpn": "ja", "kor": "ko", "nld": "nl", "por": "pt", "rus": "ru", "swe": "sv",
     "tur": "tr", "zho-CN": "zh", "afr": "af", "arb": "ar", "bul": "bg", "cat": "ca", "dan": "da",
     "ell": "el", "glg": "gl", "hin": "hi", "msa": "ms", "nob": "no", "pol": "pl", "slk": "sk",
-    "ukr": "uk", "vie": "vi",
+    "ukr": "uk", "vie": "vi", "aze-Latn": "az", "bel": "be", "est": "et", "isl": "is",
 }  # fmt: skip
-_OTHER_SPELLINGS = {"nb": "no", "nn": "no", "cmn": "zh", "ara": "ar", **_CODES}
+_OTHER_SPELLINGS = {"nb": "no", "nn": "no", "cmn": "zh", "ara": "ar", **NTREX_CODES}
 
 
 def detector(name: str) -> Callable[[str], str]:
@@ -55,7 +55,7 @@ def detector(name: str) -> Callable[[str], str]:
 
 def documents(clone: Path, step: int = 3, first: int = 0) -> Iterator[tuple[str, list[str]]]:
     ids = (clone / "DOCUMENT_IDS.tsv").read_text("utf-8").splitlines()
-    for name, code in _CODES.items():
+    for name, code in NTREX_CODES.items():
         file = clone / f"NTREX-128/newstest2019-{'src' if code == 'en' else 'ref'}.{name}.txt"
         sentences = defaultdict(list)
         for document, line in zip(ids, file.read_bytes().decode().split("\n"), strict=False):

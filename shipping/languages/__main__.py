@@ -55,6 +55,9 @@ def _make(language: str, teacher: Teacher, given: argparse.Namespace) -> None:
         write_segmenter(recipe, data, Path(language), _CHECKPOINTS)
     if "teaching" in steps:
         teacher.teach(language, given.taught_words or _TAUGHT_WORDS)
+    if "teaching" in steps and language == "zh":
+        teacher.recut_chinese()
+        recipe = student_recipe(language, given.set)
     if "student" in steps:
         named = {"train": Path(language, NAMED)}
         named |= {split: names_file(language, split) for split in ("dev", "test")}

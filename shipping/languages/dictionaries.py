@@ -83,6 +83,9 @@ def with_rare_lemmas(
 
     def lemma(form: str, tag: str, guess: str) -> str:
         found = lemma_of.get(form if guess[0].isupper() else form.lower())
+        # Czech CAC has lemmas such as `&camount;` for the `#` that stands in a lost number's place.
+        if re.fullmatch(r"&c\w+;", guess):
+            return found or form.lower()
         if not found or tag not in OPEN_CLASSES or form.lower() in known:
             return guess
         fits = tag in tags_of_edit.get(_ending_edit(form, found), {tag})

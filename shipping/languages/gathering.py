@@ -17,6 +17,8 @@ from shipping.texts import gather_texts
 # The raw text as rules or a dictionary cut it, and the teacher's trees in the place of a treebank.
 WORDS, SILVER = "words.conllu", "silver.conllu"
 _UPDATED = "updated.conllu"
+# The raw text as the teacher cuts it.
+RECUT = "recut.conllu"
 # How many of the commonest words get their lemmas listed. Korean and Chinese have no dictionary.
 LISTED_WORDS = dict.fromkeys(("da", "de", "es", "fr", "id", "it", "nl", "no", "pt", "sv"), 70_000)
 LISTED_WORDS |= dict.fromkeys(("cs", "fi", "pl", "ru", "tr", "uk"), 90_000)

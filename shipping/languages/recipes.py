@@ -8,7 +8,7 @@ from arcmill.training.recipe import Recipe, load_recipe
 from arcmill.training.segmenter.patterns import shipped_patterns
 from arcmill.trees.treebank import read_treebank
 from shipping.languages import dictionaries, japanese
-from shipping.languages.gathering import WORDS, training_trees
+from shipping.languages.gathering import RECUT, WORDS, training_trees
 from shipping.languages.names import NAME_SETS, names_file
 from shipping.languages.sizes import fewest_uses
 from shipping.languages.texts import text_sources
@@ -77,6 +77,8 @@ def student_recipe(language: str, overrides: list[str]) -> Recipe:
         "name": language,
         "language": language,
         "network.tag_hidden": 96 if language in _MANY_ENDINGS else 64,
+        # Without gold names it only follows the teacher, and the trees gain by a lower weight.
+        "entities.weight": 1.2 if language in NAME_SETS else 0.5,
         "mixture.treebanks": list(map(_mixed, others)),
         "distillation": {
             "corpus": f"{language}/{TAUGHT}",
@@ -92,6 +94,7 @@ def student_recipe(language: str, overrides: list[str]) -> Recipe:
         "segmenter.treebanks": [
             *(str(each.file("train")) for each in others),
             *(present(WORDS) if language == "ja" else ()),
+            *present(RECUT),
             *[str(names_file(language, "train"))] * (language in _WITH_PUBLISHED_WORDS),
         ],
     }

@@ -12,9 +12,9 @@ from arcmill.trees.sentences import Sentences
 
 MOST_BYTES = 4_000_000
 # The outputs for trees, tags and entities, the biases, the card and the records.
-_SMALL_PARTS = 120_000
+_SMALL_PARTS = 110_000
 # Beside its weights, a row has a scale, perhaps a bias, and quotation marks around its name.
-_A_ROW, _A_SUBWORD = 12, 26
+_A_ROW, _A_SUBWORD = 8, 26
 
 
 def fewest_uses(recipe: Recipe, gold: Sentences, taught: Sentences, folder: Path) -> int:

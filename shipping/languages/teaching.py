@@ -20,7 +20,15 @@ from arcmill.trees.treebank import read_treebank
 from arcmill.trees.writing import conllu_blocks
 from shipping import conllu
 from shipping.languages import dictionaries, korean, lessons, polish
-from shipping.languages.gathering import LISTED_WORDS, SILVER, WORDS, read_texts, training_trees
+from shipping.languages.chinese import WordCutter
+from shipping.languages.gathering import (
+    LISTED_WORDS,
+    RECUT,
+    SILVER,
+    WORDS,
+    read_texts,
+    training_trees,
+)
 from shipping.languages.names import held_out, named_sentences
 from shipping.languages.parser import Parser
 from shipping.languages.reader import States
@@ -29,7 +37,7 @@ from shipping.languages.schemes import VALUES
 from shipping.languages.tagger import Tagger
 
 _COLUMNS = ("form", "lemma", "upos", "feats", "head", "deprel", "entity")
-_SENTENCES_AT_A_TIME, _SILVER_WORDS = 3000, 30_000
+_SENTENCES_AT_A_TIME, _SILVER_WORDS, _RECUT_WORDS = 3000, 30_000, 280_000
 # Of the words that the teacher reads anew, at most this share is from a set with gold names.
 _NAMED_SHARE = 0.5
 # A word is a sign of a date or an amount once it stands in one this often.
@@ -84,6 +92,17 @@ class Teacher:
         print(f"{language}: the teacher labelled {taught.word_count:,} words", flush=True)
         blocks = conllu.tree_blocks(taught)
         conllu.write_blocks(korean.updated(blocks) if language == "ko" else blocks, out)
+
+    def recut_chinese(self) -> None:
+        if (out := Path("zh", RECUT)).exists():
+            return
+        gold = named_sentences("zh")
+        assert gold
+        raw = _without(_raw_sentences("zh"), _texts(gold))
+        texts = raw.take(lessons.sample(raw, _RECUT_WORDS)).info["text"].to_pylist()
+        cutter, size = WordCutter(gold, Path("cutter.pt")), _SENTENCES_AT_A_TIME // 3
+        chunks = (texts[first : first + size] for first in range(0, len(texts), size))
+        conllu.write_blocks((block for own in chunks for block in cutter.cut(own)), out)
 
     def _read_and_label(self, sentences: Sentences, language: str) -> list[Sentences]:
         firsts = range(0, len(sentences), _SENTENCES_AT_A_TIME)

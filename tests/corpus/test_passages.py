@@ -14,14 +14,14 @@ from tests.corpus.support import assert_same_rows
 from tests.corpus.test_routing import TEXTS, model_id
 from tests.support import call_arcmill
 
-EN, PL = TEXTS["en"], TEXTS["pl"]
+EN, HU = TEXTS["en"], TEXTS["hu"]
 DE = "Die Fähre fuhr am Mittag zum Hafen hinaus. Die Möwen folgten ihr bis auf die offene See."
 LONG = "Anna Berg watched it from the pier in Oslo, and she did not go home until it was dark."
 PARAGRAPHS = [
-    [("pl", PL), ("en", f"{EN} {LONG}"), ("de", DE), ("en", LONG)],
+    [("hu", HU), ("en", f"{EN} {LONG}"), ("de", DE), ("en", LONG)],
     [("en", EN)],
     [("de", DE), ("en", EN), ("de", DE)],
-    [("en", f"{LONG} {EN}"), ("pl", PL), ("pl", PL), ("en", EN)],
+    [("en", f"{LONG} {EN}"), ("hu", HU), ("hu", HU), ("en", EN)],
 ]
 DOCUMENTS = ["\n\n".join(text for _, text in own) for own in PARAGRAPHS]
 
@@ -29,7 +29,7 @@ DOCUMENTS = ["\n\n".join(text for _, text in own) for own in PARAGRAPHS]
 @pytest.fixture
 def mixed(space):
     space.write("a.jsonl", *({"id": str(n), "text": text} for n, text in enumerate(DOCUMENTS)))
-    space.model, space.polish = "auto", (f"pl={space.model}",)
+    space.model, space.hungarian = "auto", (f"hu={space.model}",)
     return space
 
 
@@ -40,7 +40,7 @@ def test_each_paragraph_has_the_rows_that_its_model_alone_gives(mixed):
     for number, own in enumerate(PARAGRAPHS):
         start, found = 0, []
         for code, text in own:
-            if code == "pl":
+            if code == "hu":
                 found.append((code, start, text, 0))
             for sentence in parsers[code](text) if code in parsers else ():
                 found.append((code, start + sentence.start_char, sentence.text, len(sentence)))
@@ -56,7 +56,7 @@ def test_each_paragraph_has_the_rows_that_its_model_alone_gives(mixed):
         (n, code, model_id(code)) for n, code in enumerate(["en", "en", "de", "en"], 1)
     ]
     assert summary.figures()["unparsed_paragraphs"] == 3
-    assert "3 paragraphs are in a language that has no model (pl 3)" in summary.closing_notes()[0]
+    assert "3 paragraphs are in a language that has no model (hu 3)" in summary.closing_notes()[0]
 
 
 def test_stages_and_small_batches_give_the_same_rows(mixed, monkeypatch):
@@ -82,12 +82,12 @@ def test_every_reader_copes_with_a_sentence_of_no_words(mixed):
     assert list(filter(None, opened)) == ["0", "1", "2", "3"] and opened[0] == "0"
     corpus = arcmill.open_corpus(mixed.out)
     first = next(corpus.sentences())
-    assert (first.text, len(first), len(first.to_conllu())) == (PL, 0, 0)
-    assert (first.language, first.prose) == ("pl", True)
+    assert (first.text, len(first), len(first.to_conllu())) == (HU, 0, 0)
+    assert (first.language, first.prose) == ("hu", True)
     assert first.to_svg().startswith("<svg")
     assert corpus.count("pattern { X [form=gulls] }") == 5
     for kind in ("text", "svg", "html"):
-        assert "Prom" in call_arcmill("show", "--corpus", mixed.out, "--format", kind).stdout
+        assert "komp" in call_arcmill("show", "--corpus", mixed.out, "--format", kind).stdout
     call_arcmill("report", mixed.out, "--out", mixed.folder / "report.html")
     assert corpus.count("without { X [upos=VERB] }") == 0
 
@@ -99,9 +99,9 @@ def test_a_reparse_follows_the_passages(mixed):
     assert mixed.command("reparse", "--model=auto")["documents"] == 3
     assert_same_rows(mixed.rows(), mixed.fresh_rows())
     assert mixed.command("reparse", "--model=auto")["documents"] == 0
-    mixed.command("reparse", f"--model-for={mixed.polish[0]}")
-    mixed.parse(mixed.folder / "polish", model_for=mixed.polish)
-    assert_same_rows(mixed.rows(), mixed.rows(mixed.folder / "polish"))
+    mixed.command("reparse", f"--model-for={mixed.hungarian[0]}")
+    mixed.parse(mixed.folder / "hungarian", model_for=mixed.hungarian)
+    assert_same_rows(mixed.rows(), mixed.rows(mixed.folder / "hungarian"))
     assert mixed.command("reparse", "--model=en")["documents"] == 3
     assert_same_rows(mixed.rows(), english)
 
@@ -118,7 +118,7 @@ def test_a_repair_gives_each_passage_its_model_again(mixed, table):
 def test_the_api_routes_passages_as_the_command_does(mixed):
     mixed.parse()
     parser = arcmill.load()
-    with pytest.warns(UnsupportedLanguage, match="language pl: such paragraphs"):
+    with pytest.warns(UnsupportedLanguage, match="language hu: such paragraphs"):
         documents, found = list(parser(DOCUMENTS)), parser(pa.array(DOCUMENTS))
         tables = {name: getattr(found, name) for name in ("sentences", "arcs", "entities")}
     for name, table in tables.items():
@@ -127,6 +127,6 @@ def test_the_api_routes_passages_as_the_command_does(mixed):
     assert tables["arcs"] == pa.concat_tables(document.to_arrow() for document in documents)
     first = documents[0]
     assert [len(sentence) > 0 for sentence in first] == [False] + [True] * 6
-    assert [sentence.language for sentence in first] == ["pl", "en", "en", "en", "de", "de", "en"]
+    assert [sentence.language for sentence in first] == ["hu", "en", "en", "en", "de", "de", "en"]
     assert [sentence.prose for sentence in parser("Home | News\n\nIt rained.")] == [False, True]
     assert len(first.to_conllu()) == 6 and first.to_svg() and first.to_spacy().text == DOCUMENTS[0]

@@ -1,4 +1,4 @@
-"""`--model auto`. The sample's models stand in for those of Polish and Greek."""
+"""`--model auto`. The sample's models stand in for those of Hungarian and Greek."""
 
 import json
 import pickle
@@ -23,12 +23,12 @@ from tests.support import run_arcmill
 
 TEXTS = {
     "en": "The ferry left the harbour at noon. The gulls followed it out to the open sea.",
-    "pl": "Prom wypłynął z portu w południe. Mewy leciały za nim aż na otwarte morze.",
+    "hu": "A komp délben hagyta el a kikötőt. A sirályok egészen a nyílt tengerig követték.",
     "el": "Το πλοίο έφυγε από το λιμάνι το μεσημέρι. Οι γλάροι το ακολούθησαν στο πέλαγος.",
     "he": "המעבורת יצאה מהנמל בצהריים, והשחפים עקבו אחריה אל הים הפתוח.",
     "und": "OK then",
 }
-ORDER = ["pl", "en", "he", "el", "und", "en", "pl", "he"]
+ORDER = ["hu", "en", "he", "el", "und", "en", "hu", "he"]
 
 
 def model_id(name):
@@ -42,13 +42,13 @@ def dump(codes, **fields):
 @pytest.fixture
 def mixed(space, other_model):
     space.write("a.jsonl", *dump(ORDER))
-    space.model, space.own = "auto", (f"pl={space.model}", f"el={other_model}")
+    space.model, space.own = "auto", (f"hu={space.model}", f"el={other_model}")
     return space
 
 
 def test_each_document_has_the_rows_that_its_model_alone_gives(mixed, tiny_model, other_model):
     summary = mixed.parse(model_for=mixed.own)
-    models = {"en": "en", "und": "en", "pl": tiny_model, "el": other_model}
+    models = {"en": "en", "und": "en", "hu": tiny_model, "el": other_model}
     assert mixed.query("documents", "doc_id, text_language, model") == [
         (f"{n}{code}", code, model_id(models[code])) for n, code in enumerate(ORDER) if code != "he"
     ]
@@ -111,26 +111,26 @@ def test_stages_workers_and_few_loaded_models_give_the_same_rows(mixed, monkeypa
 
 
 def test_languages_keeps_only_those_and_counts_the_rest(mixed):
-    summary = mixed.parse(model_for=mixed.own, languages="pol,el")
-    assert list(mixed.ids()) == ["0pl", "3el", "6pl"]
+    summary = mixed.parse(model_for=mixed.own, languages="hun,el")
+    assert list(mixed.ids()) == ["0hu", "3el", "6hu"]
     assert (summary.totals.count("filtered"), summary.totals.count("rejects")) == (5, 0)
 
 
 def test_a_short_text_goes_to_the_fallback(mixed, tiny_model):
-    mixed.parse(model_for=mixed.own, languages="pl", fallback_language="pl")
+    mixed.parse(model_for=mixed.own, languages="hu", fallback_language="hu")
     assert ("4und", model_id(tiny_model)) in mixed.query("documents", "doc_id, model")
     with pytest.raises(UsageError, match="--fallback-language he has no model"):
         mixed.parse(fallback_language="he")
 
 
 def test_a_label_is_trusted_and_kept_fields_keep_their_names(mixed, tiny_model):
-    labels = ["pol_Latn", ["pl-PL", "en"], "unknown", None]
+    labels = ["hun_Latn", ["hu-HU", "en"], "unknown", None]
     mixed.write("a.jsonl", *({"text": TEXTS["en"], "language": label} for label in labels))
     mixed.parse(model_for=mixed.own, language_field="language", keep="language")
-    polish, english = ("pl", model_id(tiny_model)), ("en", model_id("en"))
+    hungarian, english = ("hu", model_id(tiny_model)), ("en", model_id("en"))
     found = mixed.query("documents", "position, text_language, model, language")
-    assert [row[1:3] for row in found] == [polish, polish, english, english]
-    assert found[0][3] == "pol_Latn"
+    assert [row[1:3] for row in found] == [hungarian, hungarian, english, english]
+    assert found[0][3] == "hun_Latn"
 
 
 def test_a_field_without_labels_is_told(mixed):
@@ -163,9 +163,9 @@ def test_a_repair_gives_each_document_its_own_model_again(mixed, table):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        ({"model": "en", "model_for": ["pl=x"]}, "needs --model auto"),
-        ({"model_for": ["trained/pl"]}, "is not LANGUAGE=MODEL"),
-        ({"model_for": ["pl=x", "pol=y"]}, "'pl' is given two models"),
+        ({"model": "en", "model_for": ["hu=x"]}, "needs --model auto"),
+        ({"model_for": ["trained/hu"]}, "is not LANGUAGE=MODEL"),
+        ({"model_for": ["hu=x", "hun=y"]}, "'hu' is given two models"),
         ({"languages": "de,Klingon"}, "'Klingon' is not a language's code"),
         ({"model": "auto", "udpipe": "x.udpipe"}, "is for one language"),
     ],
@@ -232,14 +232,14 @@ def test_planning_reads_the_files_of_the_fallback_alone(monkeypatch):
 
 
 def test_a_feed_finds_its_models_beside_its_file(tmp_path):
-    values = {"inputs": "in", "output": "out", "model_for": {"pol": "trained/pl"}}
+    values = {"inputs": "in", "output": "out", "model_for": {"hun": "trained/hu"}}
     arguments = Feed.checked(values, "").anchored(tmp_path / "feed.toml").command("plan", "one")
-    assert {"--model=auto", f"--model-for=pl={tmp_path}/trained/pl"} <= set(arguments)
+    assert {"--model=auto", f"--model-for=hu={tmp_path}/trained/hu"} <= set(arguments)
 
 
 def test_the_api_routes_as_the_command_does(mixed, tiny_model, other_model):
     mixed.parse(model_for=mixed.own)
-    parser = arcmill.load("auto", model_for={"pl": tiny_model, "el": other_model})
+    parser = arcmill.load("auto", model_for={"hu": tiny_model, "el": other_model})
     parser, texts = pickle.loads(pickle.dumps(parser)), [row["text"] for row in dump(ORDER)]
     with pytest.warns(UnsupportedLanguage, match="the language he"):
         documents, arcs = list(parser(texts)), parser(pa.array(texts)).arcs
@@ -254,8 +254,8 @@ def test_the_api_routes_as_the_command_does(mixed, tiny_model, other_model):
 
 
 def test_a_document_names_the_language_that_it_was_routed_by(tiny_model):
-    document = arcmill.load(model_for={"da": tiny_model})("Vi ses i morgen")
-    assert (document.language, document.model) == ("da", model_id(tiny_model))
+    document = arcmill.load(model_for={"et": tiny_model})("Näeme homme")
+    assert (document.language, document.model) == ("et", model_id(tiny_model))
 
 
 def test_the_shipped_models_are_listed_with_their_scores():

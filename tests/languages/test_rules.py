@@ -11,7 +11,6 @@ from arcmill.models.folder import ModelConfig
 from arcmill.models.loaded import LoadedModel
 from arcmill.models.locate import shipped_models
 from arcmill.models.options import ParserOptions
-from arcmill.models.routes import ruled_parts
 from tests.support import shared_data
 
 pytestmark = pytest.mark.xdist_group("languages")
@@ -42,6 +41,7 @@ SENTENCES = {
         "「お疲れさま。」|「また明日。」",
         "「本当？それはすごい！」と姉は笑った。",
         "率は３．５だった。",
+        "決勝に向けて駒を進めている。|素晴らしい活躍を見せる組が勝った。",
     ],
     "nl": [
         "Het huis heeft energielabel A. | De verwarming kost weinig.",
@@ -57,6 +57,7 @@ SENTENCES = {
 }
 # A text, and some of its words in a row, each with its lemma where that is tested.
 WORDS = {
+    "cs": [("Vyhráli dva zápasy a tři sety.", "dva/dva zápasy a tři/tři")],
     "de": [
         ("Liebe Kolleg*innen, willkommen!", "Kolleg*innen ,"),
         ("Die Lehrer:innen streiken.", "Lehrer:innen/Lehrer:in"),
@@ -141,22 +142,9 @@ def test_the_reported_sentence_ends():
         assert sentences_of(language, [c["text"] for c in own]) == [c["sentences"] for c in own]
 
 
-def test_rules_leave_alone_the_parts_that_a_user_trained(tmp_path):
+def test_rules_correct_only_the_parts_that_a_model_names(tmp_path):
     config = ModelConfig.load(shipped_models()["ja"])
-
-    def changed(*files, **text):
-        checksums = config.checksums | dict.fromkeys(files, "another")
-        update = {"checksums": checksums, "text": config.text.model_copy(update=text)}
-        return config.model_copy(update=update)
-
-    both = ("network.safetensors", "segmenter.safetensors")
-    assert ruled_parts(config) == {"segmenter", "lemmas"}
-    assert ruled_parts(changed(both[0], rules=())) == {"segmenter"}
-    assert ruled_parts(changed(*both, rules=())) == set()
-    assert ruled_parts(changed(*both, rules=("lemmas",))) == {"lemmas"}
-
-    # The same weights under another language's name have no rules.
     folder = shutil.copytree(shipped_models()["ja"], tmp_path / "own")
-    config.model_copy(update={"language": "ain"}).save(folder)
+    config.model_copy(update={"text": config.text.model_copy(update={"rules": ()})}).save(folder)
     text = ["駅はどこですか？ここから遠いですか？"]
     assert (len(sentences_of("ja", text)[0]), len(sentences_of(str(folder), text)[0])) == (2, 1)

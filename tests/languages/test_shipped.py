@@ -21,10 +21,11 @@ from tests.support import shared_data
 
 pytestmark = pytest.mark.xdist_group("languages")
 LANGUAGES = [name for name in shipped_models() if name != "en"]
-OTHERS = "bg da el et fi he hr hu ko lt lv no pl ro sk sl th tr uk vi"
+OTHERS = "bg el et he hr hu lt lv ro sk sl vi"
 # Two sentences, and the lemmas of the first one's subject, verb and object.
 TEXTS = {
     "cs": ("Rybáři opravují staré sítě. Loď odplula 3. května ráno.", "rybář opravovat síť"),
+    "da": ("Fiskerne købte nye både. De sejler bl.a. til Skagen.", "fisker købe båd"),
     "de": (
         "Die Fischer bauen im Winter neue Häuser. Dr. Weber kam am 3. Mai.",
         "Fischer bauen Haus",
@@ -33,6 +34,7 @@ TEXTS = {
         "Los pescadores venden las redes del puerto. El Sr. Ruiz quiere verlas.",
         "pescador vender red",
     ),
+    "fi": ("Kalastajat ostivat uuden veneen. Se lähtee 3. toukokuuta.", "kalastaja ostaa vene"),
     "fr": (
         "Les pêcheurs réparent des filets au port. M. Morel n'est pas venu.",
         "pêcheur réparer filet",
@@ -43,13 +45,19 @@ TEXTS = {
         "pescatore vendere rete",
     ),
     "ja": ("漁師が新しい船を買った。船は明日港を出る。", "漁師 買う 船"),
+    "ko": ("어부가 새 배를 샀다. 배는 내일 항구를 떠난다.", "어부+가 사+았+다 배+를"),
     "nl": ("De vissers kopen nieuwe schepen. Ze varen o.a. naar Urk.", "visser kopen schip"),
+    "no": ("Fiskerne kjøpte nye båter. De seiler bl.a. til Bergen.", "fisker kjøpe båt"),
+    "pl": ("Rybacy kupili nową łódź. Zbudował ją prof. Nowak.", "rybak kupić łódź"),
     "pt": (
         "Os pescadores vendem as redes no porto. O Sr. Lima chegou ontem.",
         "pescador vender rede",
     ),
     "ru": ("Рыбаки купили новую лодку. Её построил А. С. Орлов.", "рыбак купить лодка"),
     "sv": ("Fiskarna köpte nya båtar. De seglar t.ex. till Visby.", "fiskare köpa båt"),
+    "tr": ("Balıkçılar yeni tekneyi sattı. Dr. Kaya dün geldi.", "balıkçı sat tekne"),
+    "uk": ("Рибалки купили новий човен. Його збудував І. П. Коваль.", "рибалка купити човен"),
+    "zh": ("渔民购买了新的船只。他们明天离开港口。", "渔民 购买 船只"),
 }
 
 
@@ -92,7 +100,7 @@ def test_a_worker_has_room_for_every_shipped_model():
     assert len(shipped_models()) <= MOST_LOADED
 
 
-def test_twenty_languages_load_each_model_once_and_share_the_room_for_caches(tmp_path, monkeypatch):
+def test_many_languages_load_each_model_once_and_share_the_room_for_caches(tmp_path, monkeypatch):
     codes = OTHERS.split()
     own = {code: str(shutil.copytree(shipped_models()["id"], tmp_path / code)) for code in codes}
     loaded, load = [], Router._load

@@ -119,8 +119,10 @@ class Parser:
 
     __call__ = parse
 
-    def _batches(self, items: Iterable[str | Sequence[str]]) -> Iterator[Parsed]:
-        for batch in _batches(items):
+    def _batches(
+        self, items: Iterable[str | Sequence[str]], *, at_once: bool = False
+    ) -> Iterator[Parsed]:
+        for batch in _batches(items, _BATCH_CHARS if at_once else _FIRST_BATCH_CHARS):
             for is_raw, run in groupby(batch, lambda item: item[1] is None):
                 texts, words = map(list, zip(*run, strict=True))
                 with self._turn:
@@ -181,9 +183,9 @@ def _check_source(source: Any) -> None:
 _Item = tuple[str, list[str] | None]
 
 
-def _batches(items: Iterable[str | Sequence[str]]) -> Iterator[list[_Item]]:
+def _batches(items: Iterable[str | Sequence[str]], room: int) -> Iterator[list[_Item]]:
     batch: list[_Item] = []
-    size, room = 0, _FIRST_BATCH_CHARS
+    size = 0
     for position, item in enumerate(items, 1):
         batch.append(_checked(item, position))
         size += len(batch[-1][0]) + _ITEM_CHARS

@@ -10,6 +10,7 @@ import pyarrow as pa
 from arcmill.api.document import Document, ModelOutput, keyed, whole_table
 from arcmill.arrays import offsets_of
 from arcmill.corpus.format.tables import (
+    ARCS,
     NOUN_PHRASES,
     ParsedBatch,
     Table,
@@ -17,6 +18,7 @@ from arcmill.corpus.format.tables import (
 )
 from arcmill.errors import UsageError
 from arcmill.languages.options import Expected
+from arcmill.models.passages import Batch
 from arcmill.models.prose import with_prose
 
 _LIBRARIES = ("pandas", "polars", "pyarrow", "datasets")
@@ -47,7 +49,7 @@ class ParsedTables:
         source: Any,
         text: str | None,
         id: str | None,
-        parse: Callable[[Iterable[Any]], Iterator[Parsed]],
+        parse: Callable[..., Iterator[Parsed]],
     ) -> None:
         self._library, self._parse = library_of(source), parse
         names = getattr(source, "column_names", getattr(source, "columns", None))
@@ -82,22 +84,30 @@ class ParsedTables:
         return documents_of(self._parse(_values(self._texts)))
 
     @cached_property
+    def _parsed(self) -> list[Parsed]:
+        return list(self._parse(_values(self._texts), at_once=True))
+
+    @cached_property
     def _batches(self) -> list[ParsedBatch]:
+        return self._keyed(with_prose)
+
+    def _keyed(self, complete: Callable[[list[Batch]], Iterable[Batch]]) -> list[ParsedBatch]:
         ids = (
             None
             if self._ids is None
             else [v if v is None else str(v) for v in _values(self._ids, None)]
         )
         batches, done = list[ParsedBatch](), 0
-        for texts, parts, _ in self._parse(_values(self._texts)):
+        for texts, parts, _ in self._parsed:
             named = pa.array(ids[done : done + len(texts)], pa.string()) if ids else None
-            for batch in (batch for part in parts for batch in with_prose(part.batches)):
+            for batch in (batch for part in parts for batch in complete(part.batches)):
                 batches += (keyed(own, key, done, named) for key, own in batch.items())
             done += len(texts)
         return batches
 
     def _table(self, declared: Table) -> Any:
-        table = whole_table(declared, self._batches)
+        # `arcs` is often all that is wanted, and has no use for `prose`.
+        table = whole_table(declared, self._keyed(iter) if declared is ARCS else self._batches)
         if self._library == "polars":
             import polars as pl
 

@@ -16,6 +16,7 @@ from arcmill.encodings.labels import Labels
 from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import Lemmatizer
 from arcmill.encodings.repair import PUNCTUATION, bar_labels, find_leaves, is_root_relation
+from arcmill.encodings.value_rules import trimmed_values
 from arcmill.encodings.viterbi import search_entities
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
@@ -38,12 +39,13 @@ class Predictor:
         folder: Path | None = None,
         graph: GraphConfig | None = None,
         lemma_rules: Sequence[LemmaRule] = (),
+        trims_values: bool = False,
     ) -> None:
         self._inference, self._codec, self._decoding = inference, codec, decoding
         known = inference.vocabularies
         self._outputs = {o.name: o for o in known.outputs if o.role != "auxiliary"}
         self._dependency = [output for output in known.outputs if output.role == "dependency"]
-        self._graph = graph
+        self._graph, self._trims_values = graph, trims_values
         self._structures = {
             o.name: tuple(name for (name,) in o.strings)
             for o in known.outputs
@@ -82,6 +84,9 @@ class Predictor:
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))
         plain = [o for o in outputs if o.role != "dependency" and o.name != "lemma"]
         tagged = sentences.with_words(**columns | self._columns(plain, results))
+        if entity and self._trims_values:
+            ids = trimmed_values(results["entity"], names, forms, tagged.words["upos"])
+            tagged = tagged.with_words(**self._columns([entity], {"entity": ids}))
         if "lemma" in wanted and "lemma" in results:
             ids = results["lemma"]
             likeliest = ids if ids.ndim > 1 else ids[:, None]

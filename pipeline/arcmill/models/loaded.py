@@ -11,7 +11,7 @@ from arcmill.models.folder import Decoding
 from arcmill.models.labeling import Predictor, decode_labels
 from arcmill.models.locate import locate_model
 from arcmill.models.options import ParserOptions
-from arcmill.models.routes import check_folder, ruled_parts
+from arcmill.models.routes import check_folder
 from arcmill.models.weights import load_inference
 from arcmill.network.gpus import for_prediction, pick_device
 from arcmill.text.options import Newlines
@@ -29,7 +29,7 @@ class LoadedModel:
         self.config = check_folder(self.folder, options)
         self.model_id = self.config.id
         self._decoding = decoding or self.config.decoding
-        self._grammar, self._rules = grammar_of(self.config.language), ruled_parts(self.config)
+        self._grammar, self._rules = grammar_of(self.config.language), self.config.text.rules
         segments = self._grammar.segments if "segmenter" in self._rules else None
         self._text = TextPipeline(self.folder, self.config.text, options, segments)
 
@@ -82,4 +82,5 @@ class LoadedModel:
         most, precision = self.options.max_word_chars, self.options.precision
         inference = load_inference(self.config.network, self.folder, self.device, most, precision)
         graph, rules = self.config.graph, self._grammar.lemmas if "lemmas" in self._rules else ()
-        return Predictor(inference, self._codec, self._decoding, self.folder, graph, rules)
+        trims = "values" in self._rules
+        return Predictor(inference, self._codec, self._decoding, self.folder, graph, rules, trims)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from arcmill.errors import UsageError, require_extra
-from arcmill.models.folder import WEIGHTS_FILE, ModelConfig, checksum, damaged
-from arcmill.models.locate import locate_model, model_names, pin_model, shipped_models
+from arcmill.models.folder import ModelConfig, checksum, damaged
+from arcmill.models.locate import locate_model, model_names, pin_model
 from arcmill.models.options import AUTO, ParserOptions
 from arcmill.network.gpus import for_prediction, has_driver, usable_gpus
-from arcmill.text.config import SEGMENTER_WEIGHTS, UDPIPE_FILE, check_text_options
+from arcmill.text.config import UDPIPE_FILE, check_text_options
 
 
 def check_model(options: ParserOptions, *, read_files: bool = True) -> ModelConfig:
@@ -49,19 +49,6 @@ def check_folder(folder: Path, options: ParserOptions, *, read_files: bool = Tru
         require_extra("torch", "train", "--precision float32")
     check_text_options(folder, config.text, options)
     return config
-
-
-def ruled_parts(config: ModelConfig) -> set[str]:
-    """The parts that the rules of the model's language correct: those that it names, and those
-    that it shares with the shipped model. Another treebank may cut and lemmatise in its own way.
-    """
-    parts: set[str] = set(config.text.rules)
-    if folder := shipped_models().get(config.language or ""):
-        shipped = ModelConfig.load(folder).checksums
-        for part, file in (("segmenter", SEGMENTER_WEIGHTS), ("lemmas", WEIGHTS_FILE)):
-            if config.checksums.get(file, "") == shipped.get(file):
-                parts.add(part)
-    return parts
 
 
 # The reason of a reject whose language has no model.

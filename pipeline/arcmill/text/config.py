@@ -17,8 +17,8 @@ class TextConfig(Settings):
 
     segmenter: Engine = "udpipe"
     tagger: Engine = "network"
-    # Which parts are corrected by the rules in the file of the model's language.
-    rules: tuple[Literal["segmenter", "lemmas"], ...] = ()
+    # Which parts are corrected by rules. `values` are dates and amounts.
+    rules: tuple[Literal["segmenter", "lemmas", "values"], ...] = ()
 
     def overridden(self, options: TextOptions) -> "TextConfig":
         """The engines that a run with these options uses."""

@@ -353,11 +353,12 @@ def _judge(
                     _kind(text, starts[after - 1]) & _ENDS_SPEECH and depth <= after - token - 1
                 )
                 verdict = _ENDS if speech or moved else _UNSURE
-            elif not depth and codes[ends[token] - 1] != ord("。"):
+            elif not depth:
                 # Not the point of a number or of an abbreviation, nor the mark of a brand.
                 latin = characters[before] & (_CAPITAL | _DIGIT) or before < _GREEK
                 latin = latin or ord("ａ") <= before <= ord("ｚ")
-                verdict = _ENDS if not latin or codes[ends[token] - 1] == ord("？") else _UNSURE
+                stop = codes[ends[token] - 1]
+                verdict = _ENDS if not latin or stop == ord("？") or stop == ord("。") else _UNSURE
         elif starts[after] > ends[after - 1]:
             verdict = _after_stop(text, starts, ends, paragraphs, odds, (token, after, depth))
             if moved and verdict == _UNSURE:

@@ -1,0 +1,37 @@
+"""Trims the dates and amounts of a model that learned them only from another language."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from arcmill.arrays import Ids
+from arcmill.encodings.labels import Labels
+from arcmill.trees.entities import OUTSIDE, VALUE_LABELS
+
+_LINKS = ("ADP", "CCONJ", "SCONJ")
+# No year, and no number with its unit.
+_BARE = r"^(\pL+|\d{1,3})$"
+
+
+def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Array) -> Ids:
+    """None ends in a preposition or a conjunction, or is only an article or a bare number.
+
+    `ids` are well-formed numbers of `tags`.
+    """
+    is_value = np.array([tag[2:] in VALUE_LABELS for tag in tags])
+    goes_on = np.array([tag[0] == "I" for tag in tags])
+    ids, outside, parts = ids.copy(), tags.index(OUTSIDE), Labels.from_arrow(upos)
+
+    def lasts() -> Ids:
+        found: Ids = np.flatnonzero(is_value[ids] & ~np.append(goes_on[ids[1:]], False))
+        return found
+
+    rows = lasts()
+    ids[rows[parts.where(_LINKS.__contains__)[rows]]] = outside
+    rows = lasts()
+    rows = rows[~goes_on[ids[rows]] & parts.where(("DET", "NUM").__contains__)[rows]]
+    bare = pc.match_substring_regex(forms.take(rows).cast(pa.string()), _BARE)
+    ids[rows[np.asarray(bare, np.bool_)]] = outside
+    return ids
