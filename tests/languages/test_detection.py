@@ -49,7 +49,7 @@ def test_russian_that_is_hard_to_name_goes_to_the_model_of_its_script(text):
     assert detect_language(text) == "ru"
 
 
-@pytest.mark.parametrize("text", ["Γεια", "שלום", "네", "ไทย", "ᏣᎳᎩ"])
+@pytest.mark.parametrize("text", ["Γεια", "שלום", "Բարեւ", "ไทย", "ᏣᎳᎩ"])
 def test_a_script_with_no_model_goes_to_none(text):
     assert detect_language(text) not in {*shipped_languages(), "und"}
 
@@ -79,6 +79,8 @@ def test_the_fallback_takes_no_text_of_another_script():
         ("ja", "緑茶はβ-カロテン及び食物繊維含有量が豊富"),
         ("ja", "静岡県出身。"),
         ("zh", "今天天气很好"),
+        ("uk", "Дякую тобі"),
+        ("uk", "Добрий день"),
         ("ru", "Купил новый MacBook Pro with Retina Display"),
     ],
 )
@@ -141,9 +143,9 @@ def test_repeating_a_doubtful_text_does_not_reject_it(text):
 
 
 def test_a_doubtful_text_goes_to_the_likeliest_language_with_a_model():
-    text = "Vi ses i morgen"
-    assert detect_language(text) == "sv"
-    assert detect_language(text, Expected().including("da")) == "da"
+    text = "To je môj dom"
+    assert detect_language(text) == "cs"
+    assert detect_language(text, Expected().including("sk")) == "sk"
 
 
 def test_a_model_of_a_language_that_the_tables_lack_gets_what_fits_no_other():

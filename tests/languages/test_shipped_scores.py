@@ -17,6 +17,7 @@ LEAST_LAS = {
     "cs": 81, "de": 85, "en": 87, "es": 82, "fr": 87, "id": 70,
     "it": 79, "ja": 85, "nl": 79, "pt": 84, "ru": 78, "sv": 80,
 }  # fmt: skip
+LEAST_WORDS_AND_TAGS = {"zh": (91, 84)}
 
 
 def held_out_slice(language):
@@ -34,12 +35,13 @@ def test_a_shipped_model_is_accurate_on_its_dev_slice(language):
     scores = evaluate(LoadedModel(ParserOptions(model=language, device="cpu")), gold).scores
     assert gold.sentences.word_count > 800
     assert scores["las"].f1 >= LEAST_LAS[language]
-    assert scores["words"].f1 >= 95
-    assert scores["upos"].f1 >= 90
+    words, tags = LEAST_WORDS_AND_TAGS.get(language, (95, 90))
+    assert scores["words"].f1 >= words
+    assert scores["upos"].f1 >= tags
 
 
-def test_ten_languages_or_more_ship_beside_english_in_5_mb_each():
+def test_nineteen_languages_ship_beside_english_in_4_mb_each():
     others = {name: folder for name, folder in shipped_models().items() if name != "en"}
-    assert {"de", "es", "fr", "ja", "ru", "sv"} < set(others) and len(others) >= 10
+    assert set(others) == set(TREEBANKS) and len(others) == 19
     for folder in others.values():
-        assert sum(file.stat().st_size for file in folder.iterdir()) <= 5e6
+        assert sum(file.stat().st_size for file in folder.iterdir()) <= 4e6

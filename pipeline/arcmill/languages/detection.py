@@ -23,6 +23,7 @@ _NOISE, _MISFIT = 0.4, 1.8
 _REPETITIVE = 4
 # Latin letters. So few tell nothing, and up to the second number only a clear lead does.
 _NO_EVIDENCE, _SHORT = 2, 20
+_FEW_LETTERS = 5
 # So many excerpts of so many characters, spread over the text. A glance is enough if all agree.
 _GLANCE, _STUDY = (6, 120), (32, 240)
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -202,8 +203,14 @@ class _Detector:
                 return _Verdict(UNDETERMINED)
             if unknown and size >= _SHORT and least > _MISFIT * size * nat:
                 return _Verdict(unknown)
+        if script == self._han and (lead < 0 or language == "zh") and _is_japanese(text):
+            return _Verdict("ja")
         if lead < 0:
-            return _Verdict("ja" if script == self._han and _is_japanese(text) else codes[rival])
+            return _Verdict(codes[rival])
+        # A word or two may fit both, and far more is written in Russian.
+        doubtful = language == "uk" and size < _FEW_LETTERS and language not in self._favoured
+        if doubtful and ours[codes.index("ru")] - ours[best] < _HEAD_START * nat:
+            return _Verdict("ru")
         if latin and size < _SHORT and language in self._favoured and self._fallback in codes:
             others = (
                 cost for code, cost in zip(codes, ours.tolist(), strict=True) if code != language
