@@ -11,7 +11,7 @@ TAGS = ["B-DATE", "B-ORG", "I-DATE", "I-ORG", "O"]
     ("given", "kept"),
     [
         ("martes/NOUN/B-DATE a/ADP/I-DATE mediodía/NOUN/O", "martes"),
-        ("Ruiz/PROPN/O 32/NUM/B-DATE un/DET/B-DATE", ""),
+        ("Ruiz/PROPN/O 32/NUM/B-DATE un/DET/B-DATE próximo/ADJ/B-DATE", ""),
         ("2014/NUM/B-DATE 32/NUM/B-DATE años/NOUN/I-DATE", "2014 32 años"),
         ("3/NUM/B-DATE de/ADP/I-DATE mayo/NOUN/I-DATE", "3 de mayo"),
         ("3/NUM/B-DATE de/ADP/I-DATE", ""),

@@ -11,12 +11,13 @@ from arcmill.encodings.labels import Labels
 from arcmill.trees.entities import OUTSIDE, VALUE_LABELS
 
 _LINKS = ("ADP", "CCONJ", "SCONJ")
+_NEVER_ALONE = ("ADJ", "AUX", "DET", "NUM", "PRON", "VERB")
 # No year, and no number with its unit.
 _BARE = r"^(\pL+|\d{1,3})$"
 
 
 def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Array) -> Ids:
-    """None ends in a preposition or a conjunction, or is only an article or a bare number.
+    """None ends in a preposition or a conjunction, or is only a modifier or a bare number.
 
     `ids` are well-formed numbers of `tags`.
     """
@@ -31,7 +32,7 @@ def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Arra
     rows = lasts()
     ids[rows[parts.where(_LINKS.__contains__)[rows]]] = outside
     rows = lasts()
-    rows = rows[~goes_on[ids[rows]] & parts.where(("DET", "NUM").__contains__)[rows]]
+    rows = rows[~goes_on[ids[rows]] & parts.where(_NEVER_ALONE.__contains__)[rows]]
     bare = pc.match_substring_regex(forms.take(rows).cast(pa.string()), _BARE)
     ids[rows[np.asarray(bare, np.bool_)]] = outside
     return ids
