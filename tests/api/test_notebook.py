@@ -94,17 +94,25 @@ def test_spacys_matcher_and_pictures_read_the_tree(parser):
 
 SHIPPED = {
     "cs": "Přišel, abych mu pomohl.",
+    "da": "Vi går til stationen.",
     "de": "Wir gehen zum Bahnhof im Regen.",
     "en": "We can't go.",
     "es": "Dáselo al hijo del alcalde.",
+    "fi": "Hän sanoi, ettei tule asemalle.",
     "fr": "Il va au marché du village.",
     "id": "Rumahnya besar sekali.",
     "it": "Vado al mercato della città.",
     "ja": "私は駅に行きます。 雨が降った。",
+    "ko": "우리는 역에 간다.",
     "nl": "Wij gaan naar het station.",
+    "no": "Vi går til stasjonen.",
+    "pl": "Poszedłem na dworzec.",
     "pt": "Vou à praia pela manhã.",
     "ru": "Мы идём на вокзал.",
     "sv": "Vi går till stationen.",
+    "tr": "Bu istasyon çok büyüktür.",
+    "uk": "Ми йдемо на вокзал.",
+    "zh": "我们去车站。下雨了。",
 }
 
 

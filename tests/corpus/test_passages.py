@@ -21,7 +21,7 @@ PARAGRAPHS = [
     [("hu", HU), ("en", f"{EN} {LONG}"), ("de", DE), ("en", LONG)],
     [("en", EN)],
     [("de", DE), ("en", EN), ("de", DE)],
-    [("en", f"{LONG} {EN}"), ("hu", HU), ("hu", HU), ("en", EN)],
+    [("en", f"{LONG} {EN}"), ("hu", HU), ("hu", HU), ("en", f"{EN} {LONG}")],
 ]
 DOCUMENTS = ["\n\n".join(text for _, text in own) for own in PARAGRAPHS]
 

@@ -68,7 +68,7 @@ def test_any_tree_gives_rows_that_its_neighbours_do_not_change(language):
 def test_a_language_without_lists_asserts_nothing():
     trees = random_trees(2, 100)
     assert "asserted" in {row["modality"] for row in rows_of(trees, "en")[0]}
-    found = {row["modality"] for row in rows_of(trees, "pl")[0]}
+    found = {row["modality"] for row in rows_of(trees, "hu")[0]}
     assert "unknown" in found
     assert "asserted" not in found
 

@@ -57,7 +57,7 @@ SENTENCES = {
 }
 # A text, and some of its words in a row, each with its lemma where that is tested.
 WORDS = {
-    "cs": [("Vyhráli dva zápasy a tři sety.", "dva/dva zápasy a tři/tři")],
+    "cs": [("Vyhráli dva zápasy a tři sety.", "dva/dva zápasy a/a tři/tři")],
     "de": [
         ("Liebe Kolleg*innen, willkommen!", "Kolleg*innen ,"),
         ("Die Lehrer:innen streiken.", "Lehrer:innen/Lehrer:in"),

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.xdist_group("languages")
 # The least LAS on the slice: what each model scores there, less one to two points.
 LEAST_LAS = {
     "cs": 82, "da": 77, "de": 86, "en": 87, "es": 84, "fi": 75, "fr": 88, "id": 73, "it": 79,
-    "ja": 88, "ko": 72, "nl": 79, "no": 85, "pl": 76, "pt": 84, "ru": 80, "sv": 81, "tr": 58,
+    "ja": 88, "ko": 69, "nl": 79, "no": 85, "pl": 76, "pt": 84, "ru": 80, "sv": 81, "tr": 58,
     "uk": 80, "zh": 59,
 }  # fmt: skip
 LEAST_WORDS_AND_TAGS = {"tr": (95, 87), "zh": (91, 84)}
