@@ -56,7 +56,8 @@ def sample(sentences: Sentences, words: int, among: Offsets | None = None) -> Of
     """The numbers of sentences with so many words in all, drawn by chance."""
     order = np.random.default_rng(1).permutation(len(sentences) if among is None else among)
     order = order[sentences.lengths[order] <= LONGEST_SENTENCE]
-    return order[np.cumsum(sentences.lengths[order]) <= words]
+    chosen: Offsets = order[np.cumsum(sentences.lengths[order]) <= words]
+    return chosen
 
 
 def tree_lessons() -> Iterator[Lesson]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from arcmill.arrays import Offsets, Scores, offsets_of
+from arcmill.arrays import Flags, Offsets, Scores, offsets_of
 from arcmill.encodings.chu_liu_edmonds import HEAD, best_tree
 from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import NO_EDIT, Lemmatizer, build_lexicon, script_for, with_case
@@ -159,8 +159,8 @@ class _Labels(nn.Module):
     def __init__(
         self,
         words: Sentences,
-        rows: Offsets,
-        featured: Offsets,
+        rows: Flags,
+        featured: Flags,
         parts: list[str],
         relations: list[str],
     ) -> None:
@@ -221,4 +221,5 @@ def best_heads(scores: Scores) -> Offsets:
     dependents, heads = np.nonzero(np.arange(1, count + 1)[:, None] != np.arange(count + 1))
     arcs, arc_into = np.stack([heads, dependents + 1], axis=1), np.zeros(count + 1, np.int64)
     best_tree(arcs, scores[dependents, heads].astype(np.float64), arc_into)
-    return arcs[arc_into[1:], HEAD]
+    found: Offsets = arcs[arc_into[1:], HEAD]
+    return found

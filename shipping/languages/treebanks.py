@@ -165,8 +165,8 @@ def write_splits(folder: Path | None) -> None:
         for each in filter(None, [*others, RELATIVES.get(language)]):
             if not each.file("train").exists():
                 barred = each.sentences("test", folder)
-                for split in ("train", "dev", "test") if first else ():
-                    barred += conllu.read_blocks(first.file(split))
+                for path in map(first.file, ("train", "dev", "test")) if first else ():
+                    barred += conllu.read_blocks(path)
                 found = each.sentences("train", folder) + each.sentences("dev", folder)
                 found = list(filter(conllu.is_tree, found)) if each.old else found
                 conllu.write_blocks(without_overlap(found, barred), each.file("train"))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from arcmill.arrays import Ids
+from arcmill.arrays import Ids, Offsets
 from arcmill.encodings.labels import Labels
 from arcmill.trees.entities import OUTSIDE, VALUE_LABELS
 
@@ -25,8 +25,8 @@ def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Arra
     goes_on = np.array([tag[0] == "I" for tag in tags])
     ids, outside, parts = ids.copy(), tags.index(OUTSIDE), Labels.from_arrow(upos)
 
-    def lasts() -> Ids:
-        found: Ids = np.flatnonzero(is_value[ids] & ~np.append(goes_on[ids[1:]], False))
+    def lasts() -> Offsets:
+        found: Offsets = np.flatnonzero(is_value[ids] & ~np.append(goes_on[ids[1:]], False))
         return found
 
     rows = lasts()
