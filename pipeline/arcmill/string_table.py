@@ -30,9 +30,15 @@ class StringTable(NamedTuple):
 
     @classmethod
     def of(
-        cls, codes: NDArray[Any], offsets: Offsets, values: ArrayLike, default: int
+        cls,
+        codes: NDArray[Any],
+        offsets: Offsets,
+        values: ArrayLike,
+        default: int,
+        load: float = 0.5,
     ) -> "StringTable":
-        size = 1 << (2 * len(offsets) - 2).bit_length()
+        """At most `load` of the slots are taken. A fuller table is smaller, and slower to miss."""
+        size = 1 << int((len(offsets) - 1) / load).bit_length()
         table = cls(np.zeros(size, np.uint64), np.full(size, default, np.int32))
         table.values[_slots(codes, offsets, table.keys, True)] = values
         return table

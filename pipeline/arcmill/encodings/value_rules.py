@@ -12,8 +12,6 @@ from arcmill.trees.entities import OUTSIDE, VALUE_LABELS
 
 _LINKS = ("ADP", "CCONJ", "SCONJ")
 _NEVER_ALONE = ("ADJ", "AUX", "DET", "NUM", "PRON", "VERB")
-# No year, and no number with its unit.
-_BARE = r"^(\pL+|\d{1,3})$"
 
 
 def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Array) -> Ids:
@@ -33,6 +31,9 @@ def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Arra
     ids[rows[parts.where(_LINKS.__contains__)[rows]]] = outside
     rows = lasts()
     rows = rows[~goes_on[ids[rows]] & parts.where(_NEVER_ALONE.__contains__)[rows]]
-    bare = pc.match_substring_regex(forms.take(rows).cast(pa.string()), _BARE)
+    alone = forms.take(rows).cast(pa.string())
+    # No year, and no number with its unit.
+    small = pc.and_(pc.ascii_is_decimal(alone), pc.less(pc.binary_length(alone), 4))
+    bare = pc.or_(pc.utf8_is_alpha(alone), small)
     ids[rows[np.asarray(bare, np.bool_)]] = outside
     return ids

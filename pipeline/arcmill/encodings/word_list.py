@@ -113,7 +113,7 @@ class WordList:
     def _table(self) -> StringTable:
         """Built through Arrow, so that no form becomes a Python string."""
         forms = pc.split_pattern(pa.array([self.forms.encode()]), "\n").flatten()
-        return StringTable.of(*utf8_bytes(forms), self.paradigm_of_form, default=0)
+        return StringTable.of(*utf8_bytes(forms), self.paradigm_of_form, default=0, load=0.8)
 
 
 # By the folder and the digest of the file, so that a model's segmenter and its lemmas share one.

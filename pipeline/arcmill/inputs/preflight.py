@@ -22,12 +22,13 @@ from arcmill.inputs.fields import (
 )
 from arcmill.inputs.options import ReadOptions
 from arcmill.inputs.reader import Reader, Rejected, open_reader
-from arcmill.inputs.records import Counts, Doubt, Interpreter, Record, unescaped
+from arcmill.inputs.records import Counts, Doubt, Interpreter, Record, take_records, unescaped
 from arcmill.inputs.sources import Source, SourceError, open_source, shown
 from arcmill.languages.codes import language_code
 
 _FILES, _RECORDS = 20, 1000
-_MOST_NAMES = 2000
+_MOST_NAMES, _SAMPLE_CHARS = 2000, 250_000
+_UNFILTERED = {"where": (), "languages": (), "sample": 1}
 # A search that goes past this many records tells the user what it is for.
 _QUIET_RECORDS = 200_000
 
@@ -40,9 +41,7 @@ def check_text_field(sources: Iterable[Source], options: ReadOptions) -> None:
 
 
 def _check_text_field(sources: list[Source], options: ReadOptions) -> None:
-    interpreter = Interpreter(
-        options.model_copy(update={"where": (), "languages": (), "sample": 1}), detecting=False
-    )
+    interpreter = Interpreter(options.model_copy(update=_UNFILTERED), detecting=False)
     lacking: Record | None = None
     for source in islice(sources, _FILES):
         with suppress(SourceError):
@@ -53,6 +52,20 @@ def _check_text_field(sources: list[Source], options: ReadOptions) -> None:
                     lacking = lacking or record
     if lacking:
         raise UsageError(f"{lacking.source}: {lacking.detail}; choose one with --text-field")
+
+
+def first_languages(sources: Iterable[Source], options: ReadOptions) -> set[str | None]:
+    """Those of the first records, which tell how mixed the input is."""
+    # A filter could make it read the whole input.
+    interpreter = Interpreter(options.model_copy(update=_UNFILTERED))
+
+    def records() -> Iterator[Record]:
+        for source in islice(sources, _FILES):
+            with suppress(SourceError):
+                yield from interpreter.read(source, None, Counts())
+
+    found = {each.language for each in take_records(islice(records(), _RECORDS), _SAMPLE_CHARS)}
+    return found & set(options.languages) if options.languages else found
 
 
 def _named_fields(options: ReadOptions) -> dict[str, str]:

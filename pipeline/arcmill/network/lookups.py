@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from array import array
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from itertools import count, groupby, repeat
+from itertools import groupby, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -75,11 +75,15 @@ class VocabularyLookup(Lookup):
     """The table has row 0 for unknown entries, then a row for each of `entries`."""
 
     def __init__(self, config: Any, entries: Sequence[str]) -> None:
-        self.rows, self._config, self._entries = len(entries) + 1, config, entries
+        self.rows, self._config = len(entries) + 1, config
+        # As Python's strings they would take 2 MB a model.
+        self._entries = code_points(entries)
 
     @cached_property
     def row_of(self) -> dict[str | None, int]:
-        return dict(zip(self._entries, count(1), strict=False))
+        codes, edges = self._entries
+        text = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return {text[a:b]: row for row, (a, b) in enumerate(pairwise(edges.tolist()), 1)}
 
 
 class WordLookup(VocabularyLookup):
@@ -128,7 +132,7 @@ class SpellingLookup(VocabularyLookup):
 
     @cached_property
     def _table(self) -> StringTable:
-        return StringTable.of(*code_points(self._entries), np.arange(1, self.rows), UNKNOWN)
+        return StringTable.of(*self._entries, np.arange(1, self.rows), UNKNOWN)
 
     def __call__(self, types: WordTypes) -> Bags:
         forms = types.forms

@@ -14,6 +14,8 @@ from arcmill.settings import Settings
 # Enough shards for a small input to keep many cores busy, and parts of a good size for a large one.
 # The smallest is about a second of work. Less would not pay for a worker, or for its own files.
 _WANTED_SHARDS, _SMALLEST_BYTES, _LARGEST_BYTES = 64, MIB, 16 * MIB
+# Each language in a shard is a batch of its own, whose fixed cost is that of some 5,000 words.
+_BYTES_A_LANGUAGE = MIB // 4
 # About what text gains when it is decompressed.
 _EXPANSION = 3
 # What opening a file counts for, which bounds the number of files in a shard.
@@ -104,9 +106,9 @@ def weight_of(source: Source) -> int:
     return source.size * (_EXPANSION if packed else 1)
 
 
-def default_shard_bytes(weights: Iterable[int]) -> int:
+def default_shard_bytes(weights: Iterable[int], languages: int = 1) -> int:
     share = sum(weight + _FILE_BYTES for weight in weights) // _WANTED_SHARDS
-    return min(max(share, _SMALLEST_BYTES), _LARGEST_BYTES)
+    return min(max(share, _SMALLEST_BYTES, languages * _BYTES_A_LANGUAGE), _LARGEST_BYTES)
 
 
 def shard_name(pieces: Sequence[Piece], signature: str) -> str:

@@ -21,6 +21,7 @@ from arcmill.corpus.format.shards import (
 from arcmill.corpus.job import Job
 from arcmill.errors import UsageError
 from arcmill.inputs.options import MIB
+from arcmill.inputs.preflight import first_languages
 from arcmill.inputs.reader import open_reader
 from arcmill.inputs.records import Counts, Interpreter, Record, Tally, batches, take_records
 from arcmill.inputs.sources import Source, SourceError, open_source
@@ -53,7 +54,11 @@ class Outline(NamedTuple):
 
 
 def outline(job: Job, pending: Sequence[Piece]) -> Outline:
-    size = shard_bytes(job, [piece.weight for piece in pending])
+    weights = [piece.weight for piece in pending]
+    size = shard_bytes(job, weights)
+    if size < min(sum(weights), shard_bytes(job, weights, len(job.routes))):
+        found = first_languages((piece.source for piece in pending), job.options)
+        size = shard_bytes(job, weights, len(found & job.routes.keys()))
     small, uncut = [], []
     for piece in pending:
         if piece.cut_bytes or piece.weight > _CUT_ABOVE * size:
@@ -63,9 +68,9 @@ def outline(job: Job, pending: Sequence[Piece]) -> Outline:
     return Outline(list(pack(small, size, job.signature)), uncut)
 
 
-def shard_bytes(job: Job, weights: Sequence[int]) -> int:
+def shard_bytes(job: Job, weights: Sequence[int], languages: int = 1) -> int:
     shard_mb = job.options.shard_mb
-    return max(int(shard_mb * MIB), 1) if shard_mb else default_shard_bytes(weights)
+    return max(int(shard_mb * MIB), 1) if shard_mb else default_shard_bytes(weights, languages)
 
 
 def kept_columns(manifest: Manifest, wanted: dict[str, str], out: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Prediction with the 8-bit engine, which quantises the torch modules' weights as it loads them."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,8 @@ class Int8Inference(Inference):
         folder: Path,
         max_word_chars: int,
     ) -> None:
-        super().__init__(config, vocabularies, max_word_chars)
+        # The lookups keep what they need of the entries, in far less room.
+        super().__init__(config, replace(vocabularies, inputs={}), max_word_chars)
         self._vectors = WordVectors(config, vocabularies, weights, folder)
         weights = {
             k: v.astype(np.float64) for k, v in weights.items() if not k.startswith("lexers.")
