@@ -42,8 +42,8 @@ from arcmill.inputs.streams import HEAD_BYTES
 from arcmill.languages.codes import UNDETERMINED, language_code
 from arcmill.languages.detection import detect_language
 
-# About 65,000 words. A larger batch spreads its fixed cost further, but takes more memory.
-BATCH_CHARS = 360_000
+# About 36,000 words. A larger batch is no faster, and each word takes a kilobyte on its way.
+BATCH_CHARS = 200_000
 # What a record costs beside its text, so that a batch of rejects or empty texts ends too.
 _RECORD_CHARS = 16
 _HUGE_CHARS = 1 << 22

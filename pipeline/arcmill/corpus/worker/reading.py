@@ -47,7 +47,7 @@ def rejecting_unsupported(job: Job, records: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def routed(job: Job, batches: Iterable[tuple[pa.RecordBatch, bool]]) -> Iterator[Routed]:
-    """A language's records wait until they fill a batch, which pays for loading its model."""
+    """A language's records wait until they fill a batch, since each batch has a fixed cost."""
     if not job.routes:
         yield from (Routed(job.language or "", *each) for each in batches)
         return
@@ -67,10 +67,12 @@ def _by_language(
         places = pc.index_in(records["language"], pa.array(languages))
         places = pc.if_else(pc.is_null(records["reason"]), places, None).fill_null(fallback)
         for place in np.unique(places).tolist():
-            held = waiting[language := languages[place]]
-            held.append(records.filter(pc.equal(places, place)))
-            if sum(each.nbytes + _RECORD_BYTES * len(each) for each in held) >= BATCH_CHARS:
-                yield language, pa.concat_batches(waiting.pop(language))
+            held, own = waiting[languages[place]], records.filter(pc.equal(places, place))
+            size = sum(each.nbytes + _RECORD_BYTES * len(each) for each in (*held, own))
+            if held and size > BATCH_CHARS:
+                yield languages[place], pa.concat_batches(held)
+                held.clear()
+            held.append(own)
     yield from ((language, pa.concat_batches(held)) for language, held in waiting.items())
 
 
