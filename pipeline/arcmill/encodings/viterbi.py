@@ -254,20 +254,32 @@ _FREE = -1
 def search_entities(offsets: Offsets, scores: Scores, tags: Sequence[str]) -> Ids:
     """`scores` is [words, tags] log-probabilities. Each `I-X` among `tags` has its `B-X`."""
     openers = [tags.index(f"B{tag[1:]}") if tag.startswith("I-") else _FREE for tag in tags]
-    return _best_tags(
-        np.require(offsets, np.int64, ["C", "W"]),
-        np.require(scores, np.float32, ["C", "W"]),
-        np.array(openers, np.int32),
-    )
+    offsets = np.require(offsets, np.int64, ["C", "W"])
+    scores = np.require(scores, np.float32, ["C", "W"])
+    _search_tags(offsets, scores, np.array(openers, np.int32), chosen := best_labels(scores))
+    return chosen
 
 
 @kernel
-def _best_tags(offsets: Offsets, scores: Scores, openers: Ids) -> Ids:
+def _are_well_formed(ids: Ids, openers: Ids) -> bool:
+    before = _FREE
+    for tag in ids:
+        if openers[tag] != _FREE and before != tag and before != openers[tag]:
+            return False
+        before = tag
+    return True
+
+
+@kernel
+def _search_tags(offsets: Offsets, scores: Scores, openers: Ids, chosen: Ids) -> None:
+    """`chosen` starts as each word's best tag, which most sentences can keep."""
     words, tags = scores.shape
-    chosen, came_from = np.empty(words, np.int32), np.empty((words, tags), np.int32)
+    came_from = np.empty((words, tags), np.int32)
     totals = np.empty((2, tags), np.float32)
     for sentence in range(len(offsets) - 1):
         start, end = offsets[sentence], offsets[sentence + 1]
+        if _are_well_formed(chosen[start:end], openers):
+            continue
         best = 0
         for row in range(start, end):
             now, best_before = row & 1, best
@@ -285,4 +297,3 @@ def _best_tags(offsets: Offsets, scores: Scores, openers: Ids) -> Ids:
         for row in range(end - 1, start - 1, -1):
             chosen[row] = best
             best = came_from[row, best]
-    return chosen

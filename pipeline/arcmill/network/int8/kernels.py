@@ -23,14 +23,16 @@ from arcmill.network.int8.matrices import (
 from arcmill.network.int8.simd import (
     LANES,
     ROUNDER,
-    first_equal,
+    counting,
     fma,
+    if_larger,
     larger,
     largest,
     load,
     magnitude,
     power_of_two,
     smaller,
+    smallest,
     spread,
     store,
     total,
@@ -100,6 +102,19 @@ def _top_score(scores: Scores, slot: int, width: int) -> Any:
     return largest(larger(top, other))
 
 
+@jitable(forceinline=True, _nrt=False)
+def _best_label(scores: Scores, slot: int, width: int) -> tuple[Any, int]:
+    """The top score, and the first label that has it."""
+    best = spread(-np.inf)
+    labels = chosen = counting(0)
+    for column in range(0, width, LANES):
+        score = load(scores, slot, column)
+        best, chosen = larger(score, best), if_larger(score, best, labels, chosen)
+        labels = labels + LANES
+    top = largest(best)
+    return top, int(smallest(if_larger(top, best, np.inf, chosen)))
+
+
 @engine_kernel
 def write_log_probabilities(
     inputs: Bytes, scales: Scores, matrix: Matrix, words: Offsets, scores: Scores, results: Scores
@@ -133,11 +148,7 @@ def write_best_labels(
                 word = words[row + slot]
                 if word < 0:
                     continue
-                top, label = _top_score(scores, slot, width), 0
-                # Backwards and to the end, so that the first of equals wins with no branch.
-                for column in range(width - LANES, -1, -LANES):
-                    lane = first_equal(load(scores, slot, column), top)
-                    label = column + lane if lane < LANES else label
+                top, label = _best_label(scores, slot, width)
                 if rank > 0 and top == -np.inf:
                     label = results[word, 0]
                 results[word, rank] = label

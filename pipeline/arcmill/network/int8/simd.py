@@ -108,9 +108,8 @@ def _by_halves(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _first_equal(builder: Any, a: Any, b: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered("==", a, b), ir.IntType(LANES))
-    return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
+def _if_larger(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
 def _power_of_two(builder: Any, rounded: Any) -> Any:
@@ -129,8 +128,11 @@ larger, smaller = _binary(_choose(">")), _binary(_choose("<"))
 fma = intrinsic(lambda _, a, b, c: _operation(_fused, None, a, b, c))
 total = _unary(_by_halves(lambda builder, a, b: builder.fadd(a, b)), "float32")
 largest = _unary(_by_halves(_choose(">")), "float32")
-# The first lane in which two agree, or 16.
-first_equal = _binary(_first_equal, "int64")
+smallest = _unary(_by_halves(_choose("<")), "float32")
+# In each lane, c if a > b else d.
+if_larger = intrinsic(lambda _, a, b, c, d: _operation(_if_larger, None, a, b, c, d))
+# a, a + 1, a + 2 and so on.
+counting = _unary(lambda builder, a: builder.fadd(a, _FLOATS(list(map(float, range(LANES))))))
 # 2**n, of an n from -126 to 127 that has had ROUNDER added.
 power_of_two = _unary(_power_of_two)
 
