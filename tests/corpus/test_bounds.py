@@ -37,6 +37,7 @@ def test_a_language_holds_back_at_most_one_batch(tmp_path, reason, chars):
 
     for each in routed(Job.for_parsing(str(tmp_path), ParseOptions()), read()):
         counts["given"] += len(each.records)
+        assert each.records.nbytes <= BATCH_CHARS
     assert counts["given"] == counts["read"]
     assert len(batch) < max(held) <= most
 

@@ -11,6 +11,7 @@ from arcmill.api.routing import UnsupportedLanguage
 from arcmill.cli.analytics import show
 from arcmill.corpus.job import Job
 from arcmill.corpus.options import STAGES, ParseOptions, RunOptions
+from arcmill.corpus.plan.sharding import PLAN_FILE, Plan
 from arcmill.corpus.run import commands as run
 from arcmill.corpus.worker import stages
 from arcmill.errors import ArcmillError, UsageError
@@ -18,6 +19,7 @@ from arcmill.models import routes as check
 from arcmill.models.folder import ModelConfig
 from arcmill.models.locate import locate_model, pinned
 from arcmill.operations.feeds import Feed
+from arcmill.storage.folders import Storage
 from tests.corpus.support import assert_same_rows
 from tests.support import run_arcmill
 
@@ -95,6 +97,25 @@ def test_rows_that_are_to_be_kept_are_not_given_up_for_them(mixed):
     summary = mixed.parse(model_for=mixed.own[1:], on_model_change="keep")
     assert "--on-model-change reparse reads them again" in summary.run.notes[0]
     assert mixed.rows() == before
+
+
+@pytest.mark.parametrize(
+    ("spread", "values", "shards"),
+    [
+        (12, {}, 1),
+        (1, {}, 3),
+        (12, {"model": "en"}, 3),
+        (12, {"languages": ("en", "de")}, 3),
+        (12, {"shard_mb": 1}, 3),
+    ],
+)
+def test_shards_grow_with_the_models_that_each_needs(mixed, spread, values, shards):
+    codes = ["en", "de", "fr", "es", "it", "nl", "pt", "ru", "sv", "cs", "da", "fi"][:spread]
+    text = TEXTS["en"] * 25
+    mixed.write("a.jsonl", *({"text": text, "lang": codes[n % spread]} for n in range(1400)))
+    options = mixed.options(language_field="lang", **values)
+    run.plan_stage([str(mixed.inbox)], str(mixed.out), "one", options)
+    assert len(Storage(mixed.out).load(PLAN_FILE, Plan).shards) == shards
 
 
 def test_stages_workers_and_few_loaded_models_give_the_same_rows(mixed, monkeypatch):

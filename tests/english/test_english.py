@@ -50,6 +50,19 @@ def test_people_organisations_and_places_are_found(parser):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Contact Us", []),
+        ("Home | About Us | Contact Us | Privacy Policy", []),
+        ("Troops from the US left.", ["US"]),
+        ("Us Weekly reported it.", ["Us Weekly"]),
+    ],
+)
+def test_the_pronoun_of_a_menu_is_no_place(parser, text, names):
+    assert [entity.text for entity in parser(text).entities] == names
+
+
 def test_made_up_speech_has_sound_trees_with_one_speaker():
     made = speech_trees(SAMPLE_TREEBANK.read_text("utf-8"), 12, Random(0))
     trees = parse_treebank(made, "speech").sentences

@@ -1,6 +1,6 @@
 """From a network's scores to each word's labels, and from those labels to trees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from arcmill.arrays import Flags, Ids, Scores
 from arcmill.encodings.base import best_labels, best_with_scores
 from arcmill.encodings.codec import LEAF, Codec
 from arcmill.encodings.config import GraphConfig
+from arcmill.encodings.entity_rules import trimmed_values, without_pronouns
 from arcmill.encodings.labels import Labels
 from arcmill.encodings.lemma_column import LemmaColumn
 from arcmill.encodings.lemmas import Lemmatizer
 from arcmill.encodings.repair import PUNCTUATION, bar_labels, find_leaves, is_root_relation
-from arcmill.encodings.value_rules import trimmed_values
 from arcmill.encodings.viterbi import search_entities
 from arcmill.encodings.word_list import WordList
 from arcmill.errors import ArcmillError
@@ -40,12 +40,13 @@ class Predictor:
         graph: GraphConfig | None = None,
         lemma_rules: Sequence[LemmaRule] = (),
         trims_values: bool = False,
+        pronouns: Collection[str] = (),
     ) -> None:
         self._inference, self._codec, self._decoding = inference, codec, decoding
         known = inference.vocabularies
         self._outputs = {o.name: o for o in known.outputs if o.role != "auxiliary"}
         self._dependency = [output for output in known.outputs if output.role == "dependency"]
-        self._graph, self._trims_values = graph, trims_values
+        self._graph, self._trims_values, self._pronouns = graph, trims_values, pronouns
         self._structures = {
             o.name: tuple(name for (name,) in o.strings)
             for o in known.outputs
@@ -78,7 +79,8 @@ class Predictor:
 
         if entity := self._outputs.get("entity"):
             names = [tag for (tag,) in entity.strings]
-            results["entity"] = search_entities(sentences.offsets, results["entity"], names)
+            ids = search_entities(sentences.offsets, results["entity"], names)
+            results["entity"] = without_pronouns(ids, names, forms, self._pronouns)
         if self._structures:
             results |= self._structure_labels(sentences, results)
         columns = dict.fromkeys(wanted, pa.nulls(sentences.word_count, pa.string()))

@@ -82,5 +82,7 @@ class LoadedModel:
         most, precision = self.options.max_word_chars, self.options.precision
         inference = load_inference(self.config.network, self.folder, self.device, most, precision)
         graph, rules = self.config.graph, self._grammar.lemmas if "lemmas" in self._rules else ()
-        trims = "values" in self._rules
-        return Predictor(inference, self._codec, self._decoding, self.folder, graph, rules, trims)
+        entities = "values" in self._rules, self._grammar.names.get("pronouns", ())
+        return Predictor(
+            inference, self._codec, self._decoding, self.folder, graph, rules, *entities
+        )

@@ -1,6 +1,6 @@
-"""Trims the dates and amounts of a model that learned them only from another language."""
+"""Corrects entity tags, given as well-formed numbers of `tags`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +14,23 @@ _LINKS = ("ADP", "CCONJ", "SCONJ")
 _NEVER_ALONE = ("ADJ", "AUX", "DET", "NUM", "PRON", "VERB")
 
 
-def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Array) -> Ids:
-    """None ends in a preposition or a conjunction, or is only a modifier or a bare number.
+def without_pronouns(
+    ids: Ids, tags: Sequence[str], forms: pa.DictionaryArray, pronouns: Collection[str]
+) -> Ids:
+    """A capital does not make a pronoun a name by itself, as in "Contact Us"."""
+    titled = pa.array([pronoun.title() for pronoun in pronouns], forms.dictionary.type)
+    listed = np.asarray(pc.is_in(forms.dictionary, titled), np.bool_)
+    if not listed.any():
+        return ids
+    goes_on = np.array([tag[0] == "I" for tag in tags]).take(ids)
+    alone = listed.take(forms.indices.to_numpy()) & ~goes_on & ~np.append(goes_on[1:], False)
+    return np.where(alone, np.int32(tags.index(OUTSIDE)), ids)
 
-    `ids` are well-formed numbers of `tags`.
+
+def trimmed_values(ids: Ids, tags: Sequence[str], forms: pa.Array, upos: pa.Array) -> Ids:
+    """For a model that learned its dates and amounts only from another language.
+
+    None ends in a preposition or a conjunction, or is only a modifier or a bare number.
     """
     is_value = np.array([tag[2:] in VALUE_LABELS for tag in tags])
     goes_on = np.array([tag[0] == "I" for tag in tags])
