@@ -2,17 +2,20 @@
 
     python -m benchmarks.throughput DUMP.jsonl.gz --spacy PYTHON [--instructions avx2]
 
-Arcmill is timed as a whole process on the whole dump. The peers get their best case: loading is
-not timed, and they read chunks of about eight sentences, spread evenly over the dump. Every rate
-counts Arcmill's words, so that no tokenizer gains by cutting finer.
+Arcmill is timed as a whole process on the whole dump. Its variants take turns, and each gives its
+median run. The peers get their best case: loading is not timed, and they read chunks of about eight
+sentences, spread evenly over the dump. Their rates count Arcmill's words, so that no tokenizer
+gains by cutting finer.
 """
 
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -45,9 +48,12 @@ def spread(chunks: pa.Table, words: int) -> tuple[list[str], int]:
     return chosen["text"].to_pylist(), sum(chosen["words"].to_pylist())
 
 
-def time_arcmill(dump: str, out: str, options: list[str], held_to: str = "") -> dict[str, Any]:
+def time_arcmill(
+    dump: str, out: str, options: list[str], environment: dict[str, str]
+) -> dict[str, Any]:
+    shutil.rmtree(out, ignore_errors=True)
     command = [sys.executable, "-m", "arcmill", "parse", dump, f"--out={out}", "--json"]
-    with patch.dict(os.environ, {INSTRUCTIONS_VARIABLE: held_to} if held_to else {}):
+    with patch.dict(os.environ, environment):
         # Once, so that numba's cache is filled.
         processes.parse([_SAMPLE], *options)
         run = processes.measure([*command, "--workers=1", "--device=cpu", *options], cores=1)
@@ -101,6 +107,8 @@ def main() -> None:
     parser.add_argument("--segmenter", choices=["udpipe", "network"])
     parser.add_argument("--instructions", action="append", default=[], help="also held to these")
     parser.add_argument("--variant", action="append", default=[], help="also with these flags")
+    parser.add_argument("--release", type=Path, metavar="CHECKOUT", help="also an earlier one")
+    parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--spacy", metavar="PYTHON", help="one that has --spacy-model")
     parser.add_argument("--spacy-model", default="en_core_web_sm")
     parser.add_argument("--spacy-words", type=int, default=400_000)
@@ -114,14 +122,23 @@ def main() -> None:
         f"--model={given.model}",
         *([f"--segmenter={given.segmenter}"] * bool(given.segmenter)),
     ]
+    name = f"Arcmill {Path(given.model).name}"
+    ways: dict[str, tuple[list[str], dict[str, str]]] = {name: (options, {})}
+    if release := given.release:
+        ways["release"] = [f"--model={release}/models/en"], {"PYTHONPATH": f"{release}/pipeline"}
+    for held_to, (way, (flags, variables)) in product(given.instructions, list(ways.items())):
+        ways[f"{way}, {held_to}"] = flags, variables | {INSTRUCTIONS_VARIABLE: held_to}
+    ways |= {flags: (options + flags.split(), {}) for flags in given.variant}
     with tempfile.TemporaryDirectory() as folder:
-        own = time_arcmill(given.dump, f"{folder}/corpus", options)
-        chunks = arcmill.open_corpus(f"{folder}/corpus").sql(_CHUNKS)
-        results = {f"Arcmill {Path(given.model).name}": own}
-        for name in given.instructions:
-            results[name] = time_arcmill(given.dump, f"{folder}/{name}", options, name)
-        for number, flags in enumerate(given.variant):
-            results[flags] = time_arcmill(given.dump, f"{folder}/{number}", options + flags.split())
+        turns = [
+            [time_arcmill(given.dump, f"{folder}/{n}", *way) for n, way in enumerate(ways.values())]
+            for _ in range(given.runs)
+        ]
+        results = {
+            way: sorted(runs, key=lambda run: run["seconds"])[given.runs // 2]
+            for way, *runs in zip(ways, *turns, strict=True)
+        }
+        own, chunks = results[name], arcmill.open_corpus(f"{folder}/0").sql(_CHUNKS)
         if given.spacy:
             results["spaCy"] = time_spacy(
                 given.spacy, given.spacy_model, chunks, given.spacy_words, folder
