@@ -155,12 +155,13 @@ class Page:
         self._html, self._options, self._charset = html, options, charset
 
     def fields(self) -> dict[str, Any]:
-        """The text is the page itself, unless an option looks at it or at the title."""
+        """The text is the page itself, unless an option looks at it."""
         named = [path.strip().lower() for path in self._options.paths[1:]]
         if "title" not in named and "text" not in named:
             return {"title": None, "text": self}
         title = self._tree.css_first("title:not(svg title)")
-        return {"title": title and " ".join(title.text().split()), "text": self.text()}
+        title_text = title and " ".join(title.text().split())
+        return {"title": title_text, "text": self.text() if "text" in named else self}
 
     def text(self) -> str:
         text = self.whole_text() if self._options.html == "all" else self._main_text()

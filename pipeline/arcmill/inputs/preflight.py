@@ -20,7 +20,7 @@ from arcmill.inputs.fields import (
     read_numbers,
     typed,
 )
-from arcmill.inputs.options import ReadOptions
+from arcmill.inputs.options import KeptField, ReadOptions
 from arcmill.inputs.reader import Reader, Rejected, open_reader
 from arcmill.inputs.records import Counts, Doubt, Interpreter, Record, take_records, unescaped
 from arcmill.inputs.sources import Source, SourceError, open_source, shown
@@ -128,6 +128,9 @@ def _ambiguity_notes(sources: list[Source], options: ReadOptions) -> Iterable[st
     compared = [c.field for c in combined(options.where) if c.operator[0] in "<>"]
     numeric = {*compared, *(field for field, kind in kinds.items() if kind == "float")}
     notes, commas, points = dict[str, str](), dict[str, str](), dict[str, str]()
+    # Other fields may be dear: for its title, each page would be parsed.
+    typed_only = tuple(text for text in options.keep if KeptField.parse(text).field in kinds)
+    options = options.model_copy(update={"keep": typed_only})
     for fields in _first_records(sources, options) if kinds or compared else ():
         for field, kind in kinds.items():
             try:

@@ -8,6 +8,11 @@ import zlib
 import brotli
 import pytest
 
+from arcmill.inputs import pages
+from arcmill.inputs.formats.warc import WarcReader
+from arcmill.inputs.listing import list_sources
+from arcmill.inputs.options import ReadOptions
+from arcmill.inputs.preflight import check_language_field, first_languages
 from tests.corpus.readers.dumps import COMPRESS, jsonl, parquet, warc
 
 STORY = [
@@ -182,3 +187,14 @@ def test_reading_plain_records_imports_no_parser_of_pages(dumps):
     )
     path = dumps.write("a.jsonl", jsonl({"text": "Bees <b>hum</b>.", "lang": "en"}))
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "set()\n"
+
+
+def test_the_checks_before_a_run_parse_no_page_for_its_title(tmp_path, monkeypatch):
+    (file := tmp_path / "a.warc").write_bytes(response(PAGE.encode()) * 3)
+    sources = list_sources([str(file)], None, "", allow_empty=False).sources.values()
+    options, parsed = ReadOptions(keep=WarcReader.kept_by_default), []
+    monkeypatch.setattr(pages, "_check_limits", parsed.append)
+    assert check_language_field(sources, options) == []
+    assert not parsed
+    first_languages(sources, options)
+    assert len(parsed) == 3
