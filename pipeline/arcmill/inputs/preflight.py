@@ -26,7 +26,7 @@ from arcmill.inputs.records import Counts, Doubt, Interpreter, Record, take_reco
 from arcmill.inputs.sources import Source, SourceError, open_source, shown
 from arcmill.languages.codes import language_code
 
-_FILES, _RECORDS = 20, 1000
+FIRST_FILES, _RECORDS = 20, 1000
 _MOST_NAMES, _SAMPLE_CHARS = 2000, 250_000
 _UNFILTERED = {"where": (), "languages": (), "sample": 1}
 # A search that goes past this many records tells the user what it is for.
@@ -43,7 +43,7 @@ def check_text_field(sources: Iterable[Source], options: ReadOptions) -> None:
 def _check_text_field(sources: list[Source], options: ReadOptions) -> None:
     interpreter = Interpreter(options.model_copy(update=_UNFILTERED), detecting=False)
     lacking: Record | None = None
-    for source in islice(sources, _FILES):
+    for source in islice(sources, FIRST_FILES):
         with suppress(SourceError):
             for record in islice(interpreter.read(source, None, Counts()), _RECORDS):
                 if record.reason in (None, "invalid_text"):
@@ -60,7 +60,7 @@ def first_languages(sources: Iterable[Source], options: ReadOptions) -> set[str 
     interpreter = Interpreter(options.model_copy(update=_UNFILTERED))
 
     def records() -> Iterator[Record]:
-        for source in islice(sources, _FILES):
+        for source in sources:
             with suppress(SourceError):
                 yield from interpreter.read(source, None, Counts())
 
@@ -105,7 +105,7 @@ def _check_named_fields(sources: list[Source], options: ReadOptions) -> None:
 
 def check_language_field(sources: Iterable[Source], options: ReadOptions) -> list[str]:
     """Notes on the first records: named fields that they lack, and values with two meanings."""
-    first = list(islice(sources, _FILES))
+    first = list(islice(sources, FIRST_FILES))
     notes = (_language_notes, _lacking_notes, _ambiguity_notes)
     return [note for find in notes for note in find(first, options)]
 
@@ -215,7 +215,7 @@ def _may_meet(meets: Test, value: Any) -> bool:
 
 
 def _first_records(sources: Iterable[Source], options: ReadOptions) -> Iterator[Mapping[str, Any]]:
-    for source in islice(sources, _FILES):
+    for source in islice(sources, FIRST_FILES):
         yield from (fields for _, fields in _records(source, options, _RECORDS))
 
 

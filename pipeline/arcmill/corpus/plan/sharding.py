@@ -1,6 +1,7 @@
 """Makes a run's shards: packs small files together, and cuts large ones."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import chain, count
 from typing import NamedTuple
 
@@ -19,9 +20,11 @@ from arcmill.corpus.format.shards import (
     work_file,
 )
 from arcmill.corpus.job import Job
+from arcmill.corpus.pools import Died
+from arcmill.corpus.pools.child import Child
 from arcmill.errors import UsageError
 from arcmill.inputs.options import MIB
-from arcmill.inputs.preflight import first_languages
+from arcmill.inputs.preflight import FIRST_FILES, first_languages
 from arcmill.inputs.reader import open_reader
 from arcmill.inputs.records import Counts, Interpreter, Record, Tally, batches, take_records
 from arcmill.inputs.sources import Source, SourceError, open_source
@@ -57,8 +60,7 @@ def outline(job: Job, pending: Sequence[Piece]) -> Outline:
     weights = [piece.weight for piece in pending]
     size = shard_bytes(job, weights)
     if size < min(sum(weights), shard_bytes(job, weights, len(job.routes))):
-        found = first_languages((piece.source for piece in pending), job.options)
-        size = shard_bytes(job, weights, len(found & job.routes.keys()))
+        size = shard_bytes(job, weights, _models_needed(job, pending))
     small, uncut = [], []
     for piece in pending:
         if piece.cut_bytes or piece.weight > _CUT_ABOVE * size:
@@ -66,6 +68,15 @@ def outline(job: Job, pending: Sequence[Piece]) -> Outline:
         else:
             small.append(piece)
     return Outline(list(pack(small, size, job.signature)), uncut)
+
+
+def _models_needed(job: Job, pending: Sequence[Piece]) -> int:
+    """By the first records. In a child, since the detector would stay in this process's memory."""
+    sources = [piece.source for piece in pending[:FIRST_FILES]]
+    with closing(Child()) as child, suppress(Died):
+        return len(child.call(first_languages, sources, job.options) & job.routes.keys())
+    # The shard that holds the record finds it.
+    return 1
 
 
 def shard_bytes(job: Job, weights: Sequence[int], languages: int = 1) -> int:

@@ -58,12 +58,13 @@ class Child:
         key, self._running = str(self._running), None
         return [(key, result)]
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> None:
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         self.submit("", Task(function, arguments))
         while not (finished := self.wait(60)):
             pass
         if isinstance(result := finished[0][1], Exception):
             raise result
+        return result
 
     def close(self) -> None:
         if self._process:
