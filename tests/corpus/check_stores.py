@@ -135,7 +135,8 @@ def test_a_corpus_grows_and_shrinks_as_on_a_disk(root, space):
     parse = ["parse", inbox.url, f"--out={out}", f"--model={root}/model", "--on-overwrite=replace"]
     files = {
         "a.jsonl": "".join(LINES * 2).encode(),
-        "b.jsonl.gz": gzip.compress("".join(LINES * 2).encode()),
+        # With the same content, it would be a copy of the other.
+        "b.jsonl.gz": gzip.compress("".join(["\n", *LINES * 2]).encode()),
         "c.jsonl": LINES[0].encode(),
         "d.jsonl": LINES[1].encode(),
     }

@@ -229,7 +229,7 @@ class Cluster:
                 return self._collect(future)
         return []
 
-    def _collect(self, future: Future[Any]) -> list[tuple[str, Any]]:
+    def _collect(self, future: "Future[Any]") -> list[tuple[str, Any]]:
         key, task, _ = self._futures[future]
         if future.status == "error":
             error = future.exception()
