@@ -11,7 +11,7 @@ def test_the_lowest_dependencies(tmp_path):
     environment.install("--no-deps", build_wheel(commit_afresh(tmp_path / "repository"), tmp_path))
     environment.check_main_job(tmp_path / "corpus")
     dump, out = tmp_path / "mixed.jsonl", tmp_path / "mixed"
-    dump.write_text("".join(json.dumps({"text": text}) + "\n" for text in TEXTS.values()))
+    dump.write_text("".join(json.dumps({"text": text}) + "\n" for text, _ in TEXTS.values()))
     said = environment.arcmill("parse", dump, "--out", out, "--enhanced", "--dedup")
     assert f"{len(TEXTS)} documents" in said
     for command in ("export", "compact", "verify"):
