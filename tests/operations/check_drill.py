@@ -35,6 +35,8 @@ pytestmark = pytest.mark.timeout(3600)
 GOLD = read_treebank(str(SAMPLE_TREEBANK)).sentences
 TREES = dict(zip(GOLD.info["text"].to_pylist(), conllu_blocks(GOLD), strict=True))
 GERMAN = "Die Fähre verließ den Hafen am Mittag, und die Möwen folgten ihr auf das offene Meer."
+# Documents for some seconds of work, so that a task can be caught at it.
+LONG_ENOUGH = 60_000
 SECRETS = {"storage": "s3-d41d8cd98f00", "mlflow": "ml-b204e9800998", "hook": "hook-ecf8427e1234"}
 TUNING = {"dev": str(SAMPLE_TREEBANK), "work": "../work", "reparse": "follower.toml"}
 TUNING |= {"throughput_words": 100, "min_throughput_ratio": 0, "mlflow_connection": "registry"}
@@ -162,7 +164,7 @@ def test_a_dag_file_of_two_lines_runs_a_feed(stack, hook):
 
 
 def test_a_killed_task_resumes_at_once(stack, hook, arcmill):
-    deliver(stack, "news", "tuesday", dump("tuesday", 3000))
+    deliver(stack, "news", "tuesday", dump("tuesday", LONG_ENOUGH))
     run = killed_at_work(stack, "news", "predict").succeeded()
     assert run.tries == {"plan": 1, "segment": 1, "predict": 2, "decode": 1, "publish": 1}
     assert run.alerts(hook) == {
@@ -173,10 +175,11 @@ def test_a_killed_task_resumes_at_once(stack, hook, arcmill):
 
 
 def test_a_task_killed_on_its_last_try_fails_the_run_and_the_next_goes_on(stack, hook):
-    deliver(stack, "watched", "monday", dump("monday", 200))
+    deliver(stack, "watched", "monday", dump("monday", LONG_ENOUGH))
     run = killed_at_work(stack, "watched", "parse")
     assert run.alerts(hook, 1)["failure"].startswith("parse failed: it gave no cause")
-    assert stack.airflow.run("parse_watched").succeeded().figures("parse")["documents"] == 200
+    again = stack.airflow.run("parse_watched").succeeded()
+    assert again.figures("parse")["documents"] == LONG_ENOUGH
 
 
 def test_a_damaged_file_is_told_once_and_listed_until_it_is_mended(stack, hook, arcmill):
@@ -192,7 +195,7 @@ def test_a_damaged_file_is_told_once_and_listed_until_it_is_mended(stack, hook, 
 
     file.write_bytes(gzip.compress("".join(lines).encode()))
     assert stack.airflow.run("parse_watched").succeeded().figures("parse")["faulty_inputs"] == []
-    assert len(query(stack.root / "watched", "documents")) == 400
+    assert len(query(stack.root / "watched", "documents")) == LONG_ENOUGH + 200
     arcmill("verify", "watched")
 
 
