@@ -89,7 +89,8 @@ def stack(programs, hook, s3, tmp_path_factory):
     feeds = {
         "news": {"retries": 1, "retry_delay_minutes": 0},
         "follower": {"model": "models:/tuned@champion", "mlflow_connection": "registry"},
-        "watched": {"fused": True, "retries": 0},
+        # Under `auto`, German would reach its own model, and confidence would not fall.
+        "watched": {"fused": True, "retries": 0, "model": "en"},
         "vault": {"fused": True, "output": "s3://vault/corpus", "storage_connection": "store"},
     }
     feeds["vault"] |= {"alerts__webhook_connection": "chat", "alerts__silent_hours": 0.01}
